@@ -19,3 +19,11 @@ class DivergenceError(UserError):
     def __init__(self, step: int, message: str) -> None:
         super().__init__(message)
         self.step = step
+
+
+class TextError(UserError):
+    """A mistake in typed text. `span` has the offsets of its first character and past its last."""
+
+    def __init__(self, message: str, span: tuple[int, int] = (0, 0)) -> None:
+        super().__init__(message)
+        self.span = span

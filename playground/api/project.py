@@ -23,6 +23,7 @@ from playground.explain.subjects import Subject
 from playground.interop.export.folder import export_in_steps
 from playground.interop.export.options import ExportOptions
 from playground.interop.predictions import PredictionReport, predict_in_steps
+from playground.interop.samples import SamplingReport, sample_in_steps
 from playground.interop.weights import read_weights
 from playground.model.document import Document
 from playground.model.planning.plan import Plan
@@ -228,6 +229,10 @@ class Project:
         `progress` is told how far the reading of `source` has come.
         """
         return predict_in_steps(self.session.trainer, source, output, options, progress)
+
+    def sample(self, count: int, output: Path, seed: int = 0) -> Work[SamplingReport]:
+        """Write new samples as a .png, .csv or .npz file."""
+        return sample_in_steps(self.session.trainer, count, seed, output)
 
     def generate_text(self, prompt: TextPrompt) -> GeneratedText:
         trainer = self.session.trainer

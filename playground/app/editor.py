@@ -15,7 +15,8 @@ from playground.model.editing.undo import UndoStack
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
 from playground.model.layout.placement import Point
-from playground.model.planning.plan import PlannedNode, Problem
+from playground.model.planning.plan import Problem
+from playground.model.planning.planned import PlannedNode
 from playground.model.planning.planner import make_plan
 from playground.model.planning.repairs import Repair
 
@@ -71,8 +72,7 @@ class Editor:
 
     def missing_input(self, node: Node) -> Port | None:
         """The node's first required input port that has no wire."""
-        needed = node.layer.inputs[: len(node.layer.inputs) - node.layer.optional_inputs]
-        ports = (Port(node.id, name) for name in needed)
+        ports = (Port(node.id, name) for name in node.layer.required_inputs)
         return next((port for port in ports if port not in self.graph.sources), None)
 
     def insertion_point(self) -> InsertionPoint:
@@ -84,7 +84,7 @@ class Editor:
         return insertion.end_of_chain(self.graph)
 
     def palette(self) -> list[palette.PaletteEntry]:
-        return palette.entries(self.document, self.library_blocks)
+        return palette.entries(self.document, self.library_blocks, self.scope)
 
     def selected_fragment(self) -> Fragment:
         return fragments.copy(self.document, self.scope, self.selection.ids)
@@ -180,6 +180,14 @@ class Editor:
 
     def duplicate(self) -> None:
         self._add(lambda document: insertion.duplicate(document, self.scope, self.selection.ids))
+
+    def use_again(self) -> None:
+        """Add copies of the selected nodes that share their weights."""
+        self._add(lambda document: insertion.use_again(document, self.scope, self.selection.ids))
+
+    def tie(self, node: int, owner: int | None) -> None:
+        """Make a node use another's weights or, with None, end its tie."""
+        self._edit(lambda g: edits.untie(g, node) if owner is None else edits.tie(g, node, owner))
 
     def delete_selection(self) -> None:
         """Delete what is selected, and select the layer before the gap, for the keyboard."""

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from playground.cli import data, export, predict, projects, train
+from playground.cli import data, export, predict, projects, sample, train
 from playground.cli.arguments import make_parser
 from playground.cli.report import Report, print_notice
 from playground.errors import EXIT_INTERRUPTED, EXIT_USER_ERROR, NO_WINDOW_ADVICE, UserError
@@ -20,6 +20,7 @@ _COMMANDS: dict[str, Callable[[Namespace], Report]] = {
     "train": train.train,
     "data": data.show,
     "predict": predict.predict,
+    "sample": sample.sample,
     "export": export.export,
 }
 

@@ -81,6 +81,16 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_reading(predict)
 
+    sample = command("sample", "write new samples that a network generates")
+    sample.add_argument(
+        "-n", dest="count", type=_count, default=64, metavar="N", help="default: 64"
+    )
+    sample.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", required=True, help="a .png, .csv or .npz file"
+    )
+    sample.add_argument("--seed", type=_count, default=0, metavar="S", help="default: 0")
+    sample.add_argument("--force", action="store_true", help="replace a file that exists")
+
     export = command("export", "write a training script with its weights and data, or a model file")
     export.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help="a folder")
     export.add_argument("--to", choices=TARGETS, default=ENGINE, help="default: %(default)s")

@@ -184,6 +184,9 @@ def _report(project: Project, scores: Scores, seconds: float, saver: Saver | Non
     }
     loss_texts = [f"{key.replace('_', ' ')} {x:.4g}" for key, x in losses.items() if x is not None]
     lines = [f"Step {step:,}: {', '.join([*loss_texts, *scores.describe()])} ({seconds:.1f} s)"]
+    parts = {trainer.plan.qualified_name(path): loss for path, loss in scores.losses.items()}
+    if len(parts) > 1:
+        lines.append("Test losses: " + ", ".join(f"{name} {x:.4g}" for name, x in parts.items()))
     lines += [*(notes := trainer.plan.document.data.caveats()), *map(str, run.findings)]
     if saver:
         lines.append(saver.summary)
@@ -196,6 +199,8 @@ def _report(project: Project, scores: Scores, seconds: float, saver: Saver | Non
     content = {
         "step": step,
         **{key: finite_or_none(x) for key, x in metrics.items()},
+        "test_losses": {name: finite_or_none(x) for name, x in parts.items()},
+        "metrics": {name: finite_or_none(x) for name, x in scores.metrics.items()},
         "test_samples": scores.sample_size or trainer.plan.data.test_size,
         "notes": notes,
         "saved": saver and str(saver.path),

@@ -1,6 +1,6 @@
 """The edits that are likely to fix each diagnosis. Trials find out which of them do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from playground import layers as L
 from playground.layers import Layer
 from playground.model.document import Document, Graph
-from playground.model.optimizers import Adam
+from playground.model.optimizers import Adam, Optimizer
 from playground.model.planning.planner import make_plan
 from playground.training.diagnostics.health import Diagnosis
 
@@ -19,12 +19,14 @@ _Fix = tuple[str, Callable[[Document], Document]]
 
 
 def _map_layers(change: Callable[[Layer], Layer], document: Document) -> Document:
-    """Change every layer but the one before the loss, which has to suit the data."""
-    last = make_plan(document).require_program().network.output
+    """Change every layer but those before a loss, which have to suit the data."""
+    last = [path[0] for path in make_plan(document).require_program().output_paths]
 
-    def map_graph(graph: Graph, skipped: int | None = None) -> Graph:
-        nodes = (x if x.id == skipped else replace(x, layer=change(x.layer)) for x in graph.nodes)
-        return replace(graph, nodes=tuple(nodes))
+    def map_graph(graph: Graph, skipped: Sequence[int] = ()) -> Graph:
+        kept = {graph.by_id[id].weights_id for id in skipped}
+        return graph.with_layers(
+            {x.id: change(x.layer) for x in graph.nodes if x.weights_id not in kept}
+        )
 
     blocks = {name: map_graph(graph) for name, graph in document.blocks.items()}
     return replace(document, graph=map_graph(document.graph, last), blocks=blocks)
@@ -34,17 +36,19 @@ def _layer_fix(title: str, change: Callable[[Layer], Layer]) -> _Fix:
     return title, partial(_map_layers, change)
 
 
-def _setting_fix(title: str, section: str, **settings: Any) -> _Fix:
-    """Make a fix that changes settings of the document's `optimizer` or `training`."""
-    return title, lambda x: replace(x, **{section: replace(getattr(x, section), **settings)})
+def _training_fix(title: str, **settings: Any) -> _Fix:
+    return title, lambda x: replace(x, training=replace(x.training, **settings))
+
+
+def _optimizer_fix(title: str, change: Callable[[Any], Optimizer]) -> _Fix:
+    return title, lambda document: document.map_optimizers(change)
 
 
 def _lr_fix(title: str, factor: float) -> _Fix:
-    def scale(document: Document) -> Document:
-        lr = float(f"{min(10**6, document.optimizer.lr * factor):.3g}")
-        return replace(document, optimizer=replace(document.optimizer, lr=lr))
+    def scale(optimizer: Optimizer) -> Optimizer:
+        return replace(optimizer, lr=float(f"{min(10**6, optimizer.lr * factor):.3g}"))
 
-    return f"{title} the learning rate", scale
+    return _optimizer_fix(f"{title} the learning rate", scale)
 
 
 def _with_kaiming_init(layer: Layer) -> Layer:
@@ -62,10 +66,12 @@ def _scale_width(factor: float, layer: Layer) -> Layer:
 _LOWER_LR = _lr_fix("A tenth of", 0.1), _lr_fix("A hundredth of", 0.01)
 _LOWEST_LR = _lr_fix("A thousandth of", 0.001)
 _HIGHER_LR = _lr_fix("Ten times", 10), _lr_fix("A hundred times", 100)
-_ADAM: _Fix = "Adam at 0.01", partial(replace, optimizer=Adam(0.01))
-_CLIP = _setting_fix("Clip the norm at 1", "training", clip_norm=1.0)
-_L1 = _setting_fix("L1 of 0.001", "training", l1=0.001)
-_DECAY = [_setting_fix(f"Weight decay of {x}", "optimizer", weight_decay=x) for x in (0.01, 0.1)]
+_ADAM = _optimizer_fix("Adam at 0.01", lambda _: Adam(0.01))
+_CLIP = _training_fix("Clip the norm at 1", clip_norm=1.0)
+_L1 = _training_fix("L1 of 0.001", l1=0.001)
+_DECAY = [
+    _optimizer_fix(f"Weight decay of {x}", partial(replace, weight_decay=x)) for x in (0.01, 0.1)
+]
 _LEAKY = _layer_fix("LeakyReLU for ReLU", lambda x: L.LeakyReLU() if x.can_die else x)
 _TANH = _layer_fix("Tanh for Sigmoid", lambda x: L.Tanh() if isinstance(x, L.Sigmoid) else x)
 _KAIMING = _layer_fix("Kaiming initialization", _with_kaiming_init)

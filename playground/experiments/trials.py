@@ -10,7 +10,7 @@ from playground.data import validation
 from playground.errors import DivergenceError
 from playground.experiments.fixes import suggest_fixes
 from playground.model.document import Document
-from playground.model.schedules import Constant
+from playground.model.schedules import ConstantSchedule
 from playground.training.diagnostics.health import Diagnosis
 from playground.training.metrics import history
 from playground.training.records import Curve, Scores
@@ -102,7 +102,7 @@ class LRRangeTest:
     """
 
     def __init__(self, trainer: Trainer) -> None:
-        document = replace(trainer.plan.document, schedule=Constant())
+        document = replace(trainer.plan.document, schedule=ConstantSchedule())
         self._trainer = Trainer(document, device=trainer.device, recording=False)
         self.lrs: list[float] = []
         self.losses: list[float] = []
@@ -119,7 +119,7 @@ class LRRangeTest:
             trainer.step(lr=lr)
             trainer.monitor.flush()
             total, count = _SMOOTHING * total + (trainer.monitor.loss or 0), _SMOOTHING * count + 1
-            if not total / count <= 4 * (self.losses[0] if self.losses else inf):
+            if not total / count <= 4 * abs(self.losses[0] if self.losses else inf):
                 break
             self.lrs.append(lr)
             self.losses.append(total / count)
@@ -130,6 +130,8 @@ class LRRangeTest:
     def suggestion(self) -> float | None:
         """A tenth of the learning rate at which the loss was lowest, if it fell at all."""
         initial_loss = np.median(self.losses[:20] or 0)
-        if not self.finished or min(self.losses, default=0) >= 0.95 * initial_loss:
+        if not self.finished or min(self.losses, default=0) >= initial_loss - 0.05 * abs(
+            initial_loss
+        ):
             return None
         return float(f"{self.lrs[int(np.argmin(self.losses))] / 10:.1g}")

@@ -12,7 +12,7 @@ import engine
 from engine import Tensor
 from playground.explain.traced_pass import Index
 from playground.layers import ConvolutionLayer, Linear
-from playground.model.planning.plan import PlannedNode
+from playground.model.planning.planned import PlannedNode
 from playground.training.network import build_layer
 
 

@@ -7,7 +7,7 @@ from engine import Tensor
 from playground.explain.derivation import Derivation, Factor, equation, formula_term
 from playground.explain.traced_pass import Index, TracedPass
 from playground.layers import Activation
-from playground.model.planning.plan import PlannedNode
+from playground.model.planning.planned import PlannedNode
 
 
 def evaluate(traced: TracedPass, node: PlannedNode, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -40,7 +40,7 @@ class ActivationExplainer:
         return Derivation([equation("y", self._layer.kind, term)])
 
     def gradient(self) -> Derivation:
-        upstream = self._traced.gradient(self._node.path, self._index)
+        upstream = self._traced.gradient((self._node.path, 0), self._index)
         formula, symbols = self._layer.fill_in(self._layer.expressions()[1]), self._symbols
         if not formula:
             formula, symbols = "d", {"d": Factor("∂y/∂x", self._derivative)}

@@ -7,7 +7,7 @@ import re
 
 from playground.layers import TrainableLayer
 from playground.layers.formulas import Formulas, join_lines
-from playground.model.planning.plan import PlannedNode
+from playground.model.planning.planned import PlannedNode
 
 _NO_BACKWARD_FORMULA = "Autograd differentiates each op of the forward pass in turn."
 
@@ -23,11 +23,12 @@ def backward_formula(node: PlannedNode, *, training: bool = True, l1: float = 0)
     parameters = "" if isinstance(layer, TrainableLayer) and layer.frozen else formulas.parameters
     names = re.findall(r"(?:^|; )∂L/∂(\w+)", parameters) if l1 else ()
     penalties = (f"∂L/∂{name} += {l1:g} · sign({name})" for name in names)
-    inputs = "token ids have no gradient" if node.inputs[0].vocab_size else formulas.backward
+    inputs = "token ids have no gradient" if node.arguments[0].vocab_size else formulas.backward
+    inputs = inputs if node.ports else "it has no input"
     return join_lines(inputs or _NO_BACKWARD_FORMULA, parameters, *penalties, formulas.notes)
 
 
 def _formulas(node: PlannedNode, training: bool) -> Formulas:
-    if not node.inputs:
-        return Formulas()
-    return (node.layer.formulas if training else node.layer.eval_formulas)(*node.inputs)
+    formulas = (node.layer.formulas if training else node.layer.eval_formulas)(*node.arguments)
+    notes = join_lines(formulas.notes, node.layer.keyword_note if node.keywords else "")
+    return formulas._replace(notes=notes)

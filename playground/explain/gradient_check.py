@@ -10,7 +10,8 @@ from playground.explain.subjects import ActivationSubject, ParameterSubject, Sub
 from playground.explain.traced_pass import TracedPass, to_float64
 from playground.layers import Activation
 from playground.model.document import NodePath
-from playground.model.planning.plan import PlannedNode
+from playground.model.planning.planned import PlannedNode
+from playground.model.planning.program import weighted_sum
 from playground.training.network import OutputRecorder
 
 EPSILON = 1e-6
@@ -48,16 +49,23 @@ class GradientCheck:
 
 
 class _Perturber(OutputRecorder):
-    """Adds an offset to one activation as the network runs, and keeps each activation's input."""
+    """Adds an offset to one activation as the network runs, and keeps each activation's input.
 
-    def __init__(self, subject: Subject, offset: float) -> None:
+    A Detach gives what it gave in the first pass, which is kept in `detached`: to the backward
+    pass, its output is a constant.
+    """
+
+    def __init__(self, subject: Subject, offset: float, detached: dict[NodePath, Tensor]) -> None:
         super().__init__()
-        self._subject, self._offset = subject, offset
+        self._subject, self._offset, self._detached = subject, offset, detached
         self.activation_inputs: dict[NodePath, Tensor] = {}
 
-    def _perturb(self, path: NodePath, port: int | None, values: Tensor) -> Tensor:
-        subject = self._subject
-        if isinstance(subject, ActivationSubject) and (subject.path, subject.port) == (path, port):
+    def _perturb(self, path: NodePath, port: int | None, values: Tensor, output: int = 0) -> Tensor:
+        subject, place = self._subject, (path, port, output)
+        if (
+            isinstance(subject, ActivationSubject)
+            and (subject.path, subject.port, subject.output) == place
+        ):
             values = values.clone()
             values[subject.index] += self._offset
         return values
@@ -68,8 +76,10 @@ class _Perturber(OutputRecorder):
             self.activation_inputs[node.path] = inputs[0]
         return inputs
 
-    def on_output(self, node: PlannedNode, output: Tensor) -> Tensor:
-        return self._perturb(node.path, None, output)
+    def on_output(self, node: PlannedNode, index: int, output: Tensor) -> Tensor:
+        if not node.layer.passes_gradient:
+            output = self._detached.setdefault(node.path, output)
+        return self._perturb(node.path, None, output, index)
 
 
 def compare_with_finite_difference(
@@ -77,23 +87,24 @@ def compare_with_finite_difference(
 ) -> GradientCheck:
     """Check a gradient. `scale`, the largest gradient in its tensor, sets the rounding allowed."""
     trainer, trace = traced.trainer.copy(), traced.trace
-    runtime, x, target = trainer.runtime, to_float64(trace.x), to_float64(trace.target)
+    runtime, batch = trainer.runtime, {name: to_float64(x) for name, x in trace.batch.items()}
+    turn, detached = trace.objective.index if trace.objective else 0, dict[NodePath, Tensor]()
     runtime.net.double()
 
     def loss_at(offset: float) -> tuple[float, dict[NodePath, Tensor]]:
         if traced.sample is None:
-            trainer.batch()  # This seeds the step's own dropout.
+            trainer.batch(turn)  # This seeds the step's own dropout.
         if isinstance(subject, ParameterSubject):
             spec, index = next(filter(subject.element.is_in, runtime.slots)), subject.element.index
             runtime.slots[spec].parameter.data[index] = traced.weight(spec, index).value + offset
-        perturber = _Perturber(subject, offset)
-        with runtime.inspecting(trace.mode) as net:
-            (output,) = perturber.on_inputs(runtime.program.loss, [net(x, perturber)])
-            loss = runtime.loss(output, target)
-            loss = runtime.objective(loss) if isinstance(subject, ParameterSubject) else loss
+        perturber = _Perturber(subject, offset, detached)
+        with runtime.inspecting(trace.mode):
+            loss = weighted_sum(trace.losses, runtime.run(trace.graph, batch, trace.key, perturber))
+            if isinstance(subject, ParameterSubject):
+                loss = runtime.updaters[turn].with_penalty(loss)
         return loss.item(), perturber.activation_inputs
 
-    (below, inputs_below), (here, _), (above, inputs_above) = map(loss_at, (-EPSILON, 0, EPSILON))
+    (here, _), (below, inputs_below), (above, inputs_above) = map(loss_at, (0, -EPSILON, EPSILON))
     left, right = (here - below) / EPSILON, (above - here) / EPSILON
     noise, bend = 1e-8 * max(1, abs(here)), right - left
     # A smooth loss bends too, but then a step ten times as large bends it ten times as much.

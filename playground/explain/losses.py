@@ -1,7 +1,5 @@
 """Explains the loss as a mean over a batch, and its gradient: the first link of the chain rule."""
 
-from copy import copy
-
 import numpy as np
 
 import engine
@@ -16,12 +14,13 @@ from playground.explain.derivation import (
 )
 from playground.explain.traced_pass import Index, TracedPass, subscript, to_float64, unravel
 from playground.layers import CrossEntropyLoss, Loss
-from playground.model.planning.plan import PlannedNode
+from playground.layers.loss import is_mask
+from playground.model.planning.planned import PlannedNode
 
 
-def log_sum_exp(x: np.ndarray) -> np.ndarray:
-    """ln Σ exp(x) over the last axis, without overflow."""
-    return np.asarray(np.logaddexp.reduce(x, -1))
+def log_sum_exp(x: np.ndarray, axis: int = -1) -> np.ndarray:
+    """ln Σ exp(x) along an axis, which is kept with a size of 1, without overflow."""
+    return np.asarray(np.logaddexp.reduce(x, axis, keepdims=True))
 
 
 class LossExplainer:
@@ -31,27 +30,29 @@ class LossExplainer:
         assert isinstance(node.layer, Loss)
         self._traced, self._node, self._layer = traced, node, node.layer
         self._x = x = traced.inputs(node)
-        target, classes = traced.array(traced.trace.target), node.inputs[1].vocab_size
-        if classes:
-            target = target[..., None]
-            if classes == x.shape[-1]:
-                target = (target == np.arange(classes)).astype(float)
+        target, classes = traced.inputs(node, 1), node.inputs[1].vocab_size
+        self._axis = axis = 1 if is_mask(node.inputs[1]) else -1
+        if classes == x.shape[axis]:
+            target = np.moveaxis(target[..., None] == np.arange(classes), -1, axis).astype(float)
+        elif classes:
+            target = np.expand_dims(target, axis)
         if isinstance(self._layer, CrossEntropyLoss):
             smoothing = self._layer.label_smoothing
             target = (1 - smoothing) * target + smoothing / classes
         self._target = target
-        counts = {"values of x": x.size, "labels": x.size // x.shape[-1], "samples": len(x)}
-        self._count = counts[self._layer.mean_over]
+        terms = 1 if self._layer.summed else self._layer.terms_per_sample(*node.inputs)
+        self._count = len(x) * terms
 
     def _terms(self) -> np.ndarray:
         """Each element's term of the sum."""
         if self._layer.is_elementwise:
-            module = copy(self._traced.trainer.runtime.criterion.module)
-            module.reduction = "none"
-            return np.asarray(module(engine.tensor(self._x), engine.tensor(self._target)).numpy())
+            x, target = engine.tensor(self._x), engine.tensor(self._target)
+            return np.asarray(
+                self._layer.terms(self._traced.context(self._node), x, target).numpy()
+            )
         log_probabilities = self._x
         if isinstance(self._layer, CrossEntropyLoss):
-            log_probabilities = self._x - log_sum_exp(self._x)[..., None]
+            log_probabilities = self._x - log_sum_exp(self._x, self._axis)
         return np.asarray(-self._target * log_probabilities)
 
     def _term(self, formula: str, index: Index, value: float) -> Term:
@@ -59,11 +60,13 @@ class LossExplainer:
             "x": self._traced.input(self._node, index),
             "target": Factor(f"target{subscript(index[1:])}", self._target[index]),
         }
+        if self._traced.source(self._node, 1) and not self._node.inputs[1].vocab_size:
+            symbols["target"] = self._traced.input(self._node, index, 1)
         if "logsumexp" in formula:
-            logits = self._x[index[:-1]]
-            symbols["logsumexp"] = Factor("ln Σ exp(logits)", float(log_sum_exp(logits)))
+            totals = np.broadcast_to(log_sum_exp(self._x, self._axis), self._x.shape)
+            symbols["logsumexp"] = Factor("ln Σ exp(logits)", float(totals[index]))
         formula = self._layer.fill_in(formula) + (f" / {self._count}" if self._count > 1 else "")
-        return formula_term(formula, symbols, float(value), self._traced.sample_label(index[0]))
+        return formula_term(formula, symbols, float(value), self._traced.sample_label(index))
 
     def value(self) -> Derivation:
         # In a negative log-likelihood, only the classes that the target names have a term.
@@ -78,9 +81,14 @@ class LossExplainer:
         return Derivation([sum_equation("L", self._layer.kind, values, term)])
 
     def gradient(self, index: Index) -> Derivation:
-        trace, formula = self._traced.trace, self._layer.expressions()[1]
-        x = trace.result.detach().double().requires_grad_()
-        loss = trace.runtime.loss(x, to_float64(trace.target))
-        value = engine.autograd.grad(loss, x)[0][index].item()
+        traced, layer, formula = self._traced, self._layer, self._layer.expressions()[1]
+        x, target = map(to_float64, traced.trace.inputs(self._node))
+        loss = layer.coefficient * layer.forward(
+            traced.context(self._node), x.requires_grad_(), target
+        )
+        value, formula = (
+            engine.autograd.grad(loss, x)[0][index].item(),
+            formula and layer.weighted(formula),
+        )
         term = self._term(formula, index, value) if formula else product(Factor("∂L/∂x", value))
         return Derivation([equation("∂L/∂x", "the derivative of the loss itself", term)])

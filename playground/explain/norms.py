@@ -16,7 +16,7 @@ from playground.explain.derivation import (
 )
 from playground.explain.traced_pass import Index, TracedPass, unravel
 from playground.layers import NormalizationLayer
-from playground.model.planning.plan import PlannedNode
+from playground.model.planning.planned import PlannedNode
 
 
 class NormExplainer:
@@ -47,7 +47,7 @@ class NormExplainer:
 
         def term(member: int) -> Term:
             index = unravel(self._group[member], self._x.shape)
-            filled, note = tuple(f(index) for f in factors), self._traced.sample_label(index[0])
+            filled, note = tuple(f(index) for f in factors), self._traced.sample_label(index)
             return Term(f"{pattern} / {count}", filled, values[member] / count, note)
 
         return self._add(sum_equation(name, caption, values / count, term))
@@ -97,11 +97,11 @@ class NormExplainer:
 
     def gradient(self) -> Derivation:
         """An input also moves its group's mean and deviation, and so every output of the group."""
-        traced, path, index, std = self._traced, self._node.path, self._index, self._std
+        traced, port, index, std = self._traced, (self._node.path, 0), self._index, self._std
         del self._equations[:-1]
 
         def g_term(member: Index) -> Term:
-            return product(traced.gradient(path, member), *self._affine("weight", member))
+            return product(traced.gradient(port, member), *self._affine("weight", member))
 
         def g(member: Index) -> Factor:
             term = g_term(member)
@@ -110,7 +110,7 @@ class NormExplainer:
         self._add(equation("g", "the gradient of x_hat", g_term(index)))
         terms = [Term("{0} / {1}", (g(index), std), g(index).value / std.value)]
         if not self._uses_running_stats:
-            gs = (traced.gradients(path) * self._weights()).ravel()[self._group]
+            gs = (traced.gradients(port) * self._weights()).ravel()[self._group]
             x_hats = (self._x.ravel()[self._group] - self._mean.value) / std.value
             if self._layer.subtracts_mean:
                 mean = self._group_mean("mean g", "over its group", gs, "{0}", g)

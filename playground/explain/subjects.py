@@ -25,6 +25,10 @@ class ActivationSubject:
     sample: SampleChoice | None = None
     """A sample that is run alone in evaluation mode, in place of the step's batch."""
     position: LogPosition | None = None
+    output: int = 0
+    """Which of the node's outputs the element is of."""
+    objective: int | None = None
+    """The turn of the step. None is the one that is shown, or else the first that runs the node."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class ParameterSubject:
     element: Pin
     part: str = WEIGHT
     position: LogPosition | None = None
+    objective: int = 0
+    """For the weight itself: the turn of the step at whose start it is taken."""
 
 
 Subject = ActivationSubject | ParameterSubject

@@ -1,7 +1,7 @@
 """Reads single numbers, and rows and columns of a node's Jacobian, from a traced pass."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,7 @@ from engine import Tensor
 from playground.explain.derivation import Factor, ReceptiveField
 from playground.explain.subjects import ActivationSubject, ParameterSubject
 from playground.layers import ForwardContext
-from playground.model.document import NodePath
-from playground.model.planning.plan import ParameterSpec, PlannedNode
+from playground.model.planning.planned import OutputPort, ParameterSpec, PlannedNode
 from playground.probes.base import SampleChoice
 from playground.probes.tensor_images import full_image, matrix_image
 from playground.training.metrics.history import Pin
@@ -54,6 +53,7 @@ class TracedPass:
         self.trainer, self.trace, self.plan = trainer, trace, trainer.plan
         self.position, self.sample = position, sample
         self.is_training = trace.mode is ForwardMode.TRAIN
+        self._turn = trace.objective.index if trace.objective else 0
         self._arrays: dict[Tensor, np.ndarray] = {}
 
     def array(self, tensor: Tensor) -> np.ndarray:
@@ -63,76 +63,96 @@ class TracedPass:
         return self._arrays[tensor]
 
     def context(self, node: PlannedNode) -> ForwardContext:
-        return self.trainer.runtime.net.forward_contexts()[node.path]
+        return self.trainer.runtime.net.forward_context(node.path)
 
-    def subject(self, path: NodePath, index: Index, **others: Any) -> ActivationSubject:
-        return ActivationSubject(path, index, sample=self.sample, position=self.position, **others)
+    def subject(self, output: OutputPort, index: Index, **others: Any) -> ActivationSubject:
+        return ActivationSubject(
+            output[0], index, sample=self.sample, position=self.position, output=output[1],
+            objective=self._turn, **others,
+        )  # fmt: skip
 
-    def _label(self, path: NodePath, index: Index) -> str:
-        return self.plan.qualified_name(path) + subscript(index[1:])
+    def _label(self, port: OutputPort, index: Index) -> str:
+        return self.plan.output_name(port) + subscript(index[1:])
 
-    def sample_label(self, row: int) -> str:
-        """The name of a row of the batch. It is empty if there is only one."""
-        return f"sample {row}" if len(self.trace.x) > 1 else ""
+    def sample_label(self, index: Index) -> str:
+        """The name of an element's row of the batch. It is empty if there is only one."""
+        return f"sample {index[0]}" if index and self.trace.size > 1 else ""
 
     # A plural method gives a whole array, and a singular one an element with its link.
 
-    def value(self, path: NodePath, index: Index) -> Factor:
-        value = self.trace.output(path).detach()[index].item()
-        return Factor(self._label(path, index), value, self.subject(path, index))
+    def value(self, port: OutputPort, index: Index) -> Factor:
+        value = self.trace.outputs[port].detach()[index].item()
+        return Factor(self._label(port, index), value, self.subject(port, index))
 
-    def source(self, node: PlannedNode, port: int = 0) -> NodePath:
-        """The node that computed one of this node's inputs."""
+    def source(self, node: PlannedNode, port: int = 0) -> OutputPort | None:
+        """The output that is one of this node's inputs. A loss's implicit target has none."""
+        if isinstance(node.sources[port], str):
+            return None
         return self.trace.producer(self.trace.sources[node.path, port])
 
     def inputs(self, node: PlannedNode, port: int = 0) -> np.ndarray:
         return self.array(self.trace.wires[node.path, port])
 
     def input(self, node: PlannedNode, index: Index, port: int = 0) -> Factor:
-        return self.value(self.source(node, port), index)
+        if source := self.source(node, port):
+            return self.value(source, index)
+        return Factor(node.ports[port] + subscript(index[1:]), self.inputs(node, port)[index])
 
-    def gradients(self, path: NodePath) -> np.ndarray:
-        return self.array(self.trace.gradients.outputs[path])
+    def broadcast_input(self, node: PlannedNode, index: Index, port: int) -> Factor:
+        """The element of an input that is broadcast to an index of the output."""
+        sizes = zip(index, self.inputs(node, port).shape, strict=False)
+        return self.input(node, tuple(min(i, size - 1) for i, size in sizes), port)
 
-    def gradient(self, path: NodePath, index: Index) -> Factor:
-        link = self.subject(path, index, gradient=True)
-        return Factor(f"∂L/∂{self._label(path, index)}", self.gradients(path)[index], link)
+    def gradients(self, port: OutputPort) -> np.ndarray:
+        return self.array(self.trace.gradients.outputs[port])
+
+    def gradient(self, port: OutputPort, index: Index) -> Factor:
+        link = self.subject(port, index, gradient=True)
+        return Factor(f"∂L/∂{self._label(port, index)}", self.gradients(port)[index], link)
 
     def spec(self, node: PlannedNode, name: str) -> ParameterSpec | None:
-        """The node's parameter of this name, if it has one."""
-        specs = (spec for spec in self.plan.parameters if spec.path == node.path)
-        return next((spec for spec in specs if spec.member == name), None)
+        """The parameter of this name that a node uses, if there is one."""
+        return next((spec for spec in self.plan.parameters_of(node) if spec.member == name), None)
 
     def parameter(self, spec: ParameterSpec) -> Tensor:
         return self.trainer.runtime.slots[spec].parameter
 
     def weight(self, spec: ParameterSpec, index: Index) -> Factor:
         value = self.parameter(spec).detach()[index].item()
-        link = ParameterSubject(Pin(spec.key, index), position=self.position)
+        link = ParameterSubject(Pin(spec.key, index), position=self.position, objective=self._turn)
         return Factor(spec.name + subscript(index), value, link)
 
-    def jacobian_row(self, node: PlannedNode, index: Index, port: int = 0) -> np.ndarray:
-        """The derivatives of one output with respect to each element of an input."""
-        return _grad(self.trace.output(node.path)[index], self.trace.wires[node.path, port])
+    def jacobian_row(self, output: OutputPort, index: Index, port: int = 0) -> np.ndarray:
+        """The derivatives of one output with respect to each element of one of its node's inputs."""
+        return _grad(self.trace.outputs[output][index], self.trace.wires[output[0], port])
 
-    def jacobian_column(self, node: PlannedNode, source: Tensor, index: Index) -> np.ndarray:
+    def jacobian_columns(
+        self, node: PlannedNode, source: Tensor, index: Index
+    ) -> dict[OutputPort, np.ndarray]:
         """The derivatives of each output with respect to one element of an input or a parameter.
 
         The backward pass is linear in the upstream gradient, so differentiating it gives a column.
         """
-        output = self.trace.outputs[node.path]
-        upstream = engine.zeros_like(output).requires_grad_()
-        (gradient,) = engine.autograd.grad(
-            output, source, upstream, create_graph=True, materialize_grads=True
-        )
-        return _grad(gradient[index], upstream)
+        ports = ((node.path, output) for output in range(node.output_count))
+        outputs = {x: self.trace.outputs[x] for x in ports if x in self.trace.gradients.outputs}
+        upstream = [engine.zeros_like(output).requires_grad_() for output in outputs.values()]
+        with ExitStack() as hooks:
+            # A tied parameter may also act through the node's inputs. That is another use's part.
+            for wire in self.trace.inputs(node):
+                if wire.requires_grad and wire is not source:
+                    hooks.enter_context(wire.register_hook(engine.zeros_like))
+            (gradient,) = engine.autograd.grad(
+                list(outputs.values()), source, upstream, create_graph=True, materialize_grads=True
+            )
+        return {port: _grad(gradient[index], x) for port, x in zip(outputs, upstream, strict=True)}
 
     def receptive_field(
         self, node: PlannedNode, row: int, indices: np.ndarray, strongest: int
     ) -> ReceptiveField | None:
         """Highlight flat indices in one sample's input. For an image, in `strongest`'s channel."""
         source = self.source(node)
-        values, name = self.trace.outputs[source].detach()[row], self.plan.qualified_name(source)
+        assert source is not None
+        values, name = self.trace.outputs[source].detach()[row], self.plan.output_name(source)
         if values.ndim == 2:
             return ReceptiveField(name, full_image(values), indices, self.subject(source, (row,)))
         if values.ndim != 3:

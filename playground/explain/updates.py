@@ -6,7 +6,8 @@ from playground.explain.derivation import Equation, Factor, Term, equation, prod
 from playground.explain.subjects import ParameterSubject
 from playground.explain.traced_pass import Index
 from playground.model import optimizers as O
-from playground.model.planning.plan import ParameterSpec, Plan
+from playground.model.planning.plan import Plan
+from playground.model.planning.planned import ParameterSpec
 from playground.training.metrics.history import Pin
 from playground.training.metrics.statistics import sum_of_squares
 from playground.training.replay.log import LogPosition
@@ -20,16 +21,16 @@ class UpdateExplainer:
     def __init__(
         self, step: RecordedStep, spec: ParameterSpec, index: Index, previous: LogPosition | None
     ) -> None:
-        """`previous` is where the step before began."""
+        """`step` is the weight's turn, and `previous` is where the step before began."""
         self._step, self._index, self._previous = step, index, previous
         self._pin, self._slot = Pin(spec.key, index), step.before_update.runtime.slots[spec]
         self._weight = self._part(WEIGHT)
-        self._lr = Factor("lr", step.plan.lr_at(step.position.step))
+        self._lr = Factor("lr", step.plan.lr_at(step.position.step, step.objective.optimizer))
         self._count = int(self._slot.optimizer_state.get("step", 0)) + 1
         """How many updates the optimizer's state has seen, including this one."""
         self.equations: list[Equation] = []
         g = self._clip(self._part(GRADIENT))
-        match optimizer := step.plan.document.optimizer:
+        match optimizer := step.objective.optimizer:
             case O.SGD():
                 terms = [self._sgd(optimizer, g)]
             case O.Adam():
@@ -66,7 +67,9 @@ class UpdateExplainer:
             term = Term(f"clip({{0}}, −{limit:g}, {limit:g})", (g,), value)
             g = self._add("clipped", "to the largest value allowed", term)
         if max_norm is not None:
-            slots = self._step.before_update.runtime.trainable.values()
+            slots = self._step.before_update.runtime.updaters[
+                self._step.objective.index
+            ].slots.values()
             grads = [slot.parameter.grad for slot in slots if slot.parameter.grad is not None]
             clipped = (grad if limit is None else grad.clamp(-limit, limit) for grad in grads)
             norm = sum(sum_of_squares(grad).item() for grad in clipped) ** 0.5
@@ -162,10 +165,14 @@ def _divide_by_root(g: Factor, square: Factor, eps: float) -> Term:
     return Term("{0} / (√{1} + {2})", (g, square, Factor("ε", eps)), value)
 
 
-def update_formula(plan: Plan, step: int) -> str:
+def update_formula(plan: Plan, step: int, optimizer: O.Optimizer) -> str:
     """The formula of the update after `step` steps. See Note [Formulas] in `layers/formulas.py`."""
-    training, optimizer = plan.document.training, plan.document.optimizer
-    lines = [f"one step of {optimizer.kind}", f"lr = {plan.lr_at(step):g}", "g = ∂L/∂weight"]
+    training = plan.document.training
+    lines = [
+        f"one step of {optimizer.kind}",
+        f"lr = {plan.lr_at(step, optimizer):g}",
+        "g = ∂L/∂weight",
+    ]
     if (limit := training.clip_value) is not None:
         lines.append(f"g ← clip(g, −{limit:g}, {limit:g})")
     if (max_norm := training.clip_norm) is not None:

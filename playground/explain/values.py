@@ -9,6 +9,7 @@ import numpy as np
 import engine
 from playground import layers as L
 from playground.explain.connections import connections_of
+from playground.explain.custom import derive_formula
 from playground.explain.derivation import (
     Derivation,
     Factor,
@@ -23,30 +24,44 @@ from playground.explain.formulas import forward_formula
 from playground.explain.losses import LossExplainer, log_sum_exp
 from playground.explain.norms import NormExplainer
 from playground.explain.traced_pass import Index, TracedPass, unravel
-from playground.model.planning.plan import PlannedNode
+from playground.model.planning.planned import OutputPort, PlannedNode
 
 _MAX_COMPARED = 16
 """A max-pooling window shows at most this many of its values."""
 
 
-def derive_value(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
-    trace, output = traced.trace, traced.trace.output(node.path)
+def derive_value(traced: TracedPass, port: OutputPort, index: Index) -> Derivation:
+    trace, node, output = traced.trace, traced.plan.nodes[port[0]], traced.trace.outputs[port]
     if node.bodies:
-        return _passed_on(traced.value(trace.producer(output), index))
+        return _passed_on(traced.value(trace.producer(output) or port, index))
     if isinstance(node.layer, L.Input):
-        block = next((path for (path, _), wire in trace.wires.items() if wire is output), None)
-        if block is None:
-            return _from_data(traced, index)
-        return _passed_on(traced.input(traced.plan.nodes[block], index))
+        if len(node.path) == 1:
+            return _from_data(traced, node, index)
+        wire = next((wire for wire, tensor in trace.wires.items() if tensor is output), None)
+        if wire is None:  # A repeat is given the output of the one before.
+            return _passed_on(traced.value(trace.producer(output) or port, index))
+        return _passed_on(traced.input(traced.plan.nodes[wire[0]], index, wire[1]))
     formula = forward_formula(node, training=traced.is_training)
-    return replace(_through_layer(traced, node, index), formula=formula)
+    return replace(_through_layer(traced, node, index, port), formula=formula)
 
 
-def _through_layer(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+def _through_layer(
+    traced: TracedPass, node: PlannedNode, index: Index, port: OutputPort
+) -> Derivation:
     """Choose an explainer by the layer's base class or traits. Any layer has sensitivities."""
     match node.layer:
         case L.Loss() as loss if loss.expressions()[0]:
             return LossExplainer(traced, node).value()
+        case L.FormulaLayer(is_elementwise=True) as layer:
+            return derive_formula(traced, node, index, layer)
+        case L.Detach() | L.Generate():
+            return Derivation([equation("y", node.layer.kind, product(traced.input(node, index)))])
+        case L.SourceLayer():
+            return _from_source(traced, node, index)
+        case L.AddNoise() if port[1] == 0:
+            return _noisy_sample(traced, node, index)
+        case L.ClassToken():
+            return _class_token(traced, node, index)
         case L.Activation():
             return ActivationExplainer(traced, node, index).value()
         case L.NormalizationLayer():
@@ -54,7 +69,7 @@ def _through_layer(traced: TracedPass, node: PlannedNode, index: Index) -> Deriv
         case L.Linear() | L.ConvolutionLayer():
             return _dot_product(traced, node, index)
         case L.Layer(is_weighted_sum=True):
-            return _weighted_sum(traced, node, index)
+            return _weighted_sum(traced, node, index, port)
         case L.MaxPool2d() as pool:
             return _window_maximum(traced, node, index, pool)
         case L.Softmax() as softmax:
@@ -64,29 +79,50 @@ def _through_layer(traced: TracedPass, node: PlannedNode, index: Index) -> Deriv
         case L.PositionalEncoding():
             return _positional_encoding(traced, node, index)
         case L.Multiply():
-            factors = (broadcast_input(traced, node, index, port) for port in (0, 1))
+            factors = (traced.broadcast_input(node, index, port) for port in (0, 1))
             return Derivation([equation("y", "Multiply", product(*factors))])
-    return _sensitivities(traced, node, index)
-
-
-def broadcast_input(traced: TracedPass, node: PlannedNode, index: Index, port: int) -> Factor:
-    """The element of an input that is broadcast to an index of the output."""
-    sizes = zip(index, traced.inputs(node, port).shape, strict=True)
-    return traced.input(node, tuple(min(i, size - 1) for i, size in sizes), port)
+    return _sensitivities(traced, node, index, port)
 
 
 def _passed_on(source: Factor) -> Derivation:
     return Derivation([equation("y", "A block hands values on as they are.", product(source))])
 
 
-def _from_data(traced: TracedPass, index: Index) -> Derivation:
-    data = traced.plan.data
-    if data.tokens:
-        token = data.tokens[traced.trace.x[index].item()]
-        return Derivation(note=f"It is the id of {token!r}, from the data.")
-    scaling = f", less {data.mean:.4g} and over {data.std:.4g}"
-    is_scaled = (data.mean, data.std) != (0, 1)
+def _from_data(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    field = traced.plan.data.fields[str(node.sources[0])]
+    if field.labels:
+        label = field.labels[traced.trace.batch[field.name][index].item()]
+        return Derivation(note=f"It is the id of {label!r}, from the data.")
+    scaling = f", less {field.mean:.4g} and over {field.std:.4g}"
+    is_scaled = (field.mean, field.std) != (0, 1)
     return Derivation(note=f"It comes from the data{scaling if is_scaled else ''}.")
+
+
+def _from_source(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    if spec := traced.spec(node, "weight"):
+        return Derivation([equation("y", node.layer.kind, product(traced.weight(spec, index[1:])))])
+    return Derivation(note=node.layer.help().summary)
+
+
+def _noisy_sample(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    level = traced.value((node.path, 2), index[:1])
+    kept = Factor("kept", traced.context(node).module.kept[int(level.value)].item())
+    x, noise = traced.input(node, index), traced.value((node.path, 1), index)
+    terms = (
+        Term("√{0} × {1}", (kept, x), kept.value**0.5 * x.value),
+        Term("√(1 − {0}) × {1}", (kept, noise), (1 - kept.value) ** 0.5 * noise.value),
+    )
+    caption = f"the input and the noise, mixed as level {level.value:g} has it"
+    return Derivation([equation("y", caption, *terms)])
+
+
+def _class_token(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+    (row, step, feature), token = index, traced.spec(node, "weight")
+    assert token
+    source = (
+        traced.input(node, (row, step - 1, feature)) if step else traced.weight(token, (0, feature))
+    )
+    return Derivation([equation("y", node.layer.kind, product(source))])
 
 
 def _dot_product(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
@@ -111,12 +147,14 @@ def _dot_product(traced: TracedPass, node: PlannedNode, index: Index) -> Derivat
     return Derivation([total], receptive_field=field)
 
 
-def _weighted_sum(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+def _weighted_sum(
+    traced: TracedPass, node: PlannedNode, index: Index, output: OutputPort
+) -> Derivation:
     """Explain an output that is a sum of inputs. The Jacobian gives each input's factor."""
-    if not traced.trace.outputs[node.path].is_floating_point():
-        return _moved_id(traced, node, index)
+    if not traced.trace.outputs[output].is_floating_point():
+        return _moved_id(traced, node, index, output[1])
     row, ports = index[0], range(len(node.sources))
-    jacobians = [traced.jacobian_row(node, index, port)[row] for port in ports]
+    jacobians = [traced.jacobian_row(output, index, port)[row] for port in ports]
     inputs = [traced.inputs(node, port)[row] for port in ports]
     used = [(port, flat) for port in ports for flat in np.flatnonzero(jacobians[port]).tolist()]
     values = np.array([jacobians[port].item(flat) * inputs[port].item(flat) for port, flat in used])
@@ -137,11 +175,14 @@ def _weighted_sum(traced: TracedPass, node: PlannedNode, index: Index) -> Deriva
     return Derivation(equations, receptive_field=field)
 
 
-def _moved_id(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+def _moved_id(traced: TracedPass, node: PlannedNode, index: Index, output: int) -> Derivation:
     """Find where a token id came from. It has no gradient, so the layer is run on flat indices."""
     shape = node.inputs[0].shape
-    moved = node.layer.forward(traced.context(node), engine.arange(prod(shape)).reshape(1, *shape))
-    input = traced.input(node, (index[0], *unravel(moved[0][index[1:]].item(), shape)))
+    # The indices are negative, to tell them from an id that the layer adds.
+    moved = node.apply(traced.context(node), [-1 - engine.arange(prod(shape)).reshape(1, *shape)])
+    if (flat := -1 - (moved[output] if node.output_count > 1 else moved)[0][index[1:]].item()) < 0:
+        return Derivation(note="It is the id that stands for the start.")
+    input = traced.input(node, (index[0], *unravel(flat, shape)))
     return Derivation([equation("y", node.layer.kind, product(input))])
 
 
@@ -177,7 +218,7 @@ def _softmax(traced: TracedPass, node: PlannedNode, index: Index, axis: int) -> 
         return Term("exp({0} − {1})", (logit, largest), exponentials[i])
 
     total = sum_equation("Σ", "Subtracting the largest changes no ratio.", exponentials, term)
-    log_probability, factors = x.value - float(log_sum_exp(logits)), (x, largest, total.factor)
+    log_probability, factors = x.value - log_sum_exp(logits).item(), (x, largest, total.factor)
     if node.layer.output_type is L.ValueType.LOG_PROBABILITIES:
         result = Term("{0} − {1} − ln({2})", factors, log_probability)
     else:
@@ -205,11 +246,13 @@ def _positional_encoding(traced: TracedPass, node: PlannedNode, index: Index) ->
     return Derivation([equation("y", caption, product(traced.input(node, index)), encoding)])
 
 
-def _sensitivities(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
+def _sensitivities(
+    traced: TracedPass, node: PlannedNode, index: Index, output: OutputPort
+) -> Derivation:
     """The fallback for any layer: the inputs on which the output depends most."""
     terms: list[Term] = []
     for port in range(len(node.sources)):
-        derivatives = traced.jacobian_row(node, index, port)
+        derivatives = traced.jacobian_row(output, index, port)
         for flat in largest_indices(derivatives.ravel()):
             cell = unravel(flat, derivatives.shape)
             if derivatives[cell] or not terms:

@@ -12,10 +12,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from engine.utils import files
-from playground.data.new_samples import read_inputs
+from playground.data.new_samples import read_fields, read_inputs
 from playground.data.readers.files import Progress, ignore_progress, open_text, report_read_errors
 from playground.data.readers.grid import ReadOptions
 from playground.data.readers.predictions import Columns, side_by_side, write_table
+from playground.data.source import INPUT_FIELD
 from playground.errors import UserError
 from playground.training import prediction
 from playground.training.records import TextPrompt
@@ -50,15 +51,15 @@ def predict_in_steps(
 
     `progress` is told how far the reading of `source` has come.
     """
-    trainer.plan.require_program()
+    head = trainer.runtime.head
     if files.same_file(output, source):
         raise UserError(f"The predictions would replace {source.name} itself. Choose another file.")
     if output.is_file() or not output.exists():
-        with _write_errors(output):
+        with write_errors(output):
             files.check_writable(output)
     sample_columns: Columns
     predicted: dict[str, list[Any]]
-    if trainer.plan.data.is_autoregressive:
+    if prediction.writes_text(trainer.plan):
         encoding = (options or ReadOptions()).encoding
         with report_read_errors(source), open_text(source, encoding) as file:
             lines = [line.rstrip("\n") for line in file]
@@ -72,7 +73,10 @@ def predict_in_steps(
             predicted["prediction"].append(text)
     else:
         inputs = read_inputs(trainer.plan.document.data, source, progress, options)
-        outputs = yield from prediction.compute_outputs(trainer, inputs.x)
+        fields = {INPUT_FIELD: inputs.x}
+        if others := [name for name in head.given_fields if name != INPUT_FIELD]:
+            fields |= read_fields(trainer.plan.document.data, source, others)
+        outputs = yield from prediction.compute_outputs(trainer, fields)
         sample_columns, notes = inputs.columns, inputs.notes
         predicted = prediction.output_columns(trainer.plan, inputs.x, outputs)
         if failed := np.count_nonzero(~np.isfinite(outputs).reshape(len(outputs), -1).all(1)):
@@ -106,12 +110,12 @@ def write_csv(path: Path, columns: Columns) -> None:
         write_table(text, columns)
         text.detach()
 
-    with _write_errors(path):
+    with write_errors(path):
         files.write_file(path, write)
 
 
 @contextmanager
-def _write_errors(path: Path) -> Iterator[None]:
+def write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

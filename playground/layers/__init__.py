@@ -8,15 +8,8 @@ type checkers can see them.
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from playground.layers import resizing  # Importing a family's file adds its layers.
 from playground.layers.activation import GELU, Activation, LeakyReLU, ReLU, Sigmoid, Softmax, Tanh
-from playground.layers.attention import (
-    LearnedPositions,
-    MultiheadAttention,
-    PositionalEncoding,
-    TransformerEncoder,
-    TransformerEncoderLayer,
-)
+from playground.layers.attention import MultiheadAttention
 from playground.layers.base import (
     CATALOGUE,
     Family,
@@ -30,15 +23,22 @@ from playground.layers.base import (
     estimate_footprint,
 )
 from playground.layers.convolution import Conv2d, ConvolutionLayer, ConvTranspose2d
+from playground.layers.custom import Formula, FormulaLayer, FormulaLoss
 from playground.layers.dense import Embedding, Linear
+from playground.layers.generative import AddNoise, Generate, ShiftRight
 from playground.layers.loss import BCEWithLogitsLoss, CrossEntropyLoss, Loss, MSELoss
 from playground.layers.norm import BatchNorm2d, Dropout, LayerNorm, NormalizationLayer, Silence
+from playground.layers.parts import Detach, Slice, Split
 from playground.layers.pooling import AdaptiveAvgPool2d, MaxPool2d
+from playground.layers.positions import ClassToken, LearnedPositions, PositionalEncoding
 from playground.layers.recurrent import GRU, LSTM
+from playground.layers.resizing import Upsample
 from playground.layers.shapes import Shape, ValueType, format_shape
-from playground.layers.shaping import Add, Flatten, LastStep, Multiply, Reshape
+from playground.layers.shaping import Add, Concat, Flatten, LastStep, Multiply, Reshape
+from playground.layers.sources import Constant, Noise, SourceLayer
 from playground.layers.spatial import SpatialLayer
 from playground.layers.structure import Block, Input, Output
+from playground.layers.transformer import TransformerEncoder, TransformerEncoderLayer
 
 globals().update(CATALOGUE)
 

@@ -2,10 +2,12 @@
 
 import inspect
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
 from math import prod
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Self
 
 from playground.layers.calls import Argument, ConstructorCall
@@ -32,6 +34,9 @@ INITIALIZERS = {
 }
 """The function in `nn.init` for each choice of the `init` setting."""
 
+MAX_PORTS = 8
+"""The most inputs that a node may have, and the most outputs."""
+
 _SETTING_SYMBOLS = {"alpha": "α", "beta": "β", "delta": "δ"}
 
 
@@ -49,6 +54,8 @@ class Family(Enum):
     RECURRENT = "Recurrent"
     ATTENTION = "Attention"
     RESIZING = "Padding and resizing"
+    CUSTOM = "Formulas and values"
+    GENERATIVE = "Generating"
     LOSS = "Loss"
 
 
@@ -85,7 +92,7 @@ class TensorSpec:
 
     @property
     def features(self) -> int:
-        return self.shape[self.feature_axis - 1]
+        return self.shape[self.feature_axis - 1] if self.shape else 1
 
     def __str__(self) -> str:
         return f"{format_shape(self.shape)} from {self.origin}"
@@ -111,6 +118,10 @@ class ForwardContext(NamedTuple):
     lib: Any
     """The namespace of `helpers.py`: `engine`, `nn` and the helper functions."""
     inputs: tuple[TensorSpec, ...]
+    keywords: Mapping[str, Any] = MappingProxyType({})
+    """The value on each of the layer's `keyword_inputs` that is wired."""
+    output_count: int = 1
+    """How many outputs to compute. Several are returned as a tuple."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +130,8 @@ class Layer(Record):
 
     Defining a subclass adds it to `CATALOGUE`, unless it is declared with `abstract=True`. Its
     docstring is its `LayerHelp`, whose formula is for the default settings: see Note [Formulas] in
-    `formulas.py`. Methods take a `TensorSpec` for each wired input.
+    `formulas.py`. Methods take a `TensorSpec` for each wired input, apart from
+    `keyword_inputs`.
 
     The defaults describe a layer that keeps its input's shape, has no parameters, and stands for
     the `engine.nn` class of the same name.
@@ -132,20 +144,19 @@ class Layer(Record):
     """What papers and other libraries call the layer, for the palette's search."""
     in_palette: ClassVar[bool] = True
 
-    inputs: ClassVar[tuple[str, ...]] = ("input",)
-    optional_inputs: ClassVar[int] = 0
-    """How many of the last inputs may be left unwired."""
-    outputs: ClassVar[tuple[str, ...]] = ("output",)
+    keyword_inputs: ClassVar[tuple[str, ...]] = ()
+    """Optional ports that change no shape, such as a mask's. `forward` finds them in `ctx`."""
+    optional_outputs: ClassVar[tuple[str, ...]] = ()
+    """The last of `outputs`, which are computed only if one of them is wired."""
     output_type: ClassVar[ValueType | None] = ValueType.NUMBERS
     """None for a layer that only rearranges its input, which may then hold ids."""
     takes_ids: ClassVar[bool] = False
     has_module: ClassVar[bool] = True
     """False for a layer that needs no `nn` module, since `forward` does all its work."""
 
-    keeps_units: ClassVar[bool] = False
-    """Whether each output feature is the same input feature, transformed: the same neuron."""
-    is_elementwise: ClassVar[bool] = False
-    """Whether each output depends on only the input element at the same index."""
+    is_random: ClassVar[bool] = False
+    """Whether the layer's module draws from a `NoiseSource`, in evaluation mode too."""
+    passes_gradient: ClassVar[bool] = True
     is_weighted_sum: ClassVar[bool] = False
     """Whether each output is a sum of some inputs, times factors that are not learned."""
     is_normalization: ClassVar[bool] = False
@@ -162,6 +173,8 @@ class Layer(Record):
 
     memory: ClassVar[Footprint] = Footprint(1, 0, 1.25, 2.25, 1.25)
     """The layer's footprint, in multiples of its output's size."""
+    keyword_note: ClassVar[str] = ""
+    """Words that complete the layer's formula when any of `keyword_inputs` is wired."""
     fixed_formulas: ClassVar[Formulas] = Formulas()
     """The layer's formulas, if they depend on neither its settings nor its inputs."""
 
@@ -169,6 +182,41 @@ class Layer(Record):
         if not abstract:
             CATALOGUE[cls.__name__] = cls
             cls.stem = getattr(cls, "stem", cls.__name__.lower())
+
+    # A subclass may give each of these properties as a plain value.
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names of the input ports. No output port may have the same name."""
+        return ("input", *self.keyword_inputs)
+
+    @property
+    def optional_inputs(self) -> int:
+        """How many of the last inputs may be left unwired."""
+        return len(self.keyword_inputs)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return ("output", *self.optional_outputs)
+
+    @property
+    def rare_ports(self) -> tuple[str, ...]:
+        """The optional ports that few networks use. A card shows them only when they matter."""
+        return self.keyword_inputs + self.optional_outputs
+
+    @property
+    def keeps_units(self) -> bool:
+        """Whether each output feature is the same input feature, transformed: the same neuron."""
+        return False
+
+    @property
+    def is_elementwise(self) -> bool:
+        """Whether each output depends on only the input element at the same index."""
+        return False
+
+    @property
+    def required_inputs(self) -> tuple[str, ...]:
+        return self.inputs[: len(self.inputs) - self.optional_inputs]
 
     @property
     def can_saturate(self) -> bool:
@@ -192,6 +240,16 @@ class Layer(Record):
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         """The shape of one sample's output. Raises `ShapeError` if the inputs do not fit."""
         return x.shape
+
+    def output_specs(self, x: TensorSpec, *others: TensorSpec) -> tuple[TensorSpec, ...]:
+        """The shape and type of each output. Only a layer with several needs to override this."""
+        shape = self.output_shape(x, *others)
+        if self.output_type is None:
+            return (TensorSpec(shape, x.value_type, x.vocab_size),)
+        return (TensorSpec(shape, self.output_type),)
+
+    def check_keyword(self, port: str, value: TensorSpec, *inputs: TensorSpec) -> None:
+        """Raise `ShapeError` if what is wired to one of `keyword_inputs` does not fit."""
 
     def warning(self, x: TensorSpec, *others: TensorSpec) -> ShapeError | None:
         """A likely mistake that does not stop the network from running."""
@@ -279,6 +337,11 @@ class TrainableLayer(Layer, abstract=True):
         if self.frozen:
             expressions.append(module.requires_grad_(False))
         return expressions
+
+
+def numbered_ports(stem: str, count: int) -> tuple[str, ...]:
+    """Names for several ports: "output", "output2", …."""
+    return (stem, *(f"{stem}{number}" for number in range(2, count + 1)))[:count]
 
 
 def weight_and_bias(weight: Shape, has_bias: bool, prefix: str = "") -> Shapes:

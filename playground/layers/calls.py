@@ -7,11 +7,12 @@ from functools import cache
 from typing import Any, Self, TypeAlias
 
 from engine import nn, optim
+from playground.layers import helpers
 from playground.schema import Value
 
 Argument: TypeAlias = "Value | tuple[Value, ...] | ConstructorCall | SourceExpression"
 
-_MODULES = {"nn": nn, "optim": optim, "optim.lr_scheduler": optim.lr_scheduler}
+_MODULES = {"nn": nn, "optim": optim, "optim.lr_scheduler": optim.lr_scheduler, "": helpers}
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class ConstructorCall:
 
     @property
     def module(self) -> str:
-        """The module that has the constructor: "nn", "optim" or "optim.lr_scheduler"."""
+        """The module that has the constructor: "nn", "optim" and so on, or "" for a helper."""
         return _module_path(self.name)
 
     def build(self, *first: object) -> Any:
@@ -58,7 +59,7 @@ class ConstructorCall:
 
 @cache
 def _module_path(name: str) -> str:
-    return next(path for path, module in _MODULES.items() if name in module.__all__)
+    return next(path for path, module in _MODULES.items() if not path or name in module.__all__)
 
 
 @cache

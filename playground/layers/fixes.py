@@ -35,7 +35,9 @@ class MatchOutputShape(ShapeFix):
 
 @dataclass(frozen=True)
 class MatchBranches(ShapeFix):
-    """Give the node's two inputs the same shape."""
+    """Give two of the node's inputs the same shape."""
+
+    ports: tuple[int, int] = (0, 1)
 
 
 @dataclass(frozen=True)

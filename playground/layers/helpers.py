@@ -1,9 +1,11 @@
-"""Functions that some layers need beside `nn`. Exported scripts get a copy of those they use.
+"""What some layers need beside `nn`. Exported scripts get a copy of the parts that they use.
 
 They therefore keep to the API that the engine shares with PyTorch, and to a script's 88 columns.
 """
 
-from collections.abc import Callable
+# mypy: disable-error-code="type-arg, no-any-return, attr-defined"
+
+from collections.abc import Callable, Iterator
 
 import engine
 from engine import nn
@@ -60,3 +62,127 @@ def silence(x: engine.Tensor, units: list[int], axis: int) -> engine.Tensor:
     silent = engine.zeros(x.size(axis), dtype=engine.bool, device=x.device)
     silent[units] = True
     return x.masked_fill(silent.reshape(-1, *[1] * (x.dim() - axis - 1)), 0)
+
+
+def contrastive_terms(
+    distance: engine.Tensor, is_same: engine.Tensor, margin: float
+) -> engine.Tensor:
+    """The square of each distance, or if the two differ, of what it lacks."""
+    lack = (margin - distance).relu()
+    return engine.where(is_same.reshape(distance.shape) > 0, distance, lack).square()
+
+
+def shift_right(ids: engine.Tensor, start: int) -> engine.Tensor:
+    """Move each id one step later, and begin with `start`."""
+    return engine.cat([engine.full_like(ids[:, :1], start), ids[:, :-1]], dim=1)
+
+
+def with_final_state(result: tuple) -> tuple:
+    """A recurrent layer's output and last states, each with a row for each sample."""
+    output, state = result
+    states = state if isinstance(state, tuple) else (state,)
+    return output, *(part.transpose(0, 1).flatten(1) for part in states)
+
+
+def initial_state(rows: engine.Tensor, size: int) -> engine.Tensor:
+    """Rearrange a row for each sample into the state that a recurrent layer takes."""
+    return rows.unflatten(1, (-1, size)).transpose(0, 1).contiguous()
+
+
+def decode_greedily(predict: Callable, ids: engine.Tensor) -> engine.Tensor:
+    """Give each step's scores, from the tokens that were chosen before it.
+
+    `predict` maps a sequence to scores. Of `ids`, only the shape is used.
+    """
+    ids, scores = engine.zeros_like(ids), []
+    for step in range(ids.size(1)):
+        scores.append(predict(ids)[:, step])
+        ids[:, step] = scores[-1].argmax(dim=-1)
+    return engine.stack(scores, dim=1)
+
+
+class BlockStack(nn.ModuleList):
+    """Copies of a block. Each one's outputs replace the first of the inputs."""
+
+    def forward(self, *values: engine.Tensor) -> engine.Tensor | tuple:
+        for block in self:
+            result = block(*values)
+            outputs = result if isinstance(result, tuple) else (result,)
+            values = (*outputs, *values[len(outputs) :])
+        return result
+
+
+class FixedValue(nn.Module):
+    """Gives the same number everywhere."""
+
+    def __init__(self, value: float, *shape: int) -> None:
+        super().__init__()
+        self.register_buffer("value", engine.full(shape, value), persistent=False)
+
+    def forward(self, batch_size: int) -> engine.Tensor:
+        return self.value.expand(batch_size, *self.value.shape)
+
+
+class LearnedValue(nn.Module):
+    """Gives the same learned tensor for each sample."""
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(engine.empty(shape).normal_())
+
+    def forward(self, batch_size: int) -> engine.Tensor:
+        return self.weight.expand(batch_size, *self.weight.shape)
+
+
+class LearnedScalars(nn.Module):
+    """Holds the learned numbers of a formula."""
+
+    def __init__(self, /, **values: float) -> None:
+        super().__init__()
+        for name, value in values.items():
+            self.register_parameter(name, nn.Parameter(engine.tensor([value])))
+
+
+class NoiseSource(nn.Module):
+    """Draws new numbers for each sample: standard normal, or uniform from 0 to 1."""
+
+    def __init__(self, *shape: int, uniform: bool = False) -> None:
+        super().__init__()
+        self.shape, self.uniform = shape, uniform
+        self.generator: engine.Generator | None = None
+        self.register_buffer("like", engine.zeros(()), persistent=False)
+
+    def forward(self, batch_size: int) -> engine.Tensor:
+        draw = engine.rand if self.uniform else engine.randn
+        return draw(batch_size, *self.shape, generator=self.generator).to(self.like)
+
+
+class ForwardDiffusion(nn.Module):
+    """Mixes samples with noise, as a DDPM does, and can undo that level by level."""
+
+    def __init__(self, levels: int, start: float, end: float, *shape: int) -> None:
+        super().__init__()
+        self.noise, self.level = NoiseSource(*shape), NoiseSource(uniform=True)
+        beta = engine.linspace(start, end, levels, dtype=engine.float64)
+        kept = (1 - beta).log().cumsum(0).exp()  # The fraction of the variance.
+        self.register_buffer("beta", beta.float(), persistent=False)
+        self.register_buffer("kept", kept.float(), persistent=False)
+
+    def forward(self, x: engine.Tensor) -> tuple:
+        """Return the noisy samples, the noise in them, and each one's level."""
+        noise = self.noise(x.size(0))
+        level = (self.level(x.size(0)) * len(self.beta)).long()
+        kept = self.kept[level].reshape(-1, *[1] * (x.dim() - 1))
+        return kept.sqrt() * x + (1 - kept).sqrt() * noise, noise, level
+
+    def denoise(self, predict_noise: Callable, batch_size: int) -> Iterator:
+        """Yield pure noise, and then what each level makes of it."""
+        yield (x := self.noise(batch_size))
+        for level in reversed(range(len(self.beta))):
+            beta, kept = self.beta[level], self.kept[level]
+            levels = engine.full((batch_size,), level, device=x.device)
+            noise = predict_noise(x, levels)
+            x = (x - beta / (1 - kept).sqrt() * noise) / (1 - beta).sqrt()
+            if level:
+                x = x + beta.sqrt() * self.noise(batch_size)
+            yield x

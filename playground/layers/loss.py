@@ -1,5 +1,9 @@
-"""The nodes that end a network by scoring its output. The last of their inputs is the target."""
+"""The nodes that end a network by scoring its output.
 
+The last of their inputs is the target. Unless a wire gives it, the planner takes it from the data.
+"""
+
+from copy import copy
 from dataclasses import dataclass
 from math import prod
 from typing import Any, ClassVar
@@ -13,7 +17,13 @@ from playground.layers.formulas import Formulas
 from playground.layers.shapes import Shape, ValueType, format_shape
 from playground.schema import setting
 
+TARGET_PORT = "target"
 _ONE_HOT_NOTE = "target is 1 at the label and 0 elsewhere"
+
+
+def target_setting(*, last: bool = False) -> Any:
+    help = "What the output should match, unless the target port is wired."
+    return setting("labels", "Target", help, choices=("labels", "input"), last=last)
 
 
 @dataclass(frozen=True)
@@ -35,17 +45,50 @@ class Loss(Layer, abstract=True):
     derivative: ClassVar[str] = ""
     """The formula of that term's derivative with respect to x. It may be left out."""
 
-    target: str = setting(
-        "labels", "Target", "What the output should match.", choices=("labels", "input")
-    )
+    target: str = target_setting()
+    coefficient: float = setting(
+        1.0, "Weight", "Multiplies this loss where several are added up.",
+        limits=(-(10**6), 10**6), last=True,
+    )  # fmt: skip
+    summed: bool = setting(
+        False, "Sum per sample", "Add up each sample's terms, and average only over the batch.",
+        last=True,
+    )  # fmt: skip
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return "input", TARGET_PORT
+
+    @property
+    def rare_ports(self) -> tuple[str, ...]:
+        return (TARGET_PORT,) if TARGET_PORT in self.inputs else ()
+
+    @property
+    def optional_inputs(self) -> int:
+        return len(self.rare_ports)
 
     @property
     def reconstructs(self) -> bool:
         return self.target == "input"
 
+    @property
+    def count_note(self) -> str:
+        return f"N counts the {'samples' if self.summed else self.mean_over} in the batch"
+
+    def caption(self) -> str:
+        return self.kind if self.coefficient == 1 else f"{self.coefficient:g} × {self.kind}"
+
+    def as_kind(self, kind: type["Loss"]) -> "Loss":
+        """Another kind of loss, with the settings that all losses have."""
+        return kind(target=self.target, coefficient=self.coefficient, summed=self.summed)
+
+    def predicts_target(self, *inputs: TensorSpec) -> bool:
+        """Whether the first input is a prediction of the target, and so can be scored."""
+        return True
+
     def expected_shape(self, x: TensorSpec, target: TensorSpec) -> Shape:
         """The shape that the network's output must have."""
-        return (*target.shape, target.vocab_size) if target.vocab_size else target.shape
+        return _scores_shape(target, target.vocab_size) if target.vocab_size else target.shape
 
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         (target,) = others
@@ -53,15 +96,21 @@ class Loss(Layer, abstract=True):
             alternative = " or values from 0 to 1" if len(self.target_types) > 1 else ""
             raise ShapeError(
                 f"needs class labels{alternative}, but {target.origin} has numbers. Use MSELoss.",
-                ReplaceLayer(MSELoss(self.target), "Use MSELoss"),
+                ReplaceLayer(self.as_kind(MSELoss), "Use MSELoss"),
             )
         if x.shape != (shape := self.expected_shape(x, target)):
             needs = f"has a target of {format_shape(shape)}"
             if target.vocab_size:
-                per_step = " at each step" if target.shape else ""
-                needs = f"needs {format_shape(shape)} scores, one for each class{per_step},"
-            raise ShapeError(f"{needs} but gets {x}. {_advice(x, shape)}", MatchOutputShape(shape))
+                where = ("", " at each step", " at each pixel")[min(2, len(target.shape))]
+                needs = f"needs {format_shape(shape)} scores, one for each class{where},"
+            advice = _advice(x, shape, is_mask(target))
+            raise ShapeError(f"{needs} but gets {x}. {advice}", MatchOutputShape(shape))
         return ()
+
+    def terms_per_sample(self, *inputs: TensorSpec) -> int:
+        """How many of the terms that are averaged belong to one sample."""
+        shapes = {"values of x": inputs[0].shape, "labels": inputs[1].shape, "samples": ()}
+        return prod(shapes[self.mean_over])
 
     def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         # The target is counted as the loss's output. Labels are int64.
@@ -69,26 +118,71 @@ class Loss(Layer, abstract=True):
         return self.memory.scaled(size.input)._replace(output=target)
 
     def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
-        (y,), (input, target) = others, ctx.inputs
-        if target.vocab_size == input.shape[-1]:
+        count = self.terms_per_sample(*ctx.inputs) if self.summed else 1
+        mean = self.mean(ctx, x, *others)
+        return mean if count == 1 else count * mean
+
+    def mean(self, ctx: ForwardContext, *inputs: Any) -> Any:
+        """The mean of the terms, as an expression."""
+        (x, y), target = inputs, ctx.inputs[1]
+        if target.vocab_size == score_count(*ctx.inputs):
             y = ctx.lib.nn.functional.one_hot(y, target.vocab_size).to(x.dtype)
         elif target.vocab_size:
             y = y.unsqueeze(-1).to(x.dtype)
-        return ctx.module(x, y)
+        return ctx.module(self.classes_last(ctx, x), y)
+
+    # What the network's output stands for. Each method gives an expression.
+
+    def classes_last(self, ctx: ForwardContext, x: Any) -> Any:
+        """The output with any classes along its last axis, as the other methods take it."""
+        return x.movedim(1, -1) if is_mask(ctx.inputs[1]) else x
 
     def predict_class(self, ctx: ForwardContext, x: Any) -> Any:
-        """The class that the network's output stands for, as an expression."""
         return x.argmax(dim=-1)
+
+    def probabilities(self, ctx: ForwardContext, x: Any) -> Any:
+        """Each class's probability. A single output gives that of the second class."""
+        return x if ctx.inputs[0].value_type is ValueType.PROBABILITIES else x.softmax(dim=-1)
+
+    def predict_values(self, ctx: ForwardContext, x: Any) -> Any:
+        """The output in the terms of a target that holds numbers."""
+        return x
+
+    # Explaining.
+
+    def terms(self, ctx: ForwardContext, x: Any, target: Any) -> Any:
+        """Each element's term, if the loss is elementwise. The target has the shape of `x`."""
+        module = copy(ctx.module)
+        module.reduction = "none"
+        return module(x, target)
 
     def expressions(self) -> tuple[str, str]:
         """The formulas of one element's term and of its derivative, for these settings."""
         return self.term, self.derivative
 
+    def weighted(self, derivative: str) -> str:
+        return derivative if self.coefficient == 1 else f"{self.coefficient:g} · {derivative}"
+
     def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
-        derivative = self.fill_in(self.expressions()[1])
-        backward = f"∂L/∂x = {derivative} / N; N counts the {self.mean_over} in the batch"
-        notes = _ONE_HOT_NOTE if others[0].vocab_size == x.shape[-1] else ""
-        return Formulas(backward=backward if derivative else "", notes=notes)
+        term, derivative = map(self.fill_in, self.expressions())
+        backward = f"∂L/∂x = {self.weighted(derivative)} / N; {self.count_note}"
+        notes = _ONE_HOT_NOTE if others[0].vocab_size == score_count(x, *others) else ""
+        forward = f"L = Σ {term} / N; {self.count_note}" if self.summed else ""
+        return Formulas(forward, backward if derivative else "", notes=notes)
+
+
+def is_mask(target: TensorSpec) -> bool:
+    """Whether a target has a label for each pixel. Its scores then have the classes first."""
+    return bool(target.vocab_size) and len(target.shape) == 2
+
+
+def score_count(x: TensorSpec, target: TensorSpec) -> int:
+    """How many scores the output has for each label."""
+    return x.shape[0 if is_mask(target) else -1]
+
+
+def _scores_shape(target: TensorSpec, count: int) -> Shape:
+    return (count, *target.shape) if is_mask(target) else (*target.shape, count)
 
 
 def needs_only_reshape(x: TensorSpec, shape: Shape) -> bool:
@@ -97,8 +191,10 @@ def needs_only_reshape(x: TensorSpec, shape: Shape) -> bool:
     return one_is_flat and len(x.shape) != 2 and prod(x.shape) == prod(shape)
 
 
-def _advice(x: TensorSpec, shape: Shape) -> str:
+def _advice(x: TensorSpec, shape: Shape, for_masks: bool) -> str:
     """A sentence on how to make the network's output have a shape."""
+    if for_masks and x.shape[1:] == shape[1:]:
+        return f"End the network with a Conv2d layer of {shape[0]} channels."
     if needs_only_reshape(x, shape):
         return "Insert Reshape." if len(shape) > 1 else "Insert Flatten."
     if len(shape) > 1 and x.shape[:-1] != shape[:-1]:
@@ -125,9 +221,10 @@ class _LabelLoss(Loss, abstract=True):
     target_types = (ValueType.IDS,)
     mean_over = "labels"
 
-    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
+    def mean(self, ctx: ForwardContext, *inputs: Any) -> Any:
         # The module wants the classes right after the batch.
-        return ctx.module(x.movedim(-1, 1) if ctx.inputs[1].shape else x, *others)
+        x, y = inputs
+        return ctx.module(x.movedim(-1, 1) if len(ctx.inputs[1].shape) in (1, 3) else x, y)
 
 
 @dataclass(frozen=True)
@@ -158,8 +255,8 @@ class CrossEntropyLoss(_LabelLoss):
             target = f"({1 - smoothing:g} · target + {smoothing:g} / {others[0].vocab_size})"
         return Formulas(
             f"L = −Σ {target} · ln(softmax(x)) / N",
-            f"∂L/∂x = (softmax(x) − {target}) / N",
-            notes=f"{_ONE_HOT_NOTE}; N counts the labels in the batch",
+            f"∂L/∂x = {self.weighted(f'(softmax(x) − {target})')} / N",
+            notes=f"{_ONE_HOT_NOTE}; {self.count_note}",
         )
 
 
@@ -172,7 +269,7 @@ class _RegressionLoss(Loss, abstract=True):
             return None
         return ShapeError(
             f"is for numbers, but {others[0].origin} has classes. CrossEntropyLoss learns faster.",
-            ReplaceLayer(CrossEntropyLoss(self.target), "Use CrossEntropyLoss"),
+            ReplaceLayer(self.as_kind(CrossEntropyLoss), "Use CrossEntropyLoss"),
         )
 
 
@@ -262,16 +359,22 @@ class BCEWithLogitsLoss(Loss):
     """A single output above this value predicts the second class."""
 
     def expected_shape(self, x: TensorSpec, target: TensorSpec) -> Shape:
-        has_one_output = target.vocab_size == 2 and x.shape[-1] != 2
-        return (*target.shape, 1) if has_one_output else super().expected_shape(x, target)
+        has_one_output = target.vocab_size == 2 and score_count(x, target) != 2
+        return _scores_shape(target, 1) if has_one_output else super().expected_shape(x, target)
 
     def warning(self, x: TensorSpec, *others: TensorSpec) -> ShapeError | None:
         return _warn_unless_logits(x, "Sigmoid")
 
     def predict_class(self, ctx: ForwardContext, x: Any) -> Any:
-        if ctx.inputs[0].shape[-1] > 1:
+        if score_count(*ctx.inputs) > 1:
             return super().predict_class(ctx, x)
         return x.squeeze(-1).gt(self.threshold).long()
+
+    def probabilities(self, ctx: ForwardContext, x: Any) -> Any:
+        return x if ctx.inputs[0].value_type is ValueType.PROBABILITIES else x.sigmoid()
+
+    def predict_values(self, ctx: ForwardContext, x: Any) -> Any:
+        return self.probabilities(ctx, x)
 
 
 class BCELoss(BCEWithLogitsLoss):
@@ -340,3 +443,39 @@ class KLDivLoss(_LogProbabilityLoss):
 
     def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(reduction="batchmean")
+
+
+@dataclass(frozen=True)
+class ContrastiveLoss(Loss):
+    """Scores a distance: it should be 0 for a pair that is the same, and else at least a margin.
+
+    Formula: L = mean(target · x² + (1 − target) · max(margin − x, 0)²)
+    Shapes: 1, for a target of two classes → one number
+    Use: For a Siamese network. A distance under half the margin predicts the second class.
+    """
+
+    aliases = ("siamese",)
+    target_types = (ValueType.IDS,)
+    has_module = False
+    is_elementwise = True
+    term = "(target · x² + (1 − target) · max(margin − x, 0)²)"
+    derivative = "2 · (target · x − (1 − target) · max(margin − x, 0))"
+
+    margin: float = setting(1.0, "Margin", "How far apart is far enough.", limits=(1e-6, 10**6))
+
+    def expected_shape(self, x: TensorSpec, target: TensorSpec) -> Shape:
+        if target.vocab_size != 2 or target.shape:
+            raise ShapeError(f"needs one label of two classes, which {target.origin} lacks.")
+        return (1,)
+
+    def mean(self, ctx: ForwardContext, *inputs: Any) -> Any:
+        return self.terms(ctx, *inputs).mean()
+
+    def terms(self, ctx: ForwardContext, x: Any, target: Any) -> Any:
+        return ctx.lib.contrastive_terms(x, target, self.margin)
+
+    def predict_class(self, ctx: ForwardContext, x: Any) -> Any:
+        return x.squeeze(-1).lt(self.margin / 2).long()
+
+    def probabilities(self, ctx: ForwardContext, x: Any) -> Any:
+        return (1 - x / self.margin).clamp(0, 1)

@@ -12,7 +12,8 @@ from playground.layers.base import (
     TrainableLayer,
 )
 from playground.layers.calls import ConstructorCall
-from playground.layers.fixes import change_setting
+from playground.layers.dense import Linear
+from playground.layers.fixes import InsertLayers, change_setting
 from playground.layers.footprints import FLOAT_BYTES, BatchBytes, Footprint
 from playground.layers.formulas import Formulas, remove_biases
 from playground.layers.shapes import Shape
@@ -73,7 +74,9 @@ class RecurrentLayer(_Stateful, abstract=True):
     """The base of layers that run a cell over every step of a sequence."""
 
     is_recurrent = True
-
+    keyword_inputs: ClassVar[tuple[str, ...]] = ("h0",)
+    optional_outputs: ClassVar[tuple[str, ...]] = ("h_n",)
+    keyword_note = "the state starts as the wired one"
     num_layers: int = setting(1, "Layers", "How many layers are stacked.", limits=(1, 64))
     dropout: float = setting(0.0, "Dropout", "Dropout between stacked layers.", limits=(0, 1))
     bidirectional: bool = setting(False, "Bidirectional", "Also read backwards, and join the two.")
@@ -85,6 +88,26 @@ class RecurrentLayer(_Stateful, abstract=True):
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         require_sequence(x)
         return x.shape[0], self.hidden_size * self._directions
+
+    @property
+    def _state_shape(self) -> Shape:
+        """A state on a wire is flat: that of each layer and direction, end to end."""
+        return (self.num_layers * self._directions * self.hidden_size,)
+
+    def output_specs(self, x: TensorSpec, *others: TensorSpec) -> tuple[TensorSpec, ...]:
+        states = (TensorSpec(self._state_shape) for _ in self.optional_outputs)
+        return TensorSpec(self.output_shape(x)), *states
+
+    def check_keyword(self, port: str, value: TensorSpec, *inputs: TensorSpec) -> None:
+        (size,), index = self._state_shape, self.inputs.index(port)
+        if value.vocab_size:
+            raise ShapeError(f"needs numbers as {port} but gets token ids from {value.origin}.")
+        require_flat(value, index)
+        if value.shape != self._state_shape:
+            message = f"needs {size:,} values as {port} but gets {value}."
+            raise ShapeError(
+                message, InsertLayers((Linear(size),), index) if size < 10**6 else None
+            )
 
     def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         shapes: Shapes = {}
@@ -112,7 +135,21 @@ class RecurrentLayer(_Stateful, abstract=True):
         return self._call(x.features, self.hidden_size, batch_first=True, dropout=dropout)
 
     def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
-        return ctx.module(x)[0]
+        state = self._initial_state(ctx)
+        result = ctx.module(x) if state is None else ctx.module(x, state)
+        return ctx.lib.with_final_state(result) if ctx.output_count > 1 else result[0]
+
+    def _initial_state(self, ctx: ForwardContext) -> Any:
+        """The wired state, in which a part that is not wired is zero."""
+        if not ctx.keywords:
+            return None
+        wired, *_ = ctx.keywords.values()
+        rows = (
+            ctx.keywords[port] if port in ctx.keywords else ctx.lib.engine.zeros_like(wired)
+            for port in self.keyword_inputs
+        )
+        parts = tuple(ctx.lib.initial_state(row, self.hidden_size) for row in rows)
+        return parts if len(parts) > 1 else parts[0]
 
     def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         if self.num_layers > 1:
@@ -133,6 +170,8 @@ class LSTM(RecurrentLayer):
     """
 
     gates = 4
+    keyword_inputs = ("h0", "c0")
+    optional_outputs = ("h_n", "c_n")
 
 
 class GRU(RecurrentLayer):

@@ -67,13 +67,15 @@ def _infer_shape(sizes: Shape, count: int, x: TensorSpec) -> Shape:
     return shape
 
 
-class _Merge(Layer, abstract=True):
+class MergeLayer(Layer, abstract=True):
+    """The base of layers that combine two inputs."""
+
     family = Family.SHAPE
     inputs = ("first", "second")
     has_module = False
 
 
-class _Broadcasting(_Merge, abstract=True):
+class _Broadcasting(MergeLayer, abstract=True):
     """A merge of two inputs of one shape, where a size of 1 is broadcast to the other's size."""
 
     gradient: ClassVar[str]
@@ -136,7 +138,7 @@ class Multiply(_Broadcasting):
 
 
 @dataclass(frozen=True)
-class Concat(_Merge):
+class Concat(MergeLayer):
     """Joins two inputs end to end.
 
     Formula: y[c] = first[c]; y[c + C] = second[c]; first has C features
@@ -176,7 +178,9 @@ class Concat(_Merge):
         )
 
 
-class _Rearranging(Layer, abstract=True):
+class RearrangingLayer(Layer, abstract=True):
+    """The base of layers whose output holds values of their input, unchanged."""
+
     family = Family.SHAPE
     output_type = None
     is_weighted_sum = True
@@ -188,7 +192,7 @@ class _Rearranging(Layer, abstract=True):
         return Footprint(0) if len(x.shape) == 1 else super().footprint(size, x)
 
 
-class Flatten(_Rearranging):
+class Flatten(RearrangingLayer):
     """Lays each sample out as one long vector.
 
     Formula: flatten(y) = flatten(x)
@@ -203,7 +207,7 @@ class Flatten(_Rearranging):
 
 
 @dataclass(frozen=True)
-class Reshape(_Rearranging):
+class Reshape(RearrangingLayer):
     """Gives the same values, in the same order, another shape.
 
     Formula: flatten(y) = flatten(x)
@@ -228,7 +232,7 @@ class Reshape(_Rearranging):
 
 
 @dataclass(frozen=True)
-class Unflatten(_Rearranging):
+class Unflatten(RearrangingLayer):
     """Splits the last axis into several.
 
     Formula: flatten(y) = flatten(x)
@@ -251,7 +255,7 @@ class Unflatten(_Rearranging):
 
 
 @dataclass(frozen=True)
-class Permute(_Rearranging):
+class Permute(RearrangingLayer):
     """Puts the axes in another order.
 
     Formula: y[c, t] = x[t, c]
@@ -317,7 +321,7 @@ class Mean(Layer):
         return Formulas(f"y{output} = mean of x{input}", f"∂L/∂x{input} = ∂L/∂y{output} / {count}")
 
 
-class LastStep(_Rearranging):
+class LastStep(RearrangingLayer):
     """Keeps only the last step of a sequence.
 
     Formula: y[c] = x[T − 1, c]
@@ -340,7 +344,7 @@ class LastStep(_Rearranging):
         return x[:, -1]
 
 
-class Identity(_Rearranging):
+class Identity(RearrangingLayer):
     """Passes its input on unchanged.
 
     Formula: y = x

@@ -5,9 +5,10 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from playground.errors import UserError
-from playground.layers import Block, Input, Loss, Output
-from playground.model import edits
-from playground.model.document import Document, Graph, Node, NodePath, Port, Scope, Wire
+from playground.layers import Block, Generate, Input, Loss, Output
+from playground.layers.base import MAX_PORTS, numbered_ports
+from playground.model import edits, objectives
+from playground.model.document import Document, Graph, NodePath, Port, Scope, port_name
 from playground.model.fragments import place
 
 MAX_NESTING = 16
@@ -21,7 +22,7 @@ def edit(document: Document, scope: Scope, change: Callable[[Graph], Graph]) -> 
 
 
 def check_nesting(document: Document) -> Document:
-    """Return the document, or raise `UserError` if its blocks form a cycle or exceed the limits.
+    """Give every use of a block its ports. Raises `UserError` for a cycle, or beyond the limits.
 
     Blocks multiply, so a few nodes can stand for more than could ever be planned.
     """
@@ -51,7 +52,23 @@ def check_nesting(document: Document) -> Document:
             raise UserError(
                 f"A network cannot have more than {MAX_NODES:,} nodes, repeats included."
             )
+    for name, graph in graphs.items():
+        if changed := _uses_with_new_ports(document, graph):
+            document = document.with_graph(name, graph.with_layers(changed))
     return document
+
+
+def _uses_with_new_ports(document: Document, graph: Graph) -> dict[int, Block]:
+    changed = {}
+    for id, use in graph.block_layers.items():
+        body = document.blocks.get(use.definition)
+        if body and (use.inputs, use.outputs) != (ports := body.block_ports):
+            if max(map(len, ports)) > MAX_PORTS:
+                raise UserError(f"A block has at most {MAX_PORTS} inputs, and as many outputs.")
+            if both := set(ports[0]) & set(ports[1]):
+                raise UserError(f"An input and an output of a block cannot both be {min(both)}.")
+            changed[id] = use.with_ports(*ports)
+    return changed
 
 
 def resolve_path(document: Document, path: NodePath) -> tuple[NodePath, Scope]:
@@ -77,46 +94,67 @@ def split_path(path: NodePath) -> tuple[NodePath, int]:
 def group(document: Document, scope: Scope, ids: Collection[int], name: str) -> Document:
     """Move nodes into a new block, and put one use of it, the graph's last node, in their place.
 
-    They keep their ids and positions. The block's Input and Output lie on its first and last node.
+    They keep their ids and positions. The block gets an Input for each value that enters, and an
+    Output for each that leaves, which lie on the nodes that they are wired to.
     """
     graph, name = document.graph_of(scope), _check_new_name(document, name)
-    ends = Input | Output | Loss
-    inside = {n.id: n for n in graph.nodes if n.id in ids and not isinstance(n.layer, ends)}
-    entering = [w for w in graph.wires if w.target.node in inside and w.source.node not in inside]
-    leaving = [w for w in graph.wires if w.source.node in inside and w.target.node not in inside]
-    internal = [w for w in graph.wires if w.source.node in inside and w.target.node in inside]
-    body = Graph(tuple(inside.values()), tuple(internal), graph.next_id)
-    targets, last = _find_boundary(graph, body, entering, leaving)
-    first = inside[targets[0].node]
+    ends = Input | Output | Loss | Generate
+    inside = {n.id for n in graph.nodes if n.id in ids and not isinstance(n.layer, ends)}
+    _check_groupable(graph, inside)
+    body = edits.remove(graph, {item.id for item in graph.items} - inside)
+    inputs, outputs = _find_boundary(graph, body)
+    first = body.by_id[next(iter(inputs.values()))[0].node] if inputs else body.nodes[0]
+    layer = Block(name).with_ports(
+        numbered_ports("input", len(inputs)), numbered_ports("output", len(outputs))
+    )
+    use, outer = graph.next_id, edits.add(edits.remove(graph, inside), layer, first.x, first.y)
+    for index, (source, targets) in enumerate(inputs.items()):
+        port, node = layer.inputs[index], body.by_id[targets[0].node]
+        body = edits.add(body, Input(port if index else None), node.x, node.y)
+        for target in targets:
+            body = edits.connect(body, body.nodes[-1].output_port, target)
+        outer = edits.connect(outer, source, Port(use, port)) if source else outer
+    for index, (source, targets) in enumerate(outputs.items()):
+        port, node = layer.outputs[index], body.by_id[source.node]
+        body = edits.add(body, Output(port if index else None), node.x, node.y)
+        body = edits.connect(body, source, body.nodes[-1].input_port)
+        for target in targets:
+            outer = edits.connect(outer, Port(use, port), target)
+    grouped = document.with_graph(name, body).with_graph(scope, outer)
+    return check_nesting(objectives.hand_over(grouped, inside, [use]) if scope is None else grouped)
 
-    body = edits.add(edits.add(body, Input(), first.x, first.y), Output(), last.x, last.y)
-    start, end = body.nodes[-2:]
-    wires = [Wire(start.output_port, target) for target in targets]
-    wires.append(Wire(last.output_port, end.input_port))
-    body = replace(body, wires=(*body.wires, *wires))
 
-    outer = edits.add(edits.remove(graph, inside), Block(name), first.x, first.y)
-    for wire in entering[:1]:
-        outer = edits.connect(outer, wire.source, outer.nodes[-1].input_port)
-    for wire in leaving:
-        outer = edits.connect(outer, outer.nodes[-1].output_port, wire.target)
-    return check_nesting(document.with_graph(name, body).with_graph(scope, outer))
+def _check_groupable(graph: Graph, ids: set[int]) -> None:
+    if not ids:
+        raise UserError("Select the layers to group. Input, Output and losses stay outside.")
+    for id in ids:
+        if other := next((x for x in graph.tie_group(id) if x.id not in ids), None):
+            name = graph.by_id[id].name
+            raise UserError(f"{name} is tied to {other.name}. Select both, or untie them.")
+    feeding = graph.upstream(*ids) - ids
+    if between := [x for id in ids for x in graph.successors(id) if x in feeding]:
+        name = graph.by_id[min(between)].name
+        raise UserError(f"{name} lies between the selected layers. Select it too.")
 
 
 def _find_boundary(
-    graph: Graph, body: Graph, entering: list[Wire], leaving: list[Wire]
-) -> tuple[list[Port], Node]:
-    """The ports that a block's Input would feed, and the node that would feed its Output."""
-    if not body.nodes:
-        raise UserError("Select the layers to group. Input, Output and losses stay outside.")
-    sources = {wire.source.node for wire in entering}
-    results = {wire.source.node for wire in leaving} or {node.id for node in body.loose_ends()}
-    for ids, phrase in ((sources, "input, but these layers are fed by"), (results, "output, not")):
-        if len(ids) > 1:
-            names = " and ".join(sorted(graph.by_id[id].name for id in ids)[:3])
-            raise UserError(f"A block has one {phrase} {names}. Select more layers, or fewer.")
-    targets = [wire.target for wire in entering] or [n.input_port for n in body.loose_starts()]
-    return targets, body.by_id[results.pop()]
+    graph: Graph, body: Graph
+) -> tuple[dict[Port | None, list[Port]], dict[Port, list[Port]]]:
+    """The wires that enter a part of a graph, and those that leave it, as targets by source."""
+    inputs: dict[Port | None, list[Port]] = {}
+    outputs: dict[Port, list[Port]] = {}
+    for id in graph.topological_order():
+        for name, source in graph.wired_inputs(id).items():
+            if id in body.by_id and source.node not in body.by_id:
+                inputs.setdefault(source, []).append(Port(id, name))
+            elif source.node in body.by_id and id not in body.by_id:
+                outputs.setdefault(source, []).append(Port(id, name))
+    if not inputs and (starts := body.loose_starts()):
+        inputs[None] = [node.input_port for node in starts]
+    outputs = outputs or {node.output_port: [] for node in body.loose_ends()}
+    if max(len(inputs), len(outputs)) > MAX_PORTS:
+        raise UserError(f"A block has at most {MAX_PORTS} inputs, and as many outputs.")
+    return inputs, outputs
 
 
 def ungroup(document: Document, scope: Scope, id: int) -> Document:
@@ -127,20 +165,26 @@ def ungroup(document: Document, scope: Scope, id: int) -> Document:
         raise UserError(f"{node.name} is not a block.")
     if node.layer.repeat > 1:
         raise UserError(f"{node.name} is repeated. Set Repeat to 1 before ungrouping it.")
+    if other := next((x for x in graph.tie_group(id) if x is not node), None):
+        raise UserError(f"{node.name} is tied to {other.name}. Untie it before ungrouping it.")
     body = document.blocks[node.layer.definition]
-    layers = edits.remove(body, [n.id for n in body.nodes if isinstance(n.layer, Input | Output)])
-    outer, ids = place(edits.remove(graph, [id]), layers, node.x, node.y)
+    ends = {n.id: n.layer for n in body.nodes if isinstance(n.layer, Input | Output)}
+    outer, ids = place(edits.remove(graph, [id]), edits.remove(body, ends), node.x, node.y)
 
-    def outer_port(port: Port) -> Port | None:
-        """The port that replaces one in the block, or None for those of its Input and Output."""
-        return Port(ids[port.node], port.name) if port.node in ids else None
+    def outer_port(port: Port) -> Port:
+        """A port of a layer's copy, or the use's own port that an Input or Output stands for."""
+        end = ends.get(port.node)
+        return Port(id, port_name(end)) if end else Port(ids[port.node], port.name)
 
     for wire in body.wires:
-        if source := outer_port(wire.source) or graph.sources.get(node.input_port):
-            inner_target = outer_port(wire.target)
-            for target in [inner_target] if inner_target else graph.targets_of(id):
+        start, end = outer_port(wire.source), outer_port(wire.target)
+        if source := graph.sources.get(start) if start.node == id else start:
+            for target in graph.targets_of(end) if end.node == id else [end]:
                 outer = edits.connect(outer, source, target)
-    return check_nesting(document.with_graph(scope, outer))
+    document = document.with_graph(scope, outer)
+    return check_nesting(
+        objectives.hand_over(document, [id], ids.values()) if scope is None else document
+    )
 
 
 def rename(document: Document, old: str, new: str) -> Document:

@@ -21,8 +21,22 @@ def describe_differences(before: Document, after: Document) -> list[str]:
         validation = f"validation set {'on' if after.data.validating else 'off'}"
         differences += changes or [validation if only_validation else "other samples"]
     differences += _setting_differences(before.optimizer, after.optimizer, "")
+    differences += _objective_differences(before, after)
     differences += _setting_differences(before.schedule, after.schedule, "schedule ")
     return [*differences, *_setting_differences(before.training, after.training, "")]
+
+
+def _objective_differences(before: Document, after: Document) -> Iterator[str]:
+    counts = [max(1, len(document.objectives)) for document in (before, after)]
+    if counts[0] != counts[1]:
+        yield "objectives {} → {}".format(*counts)
+        return
+    for old, new in zip(before.objectives, after.objectives, strict=False):
+        if (set(old.losses), set(old.layers)) != (set(new.losses), set(new.layers)):
+            yield f"{new.name} with other {'layers' if old.losses == new.losses else 'losses'}"
+        if old.optimizer or new.optimizer:
+            optimizers = old.optimizer or before.optimizer, new.optimizer or after.optimizer
+            yield from _setting_differences(*optimizers, f"{new.name} ")
 
 
 def _graph_differences(before: Graph, after: Graph, prefix: str) -> Iterator[str]:
@@ -34,9 +48,13 @@ def _graph_differences(before: Graph, after: Graph, prefix: str) -> Iterator[str
             continue
         if old[id].layer != node.layer:
             yield from _setting_differences(old[id].layer, node.layer, f"{prefix}{node.name} ")
+        if old[id].weights_id != node.weights_id:
+            owner = after.tie_group(id)[0]
+            yield f"{prefix}{node.name} {'untied' if owner is node else f'tied to {owner.name}'}"
         sources = before.predecessors(id), after.predecessors(id)
+        is_rewired = before.wired_inputs(id) != after.wired_inputs(id)
         # Rewiring that only follows from an added or removed layer is not mentioned.
-        if sources[0] != sources[1] and all(x in old and x in new for x in sum(sources, ())):
+        if is_rewired and all(x in old and x in new for x in sum(sources, ())):
             names = " and ".join(new[source].name for source in sources[1]) or "nothing"
             yield f"{prefix}{node.name} fed by {names}"
 
@@ -44,12 +62,16 @@ def _graph_differences(before: Graph, after: Graph, prefix: str) -> Iterator[str
 def _setting_differences(before: Record, after: Record, prefix: str) -> Iterator[str]:
     """Describe a change of kind, and a change in any setting that both records have."""
     if type(before) is not type(after):
-        yield f"{prefix}{type(before).__name__} → {type(after).__name__}"
+        yield f"{prefix}{_kind(before)} → {_kind(after)}"
     old, new = before.values(), after.values()
     for setting in after.settings():
         if setting.name in old and old[setting.name] != new[setting.name]:
             change = " → ".join(_format_value(setting, x[setting.name]) for x in (old, new))
             yield f"{prefix}{setting.label.lower()} {change}"
+
+
+def _kind(record: Record) -> str:
+    return type(record).__name__.removesuffix("Schedule")
 
 
 def _format_value(setting: Setting, value: Value) -> str:

@@ -1,14 +1,14 @@
 """The document: everything that a user has decided, as one immutable value with no weights."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from playground.data import FashionMnist, Source
-from playground.layers import Block, Layer
+from playground.layers import Block, Input, Layer, Output, SourceLayer
 from playground.model.optimizers import SGD, Optimizer
-from playground.model.schedules import Constant, Schedule
+from playground.model.schedules import ConstantSchedule, Schedule
 from playground.schema import Record, setting
 
 NodePath = tuple[int, ...]
@@ -22,13 +22,20 @@ Scope = str | None
 
 @dataclass(frozen=True)
 class Node:
-    """A layer on the canvas. `id` never changes, and keys its weights. `name` is free text."""
+    """A layer on the canvas. `id` never changes, and `name` is free text."""
 
     id: int
     name: str
     layer: Layer
     x: float = 0.0
     y: float = 0.0
+    tie: int | None = None
+    """The id of the node in the same graph whose weights this one uses. That node may be gone."""
+
+    @property
+    def weights_id(self) -> int:
+        """The id that keys the node's weights. Nodes that share it have equal layers."""
+        return self.tie or self.id
 
     @property
     def input_port(self) -> "Port":
@@ -95,33 +102,63 @@ class Graph:
         return {wire.target: wire.source for wire in self.wires}
 
     @cached_property
-    def _predecessors(self) -> Mapping[int, tuple[int, ...]]:
-        sources = {(wire.target.node, wire.target.name): wire.source.node for wire in self.wires}
+    def _wired_inputs(self) -> Mapping[int, dict[str, Port]]:
+        sources = {(wire.target.node, wire.target.name): wire.source for wire in self.wires}
         return {
-            node.id: tuple(
-                sources[key] for name in node.layer.inputs if (key := (node.id, name)) in sources
-            )
+            node.id: {x: port for x in node.layer.inputs if (port := sources.get((node.id, x)))}
             for node in self.nodes
         }
+
+    def wired_inputs(self, node: int) -> Mapping[str, Port]:
+        """The output port that feeds each of a node's wired inputs, in the order of the ports."""
+        return self._wired_inputs[node]
+
+    @cached_property
+    def _predecessors(self) -> Mapping[int, tuple[int, ...]]:
+        return {id: tuple([p.node for p in x.values()]) for id, x in self._wired_inputs.items()}
 
     def predecessors(self, node: int) -> tuple[int, ...]:
         """The ids of the nodes wired to a node's input ports, in the order of the ports."""
         return self._predecessors[node]
 
     @cached_property
-    def _targets(self) -> Mapping[int, list[Port]]:
-        targets = defaultdict(list)
+    def _wires_out(self) -> Mapping[int, list[Wire]]:
+        wires = defaultdict(list)
         for wire in self.wires:
-            targets[wire.source.node].append(wire.target)
-        return targets
+            wires[wire.source.node].append(wire)
+        return wires
 
-    def targets_of(self, node: int) -> tuple[Port, ...]:
-        """The input ports that a node's output is wired to."""
-        return tuple(self._targets.get(node, ()))
+    def wires_from(self, node: int) -> Sequence[Wire]:
+        return self._wires_out.get(node, ())
+
+    def targets_of(self, source: Port) -> tuple[Port, ...]:
+        """The input ports that an output port is wired to."""
+        return tuple(wire.target for wire in self.wires_from(source.node) if wire.source == source)
 
     def successors(self, node: int) -> tuple[int, ...]:
-        """The ids of the nodes that a node's output is wired to, once for each wire."""
-        return tuple(port.node for port in self.targets_of(node))
+        """The ids of the nodes that a node's outputs are wired to, once for each wire."""
+        return tuple([wire.target.node for wire in self.wires_from(node)])
+
+    @cached_property
+    def _tie_groups(self) -> Mapping[int, list[Node]]:
+        groups = defaultdict(list)
+        for node in sorted(self.nodes, key=lambda node: node.tie is not None):
+            groups[node.weights_id].append(node)
+        return groups
+
+    def tie_group(self, node: int) -> Sequence[Node]:
+        """A node and all that share its weights. The first is their owner."""
+        return self._tie_groups[self.by_id[node].weights_id]
+
+    @cached_property
+    def block_ports(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The names of the input ports and of the output ports that this graph has as a block."""
+        layers = [node.layer for node in self.nodes]
+        inputs = dict.fromkeys(port_name(x) for x in layers if isinstance(x, Input))
+        outputs = dict.fromkeys(port_name(x) for x in layers if isinstance(x, Output))
+        # While a block lacks its Input or its Output, its uses keep their wires.
+        fallback = () if any(isinstance(x, SourceLayer) for x in layers) else ("input",)
+        return tuple(inputs) or fallback, tuple(outputs) or ("output",)
 
     @cached_property
     def block_layers(self) -> Mapping[int, Block]:
@@ -138,15 +175,15 @@ class Graph:
 
     def loose_ends(self) -> list[Node]:
         """The nodes that have an output port, but no wire out of it."""
-        return [node for node in self.nodes if node.layer.outputs and node.id not in self._targets]
+        return [node for node in self.nodes if node.layer.outputs and not self.wires_from(node.id)]
 
-    def topological_order(self, end: int | None = None) -> list[int]:
+    def topological_order(self, *ends: int) -> list[int]:
         """List node ids, each after its predecessors and branch by branch.
 
-        The nodes that lead to `end` come first.
+        The nodes that lead to `ends` come first.
         """
         done: dict[int, None] = {}
-        stack = [node.id for node in reversed(self.nodes)] + ([] if end is None else [end])
+        stack = [node.id for node in reversed(self.nodes)] + list(reversed(ends))
         while stack:
             if waiting := [id for id in self._predecessors[stack[-1]] if id not in done]:
                 stack += reversed(waiting)
@@ -155,9 +192,23 @@ class Graph:
         return list(done)
 
     def with_layers(self, layers: Mapping[int, Layer]) -> "Graph":
-        """A copy in which the nodes with these ids have other layers, with the same ports."""
+        """A copy in which the nodes with these ids, and any tied to them, have other layers.
+
+        The wires of ports that are gone move to new ports, in order, or else are removed.
+        """
+        layers = {node.id: layer for id, layer in layers.items() for node in self.tie_group(id)}
         nodes = (replace(n, layer=layers[n.id]) if n.id in layers else n for n in self.nodes)
-        return replace(self, nodes=tuple(nodes))
+        moved: dict[Port, Port | None] = {}
+        for id, new in layers.items():
+            old = self.by_id[id].layer
+            for before, after in ((old.inputs, new.inputs), (old.outputs, new.outputs)):
+                added = (Port(id, name) for name in after if name not in before)
+                moved |= {Port(id, name): next(added, None) for name in before if name not in after}
+        if not moved:
+            return replace(self, nodes=tuple(nodes))
+        ends = ((moved.get(w.source, w.source), moved.get(w.target, w.target)) for w in self.wires)
+        wires = (Wire(source, target) for source, target in ends if source and target)
+        return replace(self, nodes=tuple(nodes), wires=tuple(wires))
 
     def with_blocks_renamed(self, names: Mapping[str, str]) -> "Graph":
         """A copy whose Block layers refer to their definitions by these new names."""
@@ -168,21 +219,26 @@ class Graph:
         }
         return self.with_layers(renamed)
 
-    def upstream(self, node: int) -> set[int]:
-        """A node and every node that it depends on."""
-        return _reachable(node, self.predecessors)
+    def upstream(self, *nodes: int) -> set[int]:
+        """Some nodes and every node that they depend on."""
+        return _reachable(nodes, self.predecessors)
 
     def downstream(self, node: int) -> set[int]:
         """A node and every node that depends on it."""
-        return _reachable(node, self.successors)
+        return _reachable([node], self.successors)
 
     def component(self, node: int) -> set[int]:
         """A node and every node that wires join it to, in either direction."""
-        return _reachable(node, lambda id: self.predecessors(id) + self.successors(id))
+        return _reachable([node], lambda id: self.predecessors(id) + self.successors(id))
 
 
-def _reachable(start: int, neighbours: Callable[[int], Iterable[int]]) -> set[int]:
-    visited, frontier = {start}, [start]
+def port_name(layer: Input | Output) -> str:
+    """The name of the port that an Input or an Output gives its block."""
+    return (layer.field or "input") if isinstance(layer, Input) else (layer.port or "output")
+
+
+def _reachable(starts: Sequence[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+    visited, frontier = set(starts), list(starts)
     while frontier:
         new = set(neighbours(frontier.pop())) - visited
         visited |= new
@@ -235,6 +291,21 @@ class TrainingSettings(Record):
 
 
 @dataclass(frozen=True)
+class Objective:
+    """One turn of a training step: some losses, the layers that they train, and an optimizer.
+
+    Both are ids in the main graph, which may have been deleted since. A loss that no objective
+    names belongs to the first. A layer that none names goes by the gradients that reach it.
+    """
+
+    name: str
+    losses: tuple[int, ...] = ()
+    layers: tuple[int, ...] = ()
+    optimizer: Optimizer | None = None
+    """None stands for the settings of the document's optimizer."""
+
+
+@dataclass(frozen=True)
 class Document:
     """A network with its blocks, its data and its training settings."""
 
@@ -244,7 +315,15 @@ class Document:
     optimizer: Optimizer = field(default_factory=SGD)
     training: TrainingSettings = TrainingSettings()
     description: str = ""
-    schedule: Schedule = field(default_factory=Constant)
+    schedule: Schedule = field(default_factory=ConstantSchedule)
+
+    objectives: tuple[Objective, ...] = ()
+    """The objectives that take turns. With none, all the losses together train all the layers."""
+
+    def map_optimizers(self, change: Callable[[Optimizer], Optimizer]) -> "Document":
+        """A copy in which the document's optimizer, and each objective's own, is changed."""
+        own = (replace(x, optimizer=x.optimizer and change(x.optimizer)) for x in self.objectives)
+        return replace(self, optimizer=change(self.optimizer), objectives=tuple(own))
 
     def graph_of(self, scope: Scope) -> Graph:
         return self.graph if scope is None else self.blocks[scope]

@@ -7,7 +7,7 @@ from itertools import count
 from typing import TypeVar
 
 from playground.errors import UserError
-from playground.layers import Flatten, Input, Layer, Loss, Output
+from playground.layers import Block, Flatten, Generate, Input, Layer, Loss, Output, TrainableLayer
 from playground.model.document import CanvasNote, Graph, Node, Port, Wire
 
 MAX_NAME_LENGTH = 80
@@ -18,7 +18,7 @@ _Item = TypeVar("_Item", Node, CanvasNote)
 
 def add(graph: Graph, layer: Layer, x: float = 0.0, y: float = 0.0) -> Graph:
     """Add a node with a unique name. It becomes the last of the graph's nodes."""
-    usually_alone = isinstance(layer, Input | Output | Loss | Flatten)
+    usually_alone = isinstance(layer, Input | Output | Loss | Flatten | Generate)
     name = unique_name(layer.stem if usually_alone else f"{layer.stem}1", graph.names)
     node = Node(graph.next_id, name, layer, x, y)
     return replace(graph, nodes=(*graph.nodes, node), next_id=graph.next_id + 1)
@@ -53,15 +53,17 @@ def remove_and_reconnect(graph: Graph, ids: Collection[int], wires: Collection[W
     """
     cut = {wire for wire in wires if not (wire.source.node in ids and wire.target.node in ids)}
     graph, ids = remove(graph, wires=cut), set(ids)
-    # For each removed node, the nearest output port before it that remains.
-    bypass: dict[int, Port | None] = {}
+    # For each removed node's first output, the nearest output port before it that remains.
+    bypass: dict[Port, Port | None] = {}
     for id in [id for id in graph.topological_order() if id in ids]:
-        first = next(iter(graph.predecessors(id)), None)
-        bypass[id] = None if first is None else bypass.get(first, Port(first, "output"))
+        first = next(iter(graph.wired_inputs(id).values()), None)
+        if graph.by_id[id].layer.outputs and first:
+            source = bypass.get(first) if first.node in ids else first
+            bypass[graph.by_id[id].output_port] = source
     bridges = (
         Wire(source, wire.target)
         for wire in graph.wires
-        if wire.target.node not in ids and (source := bypass.get(wire.source.node))
+        if wire.target.node not in ids and (source := bypass.get(wire.source))
     )
     rest = remove(graph, ids)
     return replace(rest, wires=(*rest.wires, *bridges))
@@ -104,15 +106,41 @@ def move(graph: Graph, positions: Mapping[int, tuple[float, float]]) -> Graph:
 
 
 def set_layer(graph: Graph, node: int, layer: Layer) -> Graph:
-    """Give a node other settings, or another kind of layer with the same ports."""
+    """Give a node, and any that are tied to it, other settings or another kind of layer."""
     return graph.with_layers({node: layer})
+
+
+def can_tie(layer: Layer) -> bool:
+    return isinstance(layer, TrainableLayer | Block)
+
+
+def tie(graph: Graph, node: int, owner: int) -> Graph:
+    """Make a node, and any that are tied to it, use the settings and weights of another."""
+    own, other = graph.by_id[node], graph.by_id[owner]
+    if type(own.layer) is not type(other.layer) or not can_tie(own.layer):
+        raise UserError("Only two layers of one kind, which has weights, can be tied.")
+    if own.weights_id == other.weights_id:
+        return graph
+    graph, group = set_layer(graph, node, other.layer), {x.id for x in graph.tie_group(node)}
+    nodes = (replace(x, tie=other.weights_id) if x.id in group else x for x in graph.nodes)
+    return replace(graph, nodes=tuple(nodes))
+
+
+def untie(graph: Graph, node: int) -> Graph:
+    """Give a node weights of its own, or if it is the owner, do so for those tied to it."""
+    owner, *others = graph.tie_group(node)
+    freed = {x.id for x in others} if node == owner.id else {node}
+    nodes = (replace(x, tie=None) if x.id in freed else x for x in graph.nodes)
+    return replace(graph, nodes=tuple(nodes))
 
 
 def validate_name(name: str, owner: str = "layer") -> str:
     """Return a name with its white space collapsed. Raises `UserError` if empty or too long."""
     name = " ".join(name.split())
     if not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise UserError(f"A {owner}'s name needs 1 to {MAX_NAME_LENGTH} characters.")
+        raise UserError(
+            f"{'An' if owner[0] in 'aeiou' else 'A'} {owner}'s name needs 1 to {MAX_NAME_LENGTH} characters."
+        )
     return name
 
 

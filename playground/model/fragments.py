@@ -64,18 +64,23 @@ def paste(
 
 def _structure(graph: Graph) -> object:
     """A value that is equal for graphs that differ only in positions and notes."""
-    return {(node.id, node.name, node.layer) for node in graph.nodes}, set(graph.wires)
+    return {(node.id, node.name, node.layer, node.tie) for node in graph.nodes}, set(graph.wires)
 
 
 def place(graph: Graph, part: Graph, x: float, y: float) -> tuple[Graph, dict[int, int]]:
-    """Add a copy of `part` at (x, y), with unique ids and names. Returns each old id's new one."""
+    """Add a copy of `part` at (x, y), with unique ids and names. Returns each old id's new one.
+
+    The copies have weights of their own, but those that were tied to each other still are.
+    """
     ids = {item.id: id for id, item in enumerate(part.items, graph.next_id)}
     left, top = top_left(part.items)
     dx, dy = x - left, y - top
     taken, nodes = set(graph.names), []
     for node in part.nodes:
         taken.add(name := edits.unique_name(node.name, taken))
-        nodes.append(Node(ids[node.id], name, node.layer, node.x + dx, node.y + dy))
+        owner = part.tie_group(node.id)[0]
+        tie = None if owner is node else ids[owner.id]
+        nodes.append(Node(ids[node.id], name, node.layer, node.x + dx, node.y + dy, tie))
     notes = (CanvasNote(ids[note.id], note.text, note.x + dx, note.y + dy) for note in part.notes)
     wires = (
         Wire(*(Port(ids[port.node], port.name) for port in (wire.source, wire.target)))

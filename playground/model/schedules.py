@@ -50,8 +50,10 @@ class Schedule(Record):
         return None
 
 
-class Constant(Schedule):
+class ConstantSchedule(Schedule):
     """The learning rate stays the same."""
+
+    kind = "Constant"
 
 
 @dataclass(frozen=True)
@@ -198,5 +200,7 @@ def _cosine_anneal(start: float, end: float, progress: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * progress)) / 2
 
 
-_KINDS = Constant, StepLR, MultiStepLR, ExponentialLR, CosineAnnealingLR, OneCycleLR, LambdaLR
-SCHEDULES: dict[str, type[Schedule]] = {kind.__name__: kind for kind in _KINDS}
+_KINDS = (
+    ConstantSchedule, StepLR, MultiStepLR, ExponentialLR, CosineAnnealingLR, OneCycleLR, LambdaLR,
+)  # fmt: skip
+SCHEDULES: dict[str, type[Schedule]] = {kind().kind: kind for kind in _KINDS}

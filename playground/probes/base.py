@@ -1,6 +1,6 @@
 """The base class of probes, and the passes through the network that probes share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,11 +10,14 @@ from weakref import ref
 import engine
 from engine import Tensor
 from playground.data.readers.predictions import NewSamples
-from playground.data.source import Source
+from playground.data.source import INPUT_FIELD, Source
 from playground.errors import UserError
 from playground.experiments.trials import FixTrials, LRRangeTest
-from playground.model.planning.plan import ParameterSpec, Plan
+from playground.model.optimizers import Optimizer
+from playground.model.planning.planned import ParameterSpec
 from playground.training import prediction
+from playground.training.batches import Batch, batch_size
+from playground.training.network import inspection_noise
 from playground.training.records import InputFile, UserSample
 from playground.training.replay.session import Session
 from playground.training.runtime import ForwardMode
@@ -72,18 +75,18 @@ class ProbeContext:
 
     def slot(self, spec: ParameterSpec) -> ParameterSlot | None:
         """Find a parameter's slot. When stepping, it lacks what the cursor has not yet reached."""
-        trainer = self.cursor.trainer_at(spec.path) if self.cursor else self.trainer
+        trainer = self.cursor.trainer_for(spec) if self.cursor else self.trainer
         return trainer.context.store.find(spec)
 
     def tensors(self, spec: ParameterSpec) -> dict[str, Tensor]:
         slot = self.slot(spec)
-        return tensors_in_use(slot, self.plan) if slot else {}
+        return tensors_in_use(slot, self.plan.optimizer_for(spec)) if slot else {}
 
     @cached_property
     def batch_trace(self) -> Trace:
         """The trace of a fixed batch of training samples, as in training but without dropout."""
-        x, y = self.trainer.data.train_sample(self.plan.statistics_batch_size)
-        return Trace(self.trainer.runtime, x, y, ForwardMode.TRAIN_NO_DROPOUT)
+        batch = self.trainer.data.train_sample(self.plan.statistics_batch_size)
+        return Trace(self.trainer.runtime, batch, ForwardMode.TRAIN_NO_DROPOUT)
 
     def trace_sample(self, choice: SampleChoice) -> TracedSample:
         """Trace one sample. An unreadable one gives the first test sample, and a note on why."""
@@ -95,30 +98,37 @@ class ProbeContext:
         trainer, runtime, data = self.trainer, self.trainer.runtime, self.plan.data
         if isinstance(choice, int):
             index = choice % data.test_size
-            x, y = trainer.data.test([index])
-            return TracedSample(Trace(runtime, x, y, ForwardMode.EVAL), index)
+            batch, key = (
+                trainer.data.test([index]),
+                inspection_noise(self.plan.document.training.seed, index),
+            )
+            return TracedSample(Trace(runtime, batch, ForwardMode.EVAL, key=key), index)
         source = self.plan.document.data
         samples = _read_sample(ref(trainer), source, choice, _modified_time(choice))
         if isinstance(samples, str):
             return TracedSample(self.trace_sample(0).trace, 0, (samples,))
-        x, y = engine.tensor(data.prepare(samples.x)), engine.zeros(1, *data.target_shape)
-        if self.plan.is_classification:
-            y = runtime.predicted_class(self.predict(x)).cpu()
-        return TracedSample(Trace(runtime, x, y, ForwardMode.EVAL), None, samples.notes)
+        # Any other fields are those of the first test sample.
+        batch = {**trainer.data.test([0]), INPUT_FIELD: engine.tensor(data.prepare(samples.x))}
+        if (head := self.plan.head) and not head.reconstructs:
+            batch[head.field] = engine.zeros_like(batch[head.field])
+            if head.is_classification:
+                batch[head.field] = runtime.predicted_class(self.predict(batch)).cpu()
+        return TracedSample(Trace(runtime, batch, ForwardMode.EVAL), None, samples.notes)
 
-    def batches(self, x: Tensor) -> Sequence[Tensor]:
+    def batches(self, samples: Batch) -> Iterator[Batch]:
         """Split many samples into batches that take no more memory than training does."""
-        return x.split(self.plan.inspection_batch_size)
+        size = self.plan.inspection_batch_size
+        for start in range(0, batch_size(samples), size):
+            yield {name: values[start : start + size] for name, values in samples.items()}
 
-    def predict(self, x: Tensor) -> Tensor:
-        """Compute the network's output for many samples, in evaluation mode."""
-        with self.trainer.runtime.inspecting() as net:
-            return engine.cat([net(batch.to(self.trainer.device)) for batch in self.batches(x)])
+    def predict(self, samples: Batch) -> Tensor:
+        """Compute the main head's output for many samples, in evaluation mode."""
+        return engine.cat([self.trainer.runtime.head_output(x) for x in self.batches(samples)])
 
 
-def tensors_in_use(slot: ParameterSlot, plan: Plan) -> dict[str, Tensor]:
+def tensors_in_use(slot: ParameterSlot, optimizer: Optimizer) -> dict[str, Tensor]:
     """List a slot's tensors, without state left by earlier settings, such as an unused momentum."""
-    used = WEIGHT, GRADIENT, UPDATE, *plan.document.optimizer.buffers
+    used = WEIGHT, GRADIENT, UPDATE, *optimizer.buffers
     return {name: values for name, values in slot.tensors().items() if name in used}
 
 

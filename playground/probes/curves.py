@@ -1,7 +1,7 @@
 """Probes of a run's curves over steps."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class CurveSet:
     update_ratio: Mapping[str, Curve]
     layer_count: int
     """The number of trainable layers. The tables hold at most `MAX_LAYERS`, evenly spaced."""
+    losses: Mapping[str, tuple[Curve, Curve]] = field(default_factory=dict)
+    """If there are several losses, the training and the test curve of each, by its node's name."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,11 @@ def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -
         {name: curve(keys.layer_key(kind, layers[name])) for name in shown}
         for kind in (keys.GRADIENT, keys.UPDATE)
     )
+    program, losses = trainer.plan.program, {}
+    for loss in program.losses if program and program.losses[1:] else ():
+        train, test = (keys.layer_key(x, loss.path) for x in (keys.TRAIN_LOSS, keys.TEST_LOSS))
+        latest = scores.losses.get(loss.path) if scores else None
+        losses[loss.node.name] = curve(train), with_latest(test, latest)
     return CurveSet(
         curve(keys.TRAIN_LOSS),
         with_latest(keys.TEST_LOSS, scores.loss if scores else None),
@@ -74,6 +81,7 @@ def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -
         gradients,
         updates,
         len(layers),
+        losses,
     )
 
 

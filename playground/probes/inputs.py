@@ -1,13 +1,12 @@
 """Previews of a network's inputs: as images, text, or columns in their own units."""
 
 from dataclasses import dataclass
-from itertools import compress
 from math import ceil
 
 import numpy as np
 
-from playground.data import Plane, TableSource
-from playground.data.readers.fields import CATEGORY, INPUT
+from playground.data import Plane
+from playground.data.features import InputFeature, input_features
 from playground.model.planning.plan import Plan
 from playground.training import prediction
 from playground.training.trainer import Trainer
@@ -16,37 +15,8 @@ _MAX_SIZE = 64
 _MAX_LISTED_FEATURES = 12
 
 
-@dataclass(frozen=True)
-class InputFeature:
-    """One element of a flat input. The network gets (value − mean) / std."""
-
-    name: str
-    mean: float = 0.0
-    std: float = 1.0
-    is_numeric: bool = True
-    """False for the one-hot column of one level of a category."""
-
-
 def features(plan: Plan) -> list[InputFeature]:
-    """List the features of a flat row of numbers. Any other input has none."""
-    source, data = plan.document.data, plan.data
-    if isinstance(source, Plane):
-        names = ["x", "y", "x²", "y²", "x·y", "sin 2x", "sin 2y"]
-        squares, sines = source.squares, source.sines
-        used = True, True, squares, squares, source.product, sines, sines
-        return [InputFeature(name) for name in compress(names, used)]
-    if isinstance(source, TableSource) and len(data.input_shape) == 1:
-        result = []
-        for field in source.fields_with_role(INPUT):
-            if field.kind == CATEGORY:
-                names = [f"{field.name}: {level or 'missing'}" for level in field.levels]
-                result += [InputFeature(name, is_numeric=False) for name in names]
-            else:
-                result.append(InputFeature(field.name, field.mean, field.std))
-        return result
-    if len(data.input_shape) != 1 or data.tokens:
-        return []
-    return [InputFeature(f"input {i}", data.mean, data.std) for i in range(data.input_shape[0])]
+    return input_features(plan.document.data)
 
 
 def axes(plan: Plan) -> dict[int, str]:

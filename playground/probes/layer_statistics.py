@@ -9,12 +9,15 @@ import numpy as np
 
 import engine
 from engine import Tensor
+from playground.data.source import TARGET_FIELD
+from playground.layers import Generate, Input, Loss
 from playground.model.document import NodePath
+from playground.model.planning.planned import InputPort, OutputPort
 from playground.probes.base import Probe, ProbeContext
 from playground.probes.curves import evenly_spaced
 from playground.training import prediction
+from playground.training.batches import batch_size
 from playground.training.metrics import statistics
-from playground.training.tracing import InputPort
 from playground.training.weights import to_numpy
 
 _MAX_LAYERS = 128
@@ -26,7 +29,7 @@ class EdgeGradientNorms:
     """The Euclidean norm of the loss's gradient on each wire and output. Token ids have none."""
 
     wires: Mapping[InputPort, float]
-    outputs: Mapping[NodePath, float]
+    outputs: Mapping[OutputPort, float]
     """At a fork, an output's gradient is the sum of its wires'."""
 
 
@@ -88,22 +91,23 @@ class LayerProfilesProbe(Probe[LayerProfiles]):
         gradients = trace.gradients.outputs
 
         def profile(path: NodePath) -> LayerProfile:
-            node, output = plan.nodes[path], trace.outputs[path].detach()
+            node, output = plan.nodes[path], trace.outputs[path, 0].detach()
             measures = statistics.dead_fraction, statistics.saturated_fraction
             fractions = (measure(node, output) for measure in measures)
             dead, saturated = (None if x is None else x.item() for x in fractions)
-            distributions = _distribution(output), _distribution(gradients[path])
+            distributions = _distribution(output), _distribution(gradients[path, 0])
             return LayerProfile(path, plan.qualified_name(path), *distributions, dead, saturated)
 
-        paths = [path for path in gradients if _is_layer(context, path)]
+        paths = [path for path, index in gradients if not index and _is_layer(context, path)]
         shown = evenly_spaced(paths, _MAX_LAYERS)
-        return LayerProfiles(tuple(map(profile, shown)), len(paths), len(trace.x))
+        return LayerProfiles(tuple(map(profile, shown)), len(paths), trace.size)
 
 
 def _is_layer(context: ProbeContext, path: NodePath) -> bool:
-    """Whether a node is neither a block nor a block's Input, which both only pass values on."""
+    """Whether a node is neither an end, nor a block or its Input, which only pass values on."""
     node = context.plan.nodes[path]
-    return not node.bodies and bool(node.sources or len(path) == 1)
+    is_passive = node.bodies or (isinstance(node.layer, Input) and len(path) > 1)
+    return not (is_passive or isinstance(node.layer, Loss | Generate))
 
 
 def _distribution(values: Tensor) -> Distribution:
@@ -140,17 +144,24 @@ class ProjectionProbe(Probe[PointCloud]):
         if (node := plan.nodes.get(self.path)) is None:
             return None
         target_shape, classes = plan.data.target_shape, plan.data.classes
-        per_step = bool(classes and target_shape) and node.output.shape[:-1] == target_shape
+        per_step = (
+            bool(classes) and len(target_shape) == 1 and node.output.shape[:-1] == target_shape
+        )
         points_per_sample = target_shape[0] if per_step else 1
-        x, y = context.trainer.data.test(slice(max(1, _MAX_POINTS // points_per_sample)))
+        test = context.trainer.data.test(slice(max(1, _MAX_POINTS // points_per_sample)))
         parts = []
-        for batch in context.batches(x):
-            if (output := runtime.node_outputs(batch).get(self.path)) is None:
+        for batch in context.batches(test):
+            if (output := runtime.node_outputs(batch).get((self.path, 0))) is None:
                 return None
             rows = output.flatten(0, 1) if per_step else output.reshape(len(output), -1)
             parts.append(rows[:, :: ceil(rows.size(1) / _MAX_FEATURES)].double())
-        rows, labels = engine.cat(parts)[:_MAX_POINTS], y.numpy()
-        labels = labels.reshape(-1) if per_step else labels.reshape(len(x), -1)[:, -1]
+        rows, labels = (
+            engine.cat(parts)[:_MAX_POINTS],
+            test[TARGET_FIELD].numpy().reshape(batch_size(test), -1),
+        )
+        if plan.data.has_masks:  # Its last class, so that the background does not stand for all.
+            labels = labels.max(1, keepdims=True)
+        labels = labels.reshape(-1) if per_step else labels[:, -1]
         samples = np.arange(len(rows)) // points_per_sample
         finite = rows.isfinite().all(1)
         kept = np.flatnonzero(to_numpy(finite))

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from engine import Tensor
-from playground.model.planning.plan import ParameterSpec
+from playground.model.planning.planned import ParameterSpec
 from playground.probes import tensor_images
 from playground.probes.base import Probe, ProbeContext, R_co
 from playground.probes.tensor_images import TensorSummary

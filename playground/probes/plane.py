@@ -8,12 +8,15 @@ import numpy as np
 
 import engine
 from playground.data import Plane
+from playground.data.source import INPUT_FIELD, TARGET_FIELD
 from playground.layers import Linear
 from playground.model.document import NodePath
-from playground.model.planning.plan import ParameterSpec, Plan, PlannedNode
+from playground.model.planning.plan import Plan
+from playground.model.planning.planned import ParameterSpec, PlannedNode
 from playground.probes import inputs, tensor_images
 from playground.probes.base import Probe, ProbeContext
 from playground.training import prediction
+from playground.training.batches import Batch
 from playground.training.weights import WEIGHT, to_numpy
 
 MAX_NEURONS, MAX_DENSE_LAYERS = 32, 12
@@ -41,7 +44,7 @@ class _Grid:
         plan, self.axes = context.plan, list(inputs.plane_axes(context.plan, wanted))
         features, source = inputs.features(plan), plan.document.data
         self._features = [features[axis] for axis in self.axes]
-        self.train = [tensor.numpy() for tensor in context.trainer.data.train_sample(_MAX_POINTS)]
+        self.train = _inputs_and_targets(context.trainer.data.train_sample(_MAX_POINTS))
         train_points = self.train[0][:, self.axes].astype(np.float64)
         low, high = train_points.min(0), train_points.max(0)
         if isinstance(source, Plane):
@@ -54,7 +57,8 @@ class _Grid:
         points = np.stack(np.meshgrid(centres[:, 0], centres[::-1, 1]), -1).reshape(-1, 2)
         x = np.tile(self.train[0].mean(0), (len(points), 1))
         x[:, self.axes] = points
-        self.x = engine.from_numpy(source.features(x[:, :2]) if isinstance(source, Plane) else x)
+        x = source.features(x[:, :2]) if isinstance(source, Plane) else x
+        self.batch = {INPUT_FIELD: engine.from_numpy(x)}
         x_range, y_range = map(tuple, self._unscale(bounds).T.tolist())
         first, second = (feature.name for feature in self._features)
         self.area = PlaneArea((self.axes[0], self.axes[1]), (first, second), x_range, y_range)
@@ -65,6 +69,17 @@ class _Grid:
 
     def coordinates(self, x: np.ndarray) -> np.ndarray:
         return self._unscale(x[:, self.axes])
+
+
+def _inputs_and_targets(batch: Batch) -> list[np.ndarray]:
+    return [batch[name].numpy() for name in (INPUT_FIELD, TARGET_FIELD)]
+
+
+def has_boundary(plan: Plan) -> bool:
+    """Whether the input lies in a plane, and the network predicts the target from that alone."""
+    head = plan.head
+    is_function = head and head.field == TARGET_FIELD and head.graph.fields == (INPUT_FIELD,)
+    return has_plane(plan) and bool(is_function or plan.program is None)
 
 
 def has_plane(plan: Plan) -> bool:
@@ -102,17 +117,17 @@ class BoundaryProbe(Probe[DecisionRegions]):
 
     def compute(self, context: ProbeContext) -> DecisionRegions | None:
         plan, shape, confidence = context.plan, (self.resolution, self.resolution), None
-        if not has_plane(plan) or plan.require_program().reconstructs:
+        if not has_boundary(plan):
             return None
         grid = _Grid(context, self.axes, self.resolution)
-        output = to_numpy(context.predict(grid.x))
+        output = to_numpy(context.predict(grid.batch))
         if plan.is_classification:
             probabilities = prediction.probabilities(plan, output)
             values, confidence = probabilities.argmax(-1), probabilities.max(-1).reshape(shape)
         else:
             values = prediction.unscale_last_target(plan, output[:, -1])
         values = np.where(np.isfinite(output).all(1), values, np.nan).reshape(shape)
-        test = [tensor.numpy() for tensor in context.trainer.data.test(slice(_MAX_POINTS))]
+        test = _inputs_and_targets(context.trainer.data.test(slice(_MAX_POINTS)))
         x, y = (np.concatenate(pair) for pair in zip(grid.train, test, strict=True))
         samples = np.arange(-len(grid.train[0]), len(test[0])).clip(min=-1)
         targets = prediction.unscale_last_target(plan, y.reshape(len(y), -1)[:, -1])
@@ -162,11 +177,13 @@ def dense_groups(plan: Plan) -> list[list[PlannedNode]] | str:
         return (
             "Neurons are drawn for points in a plane, and for tables with two columns of numbers."
         )
-    network = plan.program.network
-    groups = [[network.input]]
-    for before, planned in pairwise((network.input, *network.nodes)):
+    if plan.head is None or plan.head.graph.fields != (INPUT_FIELD,):
+        return "Neurons are drawn for a network that predicts from its input alone."
+    nodes = plan.head.graph.nodes
+    groups = [[nodes[0]]]
+    for before, planned in pairwise(nodes):
         layer = planned.layer
-        is_chained = planned.sources == (before.node.id,)
+        is_chained = planned.sources == ((before.node.id, 0),)
         if not (is_chained and (layer.keeps_units or isinstance(layer, Linear))):
             return (
                 "Neurons are drawn for a chain of Linear layers and activations. "
@@ -192,10 +209,16 @@ class NeuronsProbe(Probe[NeuronDiagram]):
     def compute(self, context: ProbeContext) -> NeuronDiagram | None:
         if isinstance(groups := dense_groups(context.plan), str):
             return None
-        grid, parts = _Grid(context, self.axes, self.resolution), []
-        for x in context.batches(grid.x):
-            outputs = context.trainer.runtime.node_outputs(x)
-            parts.append([to_numpy(outputs[group[-1].path][:, :MAX_NEURONS]) for group in groups])
+        runtime, grid, parts = (
+            context.trainer.runtime,
+            _Grid(context, self.axes, self.resolution),
+            [],
+        )
+        for batch in context.batches(grid.batch):
+            outputs = runtime.node_outputs(batch, graph=runtime.head.graph)
+            parts.append(
+                [to_numpy(outputs[group[-1].path, 0][:, :MAX_NEURONS]) for group in groups]
+            )
         shape = -1, self.resolution, self.resolution
         maps = (np.concatenate(batches).T.reshape(shape) for batches in zip(*parts, strict=True))
         layers = (self._layer(context, *pair) for pair in zip(groups, maps, strict=True))
@@ -205,16 +228,16 @@ class NeuronsProbe(Probe[NeuronDiagram]):
         self, context: ProbeContext, group: list[PlannedNode], maps: np.ndarray
     ) -> NeuronLayer:
         plan, first, last = context.plan, group[0], group[-1]
-        names = [feature.name for feature in inputs.features(plan)] if not first.sources else []
-        if first.sources and last.node.id == plan.require_program().network.output:
+        names = [feature.name for feature in inputs.features(plan)] if not first.ports else []
+        if first.ports and last.path == context.trainer.runtime.head.port[0]:
             names = list(plan.data.classes) or [scale.name for scale in plan.data.target_scales]
         total = last.output.features
         labels = names[: len(maps)] if len(names) == total else map(str, range(len(maps)))
         title = " → ".join(planned.node.name for planned in group)
         layer = partial(NeuronLayer, title, last.path, total, tuple(labels), maps)
-        if not first.sources:
+        if not first.ports:
             return layer()
-        spec, *bias_specs = first.parameter_specs()
+        spec, *bias_specs = plan.parameters_of(first)
         if (weight := context.tensors(spec).get(self.part)) is None:
             return layer(spec)
         bias = context.tensors(bias_specs[0]).get(self.part) if bias_specs else None

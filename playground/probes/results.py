@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from engine import Tensor
+from playground.data.source import INPUT_FIELD
 from playground.probes import inputs
 from playground.probes.base import Probe, ProbeContext
 from playground.probes.inputs import InputPreview
@@ -26,7 +27,8 @@ def _test_batches(context: ProbeContext, rows: np.ndarray) -> Iterator[tuple[Ten
     """Yield the outputs and targets of some test samples, a batch at a time."""
     runtime, size = context.trainer.runtime, context.plan.inspection_batch_size
     for start in range(0, len(rows), size):
-        yield runtime.predict_batch(*context.trainer.data.test(rows[start : start + size]))
+        batch = context.trainer.data.test(rows[start : start + size])
+        yield runtime.head_output(batch), batch[runtime.head.field].to(runtime.device)
 
 
 def _predicted_class(context: ProbeContext, output: Tensor) -> Tensor:
@@ -158,12 +160,12 @@ def _sample_results(context: ProbeContext, indices: np.ndarray) -> tuple[SampleR
     if not len(indices):
         return ()
     trainer, runtime, plan = context.trainer, context.trainer.runtime, context.plan
-    (x, y), is_classifier = trainer.data.test(indices), plan.is_classification
-    output, target = context.predict(x), runtime.target(x, y).to(runtime.device)
+    batch, is_classifier = trainer.data.test(indices), plan.is_classification
+    output, target = context.predict(batch), batch[runtime.head.field].to(runtime.device)
     scores = _sample_scores(context, output, target).tolist()
     predictions = to_numpy(runtime.predicted_class(output) if is_classifier else output)
     preview = partial(inputs.preview_input, trainer)
-    is_autoencoder = runtime.program.reconstructs and not is_classifier
+    is_autoencoder = plan.reconstructs and not is_classifier
 
     def describe(values: np.ndarray) -> tuple[str, ...]:
         if is_classifier:
@@ -172,7 +174,14 @@ def _sample_results(context: ProbeContext, indices: np.ndarray) -> tuple[SampleR
         return tuple(f"{number.item():.4g}" for number in numbers.values())[:_MAX_TARGETS]
 
     results = []
-    rows = zip(indices.tolist(), x.numpy(), to_numpy(target), predictions, scores, strict=True)
+    rows = zip(
+        indices.tolist(),
+        batch[INPUT_FIELD].numpy(),
+        to_numpy(target),
+        predictions,
+        scores,
+        strict=True,
+    )
     for index, sample, actual, predicted, score in rows:
         copy = preview(predicted) if is_autoencoder else None
         labels = describe(actual), describe(predicted)
@@ -185,7 +194,7 @@ class RegressionFitProbe(Probe[Mapping[str, np.ndarray]]):
 
     def compute(self, context: ProbeContext) -> Mapping[str, np.ndarray] | None:
         plan = context.plan
-        if plan.is_classification or plan.require_program().reconstructs:
+        if plan.is_classification or plan.reconstructs:
             return None
         batches = _test_batches(context, np.arange(min(plan.data.test_size, _MAX_POINTS)))
         predicted, actual = (

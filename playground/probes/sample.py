@@ -10,9 +10,10 @@ import numpy as np
 
 import engine
 from engine import Tensor, nn
-from playground.layers import LSTM, Embedding
+from playground.data.source import INPUT_FIELD
+from playground.layers import LSTM, Embedding, Input
 from playground.model.document import NodePath
-from playground.model.planning.plan import PlannedNode
+from playground.model.planning.planned import PlannedGraph
 from playground.probes import inputs, tensor_images
 from playground.probes.base import Probe, ProbeContext, SampleChoice
 from playground.probes.inputs import InputPreview
@@ -67,14 +68,17 @@ class ThumbnailsProbe(Probe[SampleActivations]):
         tensors = trace.gradients.outputs if self.gradients else trace.outputs
         images = {
             path: tensor_images.thumbnail(tensor.detach()[0].float())
-            for path, tensor in tensors.items()
-            if self.within in (None, path[:-1])
+            for (path, index), tensor in tensors.items()
+            if self.within in (None, path[:-1]) and tensor.ndim and not index
         }
-        result, x = to_numpy(trace.result), trace.x[0]
+        result, x = to_numpy(trace.prediction) if plan.head else np.empty(0), trace.x[0]
         preview = inputs.preview_input(context.trainer, to_numpy(x)) if x.ndim == 3 else None
         label = None
-        if plan.is_classification and result.ndim == 2:
-            result, label = prediction.probabilities(plan, result), trace.target.item()
+        if plan.head and plan.is_classification and result.ndim == 2:
+            result, label = (
+                prediction.probabilities(plan, result),
+                trace.batch[plan.head.field].item(),
+            )
         return SampleActivations(
             images, result.ravel(), label, traced.index, self.gradients, preview
         )
@@ -82,32 +86,39 @@ class ThumbnailsProbe(Probe[SampleActivations]):
     def _up_to_cursor(self, cursor: StepCursor) -> SampleActivations:
         """Show each node's output once the cursor passes it, and on the way back its gradient."""
         trace = cursor.recorded.trace
-        row = (self.sample if isinstance(self.sample, int) else 0) % len(trace.x)
+        row = (self.sample if isinstance(self.sample, int) else 0) % trace.size
         images, backward = {}, set()
-        for path, output in trace.outputs.items():
-            if self.within not in (None, path[:-1]):
+        for (path, index), output in trace.outputs.items():
+            if self.within not in (None, path[:-1]) or index or not output.ndim:
                 continue
-            producer = trace.producer(output)
-            is_input = not cursor.recorded.plan.nodes[producer].sources
-            if cursor.has_reached(Phase.BACKWARD, producer):
+            producer, _ = trace.producer(output) or (path, 0)
+            is_input = isinstance(cursor.recorded.plan.nodes[producer].layer, Input)
+            gradient = cursor.has_reached(Phase.BACKWARD, producer) and output.is_floating_point()
+            if gradient:
                 backward.add(path)
-                images[path] = tensor_images.thumbnail(trace.gradients.outputs[path][row])
+                images[path] = tensor_images.thumbnail(trace.gradients.outputs[path, 0][row])
             elif is_input or cursor.has_reached(Phase.FORWARD, producer):
                 images[path] = tensor_images.thumbnail(output.detach()[row].float())
         return SampleActivations(images, np.empty(0), row=row, backward=frozenset(backward))
 
 
-class BatchLossProbe(Probe[float]):
-    """Computes the current weights' loss on the next step's batch, which is the one Explain uses.
+class BatchLossProbe(Probe[Mapping[NodePath, float]]):
+    """Computes each loss of the current weights on the next step's batch, which Explain uses.
 
-    When stepping, there is none until the forward pass reaches the loss.
+    When stepping, a loss is missing until the forward pass has reached it.
     """
 
-    def compute(self, context: ProbeContext) -> float | None:
-        if cursor := context.cursor:
-            reached = cursor.has_reached(Phase.FORWARD, context.plan.require_program().loss.path)
-            return cursor.recorded.trace.loss.item() if reached else None
-        return float(context.trainer.next_loss().item())
+    def compute(self, context: ProbeContext) -> Mapping[NodePath, float]:
+        cursor, values = context.cursor, dict[NodePath, Tensor]()
+        for objective in context.plan.require_program().objectives:
+            index, paths = objective.index, [loss.path for loss in objective.losses]
+            if cursor is None:
+                values |= dict(zip(paths, context.trainer.next_losses(index), strict=True))
+                continue
+            for path in paths:
+                if cursor.has_reached(Phase.FORWARD, path, index):
+                    values[path] = cursor.step.turn(index).trace.outputs[path, 0]
+        return {path: float(value.item()) for path, value in values.items()}
 
 
 @dataclass(frozen=True)
@@ -120,7 +131,9 @@ class PredictionProbe(Probe[Prediction]):
         traced = context.trace_sample(self.sample)
         if traced.index is not None:
             return Prediction((), (), False, traced.notes)
-        return prediction.to_prediction(context.plan, to_numpy(traced.trace.result), traced.notes)
+        return prediction.to_prediction(
+            context.plan, to_numpy(traced.trace.prediction), traced.notes
+        )
 
 
 @dataclass(frozen=True)
@@ -149,10 +162,10 @@ class FeatureMapsProbe(Probe[ImageStack]):
 
     def compute(self, context: ProbeContext) -> ImageStack | None:
         trace = context.trace_sample(self.sample).trace
-        batch = (trace.gradients.outputs if self.gradients else trace.outputs).get(self.path)
-        if batch is None:
+        batch = (trace.gradients.outputs if self.gradients else trace.outputs).get((self.path, 0))
+        if batch is None or not batch.ndim:
             return None
-        values = batch.detach()[0].float()
+        values = batch.detach()[0].float() if batch.ndim > 1 else batch.detach().float()
         if values.ndim < 3:
             return ImageStack(("",), (tensor_images.full_image(values),), tuple(values.shape))
         return _image_stack(values, "channel", slice(self.first, self.first + MAX_MAPS), 64)
@@ -178,9 +191,9 @@ class AttentionProbe(Probe[AttentionMaps]):
     def compute(self, context: ProbeContext) -> AttentionMaps | None:
         trace, runtime = context.trace_sample(self.sample).trace, context.trainer.runtime
         planned = context.plan.nodes.get(self.path)
-        if not (planned and planned.layer.has_attention_maps and self.path in trace.outputs):
+        if not (planned and planned.layer.has_attention_maps and (self.path, 0) in trace.outputs):
             return None
-        ctx, heads = runtime.net.forward_contexts()[self.path], {}
+        ctx, heads = runtime.net.forward_context(self.path), {}
         modules = ctx.module.named_modules()
         names = {x: name for name, x in modules if isinstance(x, nn.MultiheadAttention)}
 
@@ -193,9 +206,14 @@ class AttentionProbe(Probe[AttentionMaps]):
         with ExitStack() as hooks, runtime.inspecting():
             for module in names:
                 hooks.enter_context(module.register_forward_hook(record_weights, with_kwargs=True))
-            planned.layer.forward(ctx, *trace.inputs(planned))
+            planned.apply(ctx, trace.inputs(planned))
         vocabulary = context.plan.data.tokens
-        ids = trace.x[0].tolist() if vocabulary else ()
+        # The positions are those of the input only in a layer that reads no other field.
+        ids = (
+            trace.x[0].tolist()
+            if vocabulary and trace.graph.part([(self.path[0], 0)]).fields == (INPUT_FIELD,)
+            else ()
+        )
         return AttentionMaps(heads, tuple(vocabulary[id] for id in ids))
 
 
@@ -209,12 +227,12 @@ class RecurrentStatesProbe(Probe[Mapping[str, TensorImage]]):
     def compute(self, context: ProbeContext) -> Mapping[str, TensorImage] | None:
         planned, runtime = context.plan.nodes.get(self.path), context.trainer.runtime
         trace = context.trace_sample(self.sample).trace
-        if planned is None or not planned.layer.is_recurrent or self.path not in trace.outputs:
+        if planned is None or not planned.layer.is_recurrent or (self.path, 0) not in trace.outputs:
             return None
-        (x,) = trace.inputs(planned)
-        tensors = {"Input": x[0], "State": trace.outputs[self.path][0]}
-        if isinstance(planned.layer, LSTM) and not planned.layer.bidirectional:
-            module, state, cells = runtime.net.forward_contexts()[self.path].module, None, []
+        x, *initial_state = trace.inputs(planned)
+        tensors = {"Input": x[0], "State": trace.outputs[self.path, 0][0]}
+        if isinstance(planned.layer, LSTM) and not (planned.layer.bidirectional or initial_state):
+            module, state, cells = runtime.net.forward_context(self.path).module, None, []
             with runtime.inspecting():
                 for t in range(x.size(1)):
                     state = module(x[:, t : t + 1], state)[1]
@@ -246,11 +264,11 @@ class SaliencyProbe(Probe[SaliencyMap]):
 
     def compute(self, context: ProbeContext) -> SaliencyMap | None:
         plan, trace = context.plan, context.trace_sample(self.sample).trace
-        path = next((x.path for x in plan.nodes.values() if _stands_for_input(x, trace)), None)
+        path = _stand_in_for_input(context.trainer.runtime.head.graph)
         if path is None:
             return None
         x, (output, output_name) = to_numpy(trace.x)[0], _choose_output(context, trace)
-        gradient = trace.gradients_of(output).outputs[path][0].double()
+        gradient = trace.gradients_of(output).outputs[path, 0][0].double()
         axis = {1: None, 2: 1, 3: 0}[gradient.ndim]
         magnitudes = gradient.abs() if axis is None else gradient.square().sum(axis).sqrt()
         preview = inputs.preview_input(context.trainer, x)
@@ -261,16 +279,23 @@ class SaliencyProbe(Probe[SaliencyMap]):
         return SaliencyMap(preview, to_numpy(magnitudes), labels, output_name, gradient.ndim == 2)
 
 
-def _stands_for_input(planned: PlannedNode, trace: Trace) -> bool:
-    """Whether a node's output can stand for the input. Ids have no gradient, but embeddings do."""
-    has_ids = not trace.x.is_floating_point()
-    return planned.path in trace.outputs and (isinstance(planned.layer, Embedding) or not has_ids)
+def _stand_in_for_input(graph: PlannedGraph) -> NodePath | None:
+    """The node whose output stands for the input. Ids have no gradient, but embeddings do."""
+    start = next((x for x in graph.nodes if x.sources == (INPUT_FIELD,)), None)
+    if start is None or not start.output.vocab_size:
+        return start.path if start else None
+    readers = (x for x in graph.nodes if graph.part([(x.node.id, 0)]).fields == (INPUT_FIELD,))
+    nodes = PlannedGraph(tuple(readers), ()).walk()
+    return next((x.path for x in nodes if isinstance(x.layer, Embedding)), None)
 
 
 def _choose_output(context: ProbeContext, trace: Trace) -> tuple[Tensor, str]:
     """Choose and name the scalar to differentiate: the top class's score, or the summed output."""
-    plan, result = context.plan, trace.result[0]
+    plan = context.plan
     with engine.enable_grad():
+        result = trace.prediction[0]
+        if result.ndim == 3 and plan.is_classification:
+            return result.amax(-1).sum(), "the best score of every pixel"
         if not plan.is_classification:
             return result.sum(), "the output" if result.numel() == 1 else "the sum of the outputs"
         scores, suffix = (result[-1], " at the last step") if result.ndim == 2 else (result, "")

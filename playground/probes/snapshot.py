@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
 from playground.errors import UserError
+from playground.model.document import NodePath
 from playground.probes.base import Probe, ProbeContext
 from playground.training import devices
 from playground.training.diagnostics.health import Finding
@@ -72,6 +73,8 @@ class Snapshot:
     location: RunLocation = RunLocation()
     task: TaskProgress | None = None
     results: Mapping[Probe[Any], ProbeResult] = field(default_factory=dict)
+    losses: Mapping[NodePath, float] = field(default_factory=dict)
+    """Each loss of the last forward pass, without its weight."""
 
     @classmethod
     def from_session(
@@ -92,7 +95,7 @@ class Snapshot:
             position.step, position.epoch + position.offset / trainer.plan.data.train_size,
             trainer.phase, trainer.monitor.loss, trainer.evaluator.scores, trainer.device,
             session.trainer.monitor.findings if session.is_rewound else run.findings, problem,
-            location, task, results,
+            location, task, results, trainer.context.latest.losses,
         )  # fmt: skip
 
     def result_of(self, kind: type[Probe[R]]) -> R | None:

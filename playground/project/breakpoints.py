@@ -7,7 +7,14 @@ from typing import Annotated
 from msgspec import Meta, structs
 
 from playground.project import validation
-from playground.project.validation import MAX_INTEGER, Finite, JsonLocation, Positive, StrictStruct
+from playground.project.validation import (
+    MAX_INTEGER,
+    Count,
+    Finite,
+    JsonLocation,
+    Positive,
+    StrictStruct,
+)
 from playground.training.records import Phase
 from playground.training.replay.breakpoints import (
     Breakpoint,
@@ -28,9 +35,10 @@ class _StepJson(StrictStruct, tag_field="kind", tag="step"):
     step: Positive
 
 
-class _LayerJson(StrictStruct, tag_field="kind", tag="layer"):
+class _LayerJson(StrictStruct, tag_field="kind", tag="layer", omit_defaults=True):
     phase: Phase
     path: _NodePath
+    objective: Count = 0
 
 
 class _ThresholdJson(StrictStruct, tag_field="kind", tag="threshold"):

@@ -18,11 +18,13 @@ from playground.model.document import (
     Document,
     Graph,
     Node,
+    Objective,
     Port,
     TrainingSettings,
     Wire,
 )
 from playground.model.edits import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
+from playground.model.objectives import MAX_OBJECTIVES
 from playground.model.optimizers import OPTIMIZERS
 from playground.model.schedules import SCHEDULES
 from playground.project import migration, paths, validation
@@ -55,12 +57,16 @@ class _SourceJson(_RecordJson, omit_defaults=True):
     """The fields that are not settings: what was found in the data when it was read."""
 
 
-class _NodeJson(StrictStruct):
+_Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+
+
+class _NodeJson(StrictStruct, omit_defaults=True):
     id: Positive
-    name: Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+    name: _Name
     x: _Coordinate
     y: _Coordinate
     layer: _RecordJson
+    tie: Positive | None = None
 
 
 class _NoteJson(StrictStruct):
@@ -87,6 +93,13 @@ class _GraphJson(StrictStruct):
     notes: Sequence[_NoteJson] = ()
 
 
+class _ObjectiveJson(StrictStruct):
+    name: _Name
+    losses: Sequence[Positive] = ()
+    layers: Sequence[Positive] = ()
+    optimizer: _RecordJson | None = None
+
+
 class _DocumentJson(StrictStruct, kw_only=True):
     format: str
     version: Positive
@@ -95,6 +108,7 @@ class _DocumentJson(StrictStruct, kw_only=True):
     optimizer: _RecordJson
     schedule: _RecordJson = msgspec.field(default_factory=lambda: _RecordJson("Constant", {}))
     training: dict[str, Any]
+    objectives: Annotated[Sequence[_ObjectiveJson], Meta(max_length=MAX_OBJECTIVES)] = ()
     graph: _GraphJson
     blocks: dict[str, Any]
     """Graphs. They are converted one by one, because msgspec's errors do not name a dict's key."""
@@ -117,13 +131,23 @@ def encode(document: Document, folder: Path | None = None) -> bytes:
         version=VERSION,
         description=document.description,
         data=_encode_source(document.data, folder),
-        optimizer=_RecordJson(document.optimizer.kind, document.optimizer.values()),
-        schedule=_RecordJson(document.schedule.kind, document.schedule.values()),
+        optimizer=_encode_record(document.optimizer),
+        schedule=_encode_record(document.schedule),
         training=document.training.values(),
+        objectives=[
+            _ObjectiveJson(
+                x.name, x.losses, x.layers, _encode_record(x.optimizer) if x.optimizer else None
+            )
+            for x in document.objectives
+        ],
         graph=_encode_graph(document.graph),
         blocks={name: _encode_graph(graph) for name, graph in document.blocks.items()},
     )
     return validation.dumps(stored, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
+def _encode_record(record: Record) -> _RecordJson:
+    return _RecordJson(record.kind, record.values())
 
 
 def _encode_source(source: Source, folder: Path | None) -> _SourceJson:
@@ -136,10 +160,7 @@ def _encode_source(source: Source, folder: Path | None) -> _SourceJson:
 
 
 def _encode_graph(graph: Graph) -> _GraphJson:
-    nodes = [
-        _NodeJson(n.id, n.name, n.x, n.y, _RecordJson(n.layer.kind, n.layer.values()))
-        for n in graph.nodes
-    ]
+    nodes = [_NodeJson(n.id, n.name, n.x, n.y, _encode_record(n.layer), n.tie) for n in graph.nodes]
     wires = [
         _WireJson(*(_PortJson(port.node, port.name) for port in (wire.source, wire.target)))
         for wire in graph.wires
@@ -191,6 +212,7 @@ def decode(content: bytes, folder: Path | None = None) -> Document:
         schedule=_decode_record(stored.schedule, SCHEDULES, _ROOT / "schedule"),
         training=training,
         description=stored.description,
+        objectives=_decode_objectives(stored.objectives, _ROOT / "objectives"),
     )
     with _ROOT.checking():
         if version == 1:
@@ -203,6 +225,24 @@ def _decode_record(stored: _RecordJson, kinds: Mapping[str, type[_R]], where: Js
         raise (where / "kind").error(f"is {stored.kind!r:.40}, which this release does not have.")
     with (where / "settings").checking():
         return kinds[stored.kind].from_values(stored.settings)
+
+
+def _decode_objectives(
+    stored: Sequence[_ObjectiveJson], where: JsonLocation
+) -> tuple[Objective, ...]:
+    if len(stored) == 1:
+        raise where.error("must be empty, or have at least two that take turns.")
+    decoded, taken = list[Objective](), set[object]()
+    for index, each in enumerate(stored):
+        for item in (each.name, *each.losses, *each.layers):
+            if item in taken:
+                raise (where / index).error(f"repeats {item!r}, which belongs to one objective.")
+            taken.add(item)
+        optimizer = None
+        if each.optimizer:
+            optimizer = _decode_record(each.optimizer, OPTIMIZERS, where / index / "optimizer")
+        decoded.append(Objective(each.name, tuple(each.losses), tuple(each.layers), optimizer))
+    return tuple(decoded)
 
 
 def _decode_source(stored: _SourceJson, folder: Path | None, where: JsonLocation) -> Source:
@@ -229,9 +269,10 @@ def _decode_graph(stored: _GraphJson, where: JsonLocation) -> Graph:
         if node.name in nodes:
             raise (where / "nodes" / index).error(f"repeats the name {node.name!r}.")
         layer = _decode_record(node.layer, CATALOGUE, where / "nodes" / index / "layer")
-        nodes[node.name] = Node(node.id, node.name, layer, node.x, node.y)
+        nodes[node.name] = Node(node.id, node.name, layer, node.x, node.y, node.tie)
     notes = tuple(CanvasNote(*structs.astuple(note)) for note in stored.notes)
     graph = Graph(tuple(nodes.values()), (), stored.next_id, notes)
+    _check_ties(graph, where / "nodes")
     graph = replace(graph, wires=_decode_wires(stored.wires, graph.by_id, where / "wires"))
     try:
         TopologicalSorter({id: graph.predecessors(id) for id in graph.by_id}).prepare()
@@ -250,6 +291,17 @@ def _check_ids(stored: _GraphJson, where: JsonLocation) -> None:
             if id in taken:
                 raise (where / key / index).error(f"repeats the id {id}.")
             taken.add(id)
+
+
+def _check_ties(graph: Graph, where: JsonLocation) -> None:
+    for index, node in enumerate(graph.nodes):
+        if node.tie is None:
+            continue
+        owner = graph.by_id.get(node.tie)
+        if node.tie >= graph.next_id or (owner and owner.tie is not None):
+            raise (where / index / "tie").error("must be the id of a node that is not tied itself.")
+        if node.layer != (first := graph.tie_group(node.id)[0]).layer:
+            raise (where / index).error(f"is tied to {first.name!r}, so must have the same layer.")
 
 
 def _decode_wires(

@@ -1,19 +1,35 @@
 """Loading a data set, and choosing the samples of each step's batch."""
 
+from collections.abc import Mapping
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 import engine
 from engine import Tensor
-from playground.data import Source, validation
+from playground.data import DataDescription, Source, validation
+from playground.data.source import INPUT_FIELD, SUBSETS
 from playground.errors import UserError
 from playground.layers import helpers
 from playground.model.document import TrainingSettings
+from playground.model.planning.program import Head
 from playground.training.network import batch_order
 from playground.training.state import Position
 
+Batch = Mapping[str, Tensor]
+"""Some samples, prepared for the network: a tensor for each field."""
+_Rows = slice | list[int] | np.ndarray
 _ALL = slice(None)
+
+
+def batch_size(batch: Batch) -> int:
+    return len(next(iter(batch.values())))
+
+
+def prepare(data: DataDescription, stored: Mapping[str, np.ndarray]) -> Batch:
+    """Make a batch of some fields' arrays, which are in their stored form."""
+    arrays = ((name, data.fields[name].prepare(x)) for name, x in stored.items())
+    return {name: engine.from_numpy(np.ascontiguousarray(x)) for name, x in arrays}
 
 
 class BatchLoader:
@@ -21,28 +37,28 @@ class BatchLoader:
 
     def __init__(self, source: Source) -> None:
         self.description, self.dataset = validation.describe(source), validation.load(source)
-        data, dataset = self.description, self.dataset
-        inputs = dataset.x_train, dataset.x_validation, dataset.x_test
-        sizes = data.train_size, data.validation_size, data.test_size
-        for x, size in zip(inputs, sizes, strict=True):
-            if len(x) != size or (size and x.shape[1:] != data.input_shape):
+        data = self.description
+        self._subsets = {name: self.dataset.subset(name) for name in SUBSETS}
+        for arrays, size in zip(self._subsets.values(), data.sizes, strict=True):
+            shapes = {name: x.shape for name, x in arrays.items() if len(x)}
+            if shapes != {name: (size, *x.shape) for name, x in data.fields.items() if size}:
                 raise UserError(f"{data.title} is not as the project says. Load it again.")
         self._order: tuple[tuple[int, int], np.ndarray] | None = None
-        self._baselines: dict[tuple[bool, int], np.ndarray] = {}
+        self._baselines: dict[tuple[str, int], np.ndarray] = {}
 
-    def train(self, rows: slice | np.ndarray = _ALL) -> tuple[Tensor, Tensor]:
-        return self._to_tensors(self.dataset.x_train[rows], self.dataset.y_train[rows])
+    def train(self, rows: _Rows = _ALL) -> Batch:
+        return self._fetch("train", rows)
 
-    def test(self, rows: slice | list[int] | np.ndarray = _ALL) -> tuple[Tensor, Tensor]:
-        return self._to_tensors(self.dataset.x_test[rows], self.dataset.y_test[rows])
+    def test(self, rows: _Rows = _ALL) -> Batch:
+        return self._fetch("test", rows)
 
-    def validation(self, rows: slice | np.ndarray = _ALL) -> tuple[Tensor, Tensor]:
-        return self._to_tensors(self.dataset.x_validation[rows], self.dataset.y_validation[rows])
+    def validation(self, rows: _Rows = _ALL) -> Batch:
+        return self._fetch("validation", rows)
 
     def validation_rows(self, count: int) -> np.ndarray:
         return _fixed_sample(self.description.validation_size, count)
 
-    def train_sample(self, count: int) -> tuple[Tensor, Tensor]:
+    def train_sample(self, count: int) -> Batch:
         """Return `count` training samples, drawn at random but the same on every call."""
         return self.train(_fixed_sample(self.description.train_size, count))
 
@@ -51,9 +67,8 @@ class BatchLoader:
         size = self.description.test_size
         return _fixed_sample(size, count) if count < size else np.arange(size)
 
-    def _to_tensors(self, x: np.ndarray, y: np.ndarray) -> tuple[Tensor, Tensor]:
-        x = np.ascontiguousarray(self.description.prepare(x))
-        return engine.from_numpy(x), engine.from_numpy(np.ascontiguousarray(y))
+    def _fetch(self, subset: str, rows: _Rows) -> Batch:
+        return prepare(self.description, {k: x[rows] for k, x in self._subsets[subset].items()})
 
     def batch_rows(self, position: Position, training: TrainingSettings) -> np.ndarray:
         """Return the indices, in the training set, of a step's samples."""
@@ -62,32 +77,28 @@ class BatchLoader:
             self._order = key, batch_order(*key, size)
         return self._order[1][position.offset : _batch_end(position.offset, training, size)]
 
-    def batch_at(self, position: Position, training: TrainingSettings) -> tuple[Tensor, Tensor]:
+    def batch_at(self, position: Position, training: TrainingSettings) -> Batch:
         """Return a step's batch. Its augmentation uses the engine's random numbers."""
-        x, y = self.train(self.batch_rows(position, training))
-        return helpers.augment(x, self.description.flip, self.description.shift), y
+        batch, data = self.train(self.batch_rows(position, training)), self.description
+        return {**batch, INPUT_FIELD: helpers.augment(batch[INPUT_FIELD], data.flip, data.shift)}
 
-    def baseline(self, reconstructs: bool, is_classification: bool, count: int) -> np.ndarray:
+    def baseline(self, head: Head, count: int) -> np.ndarray:
         """Score a baseline that ignores the input on `test_rows`.
 
         The score is the accuracy of the majority class, or the squared error of the mean target.
         """
-        if (reconstructs, count) not in self._baselines:
-            data = self.dataset
-            if reconstructs:
-                train, test, std = data.x_train, data.x_test, self.description.std
-            else:
-                train, test, std = data.y_train, data.y_test, 1
-            rows = self.test_rows(count)
+        if (key := (head.field, count)) not in self._baselines:
+            train, test = (self._subsets[subset][head.field] for subset in ("train", "test"))
+            rows, std = self.test_rows(count), self.description.fields[head.field].std
             chunks = (test[rows[start : start + 1024]] for start in range(0, count, 1024))
-            if is_classification:
+            if head.is_classification:
                 majority = np.bincount(train.reshape(-1)).argmax()
                 score = sum(np.sum(y == majority) for y in chunks) / (count * test[0].size)
             else:
                 mean = train.mean(0, np.float64)
                 score = sum(((y - mean) ** 2).sum(0) for y in chunks) / count / std**2
-            self._baselines[reconstructs, count] = np.asarray(score)
-        return self._baselines[reconstructs, count]
+            self._baselines[key] = np.asarray(score)
+        return self._baselines[key]
 
 
 def _fixed_sample(size: int, count: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 """What an edit changes for a run, found by comparing the plans before and after it."""
 
-from playground.model.planning.plan import ParameterSpec, Plan
+from playground.model.document import Document
+from playground.model.planning.plan import Plan
+from playground.model.planning.planned import ParameterSpec, PlannedNode
 
 
 def affects_training(before: Plan, after: Plan) -> bool:
@@ -8,19 +10,24 @@ def affects_training(before: Plan, after: Plan) -> bool:
 
     def signature(plan: Plan) -> object:
         document = plan.document
-        return loss_signature(plan), document.optimizer, document.schedule, document.training
+        objectives = plan.program.objectives if plan.program else ()
+        turns = [(x.graph.results, x.trains, x.optimizer) for x in objectives]
+        return loss_signature(plan), turns, document.optimizer, document.schedule, document.training
 
     return signature(before) != signature(after)
 
 
 def loss_signature(plan: Plan) -> object:
     """Collect all that determines the loss of given weights: the network and the data."""
-    nodes = list(plan.nodes.values())
-    if plan.program is not None:
-        network = plan.program.network
-        outermost = {node.path[0] for node in (network.input, *network.nodes, plan.program.loss)}
-        nodes = [node for node in nodes if node.path[0] in outermost]
-    used = {node.path: (node.attribute, node.sources, node.layer, node.output) for node in nodes}
+
+    def results(node: PlannedNode) -> object:
+        return [body.results for body in node.bodies]
+
+    nodes = plan.program.network.walk() if plan.program else plan.nodes.values()
+    used = {
+        x.path: (x.attribute, x.weights_path, x.ports, x.sources, x.layer, x.outputs, results(x))
+        for x in nodes
+    }
     return plan.program is None, used, plan.document.data.identity()
 
 
@@ -39,3 +46,16 @@ def moved_parameters(before: Plan, after: Plan) -> list[tuple[ParameterSpec, Par
     removed, added = only_in(before, after), only_in(after, before)
     is_move = len(removed) == len(added) and all(map(is_moved, removed, added))
     return list(zip(removed, added, strict=True)) if is_move else []
+
+
+def switches_optimizer(before: Plan, after: Plan, key: str) -> bool:
+    """Whether an edit may give the parameter with this key another kind of optimizer."""
+    specs = [plan.parameters_by_key.get(key) if plan.program else None for plan in (before, after)]
+    if specs[0] and specs[1]:
+        return before.optimizer_for(specs[0]).kind != after.optimizer_for(specs[1]).kind
+
+    def kinds(document: Document) -> list[str]:
+        own = [(x.optimizer or document.optimizer).kind for x in document.objectives]
+        return own if len(set(own)) > 1 else own[:1] or [document.optimizer.kind]
+
+    return kinds(before.document) != kinds(after.document)

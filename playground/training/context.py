@@ -1,8 +1,9 @@
 """The state that a trainer shares with its evaluator and its monitor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
 from playground.training import batches
 from playground.training.deferred import DeferredScalars
@@ -17,6 +18,9 @@ class LatestValues:
     """The last measurements that have been read from the device."""
 
     loss: float | None = None
+    """The weighted sum of the losses that the step has computed so far."""
+    losses: dict[NodePath, float] = field(default_factory=dict)
+    """Each of those on its own, without its weight."""
     scores: Scores | None = None
     divergence: tuple[int, float] | None = None
     """The step and value of the first loss that was not finite, until the trainer raises it."""
@@ -50,7 +54,7 @@ class RunContext:
 
     @cached_property
     def runtime(self) -> Runtime:
-        """The network, its loss and its optimizer. An unfinished graph raises a `UserError`."""
+        """The network, and its optimizers. An unfinished graph raises a `UserError`."""
         return Runtime(self.plan, self.store, self.device)
 
     @property

@@ -1,5 +1,7 @@
 """Changes to a run in progress: a new plan, new weights, or another device."""
 
+from functools import partial
+
 import engine
 from playground.errors import UserError
 from playground.model.document import Document
@@ -30,8 +32,7 @@ def set_plan(trainer: Trainer, plan: Plan) -> None:
         store.rename({before.key: after.key for before, after in moves})
         for before, after in moves:
             monitor.history.copy_series(before, after)
-        if plan.document.optimizer.kind != old.document.optimizer.kind:
-            store.clear_optimizer_state()
+        store.clear_optimizer_state(partial(changes.switches_optimizer, old, plan))
         trainer.rebuild()
 
 

@@ -1,17 +1,20 @@
 """Building the `nn.Module` that runs a plan, and seeding its random numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 import engine
 from engine import Tensor, nn
-from playground.layers import ForwardContext, TrainableLayer, helpers
+from playground.layers import ForwardContext, Input, TrainableLayer, helpers
 from playground.model.document import NodePath
-from playground.model.planning.plan import PlannedGraph, PlannedNode
+from playground.model.planning.planned import OutputPort, PlannedGraph, PlannedNode, ValueRef
 
-_WEIGHTS, _BATCHES, _DROPOUT = range(3)
+_WEIGHTS, _BATCHES, _DROPOUT, _STEP_NOISE, _TEST_NOISE, _SAMPLE_NOISE = range(6)
 """The independent streams of random numbers that one seed gives."""
+
+NoiseKey = tuple[int, ...]
+"""With a random node's path, this decides all that the node draws in one pass."""
 
 
 def batch_order(seed: int, epoch: int, count: int) -> np.ndarray:
@@ -19,92 +22,125 @@ def batch_order(seed: int, epoch: int, count: int) -> np.ndarray:
     return np.random.default_rng([_BATCHES, seed, epoch]).permutation(count)
 
 
-def seed_dropout(seed: int, step: int) -> None:
-    _seed_engine(_DROPOUT, seed, step)
+def seed_dropout(seed: int, step: int, objective: int = 0) -> None:
+    engine.manual_seed(_derive_seed(_DROPOUT, seed, step, *([objective] if objective else [])))
 
 
-def _seed_engine(*numbers: int) -> None:
+def step_noise(seed: int, step: int, objective: int) -> NoiseKey:
+    return _STEP_NOISE, seed, step, objective
+
+
+def inspection_noise(seed: int, first_row: int = 0) -> NoiseKey:
+    """The key of a pass that scores or inspects. It is the same at every step."""
+    return _TEST_NOISE, seed, first_row, 0
+
+
+def sampling_noise(seed: int, first_row: int) -> NoiseKey:
+    return _SAMPLE_NOISE, seed, first_row, 0
+
+
+def _derive_seed(*numbers: int) -> int:
     sequence = np.random.SeedSequence([number % 2**64 for number in numbers])
-    engine.manual_seed(int(sequence.generate_state(1)[0]))
+    return int(sequence.generate_state(1)[0])
 
 
 def build_layer(planned: PlannedNode, seed: int) -> ForwardContext:
-    """Build a node's module. Its initial weights depend only on the seed and the node's id."""
+    """Build a layer's module. Its initial weights depend only on the seed and the node's id."""
     module: nn.Module | None = None
-    if planned.bodies:
-        copies = [PlannedNetwork(body, seed) for body in planned.bodies]
-        module = copies[0] if len(copies) == 1 else _RepeatedBlock(copies)
-    elif planned.call is not None:
-        _seed_engine(_WEIGHTS, seed, *planned.path)
+    if planned.call is not None:
+        engine.manual_seed(_derive_seed(_WEIGHTS, seed, *planned.weights_path))
         module = planned.call.build()
         if isinstance(planned.layer, TrainableLayer):
             planned.layer.set_up(helpers, module)
-    return ForwardContext(module, helpers, planned.inputs)
-
-
-def named_layers(graph: PlannedGraph, prefix: str = "") -> Iterator[tuple[NodePath, str]]:
-    """Yield each layer's path and its name in `named_modules()`, with blocks unrolled."""
-    for node in graph.nodes:
-        name = prefix + node.attribute
-        if not node.bodies:
-            yield node.path, name
-        for copy, body in enumerate(node.bodies):
-            yield from named_layers(body, f"{name}.{copy}." if len(node.bodies) > 1 else f"{name}.")
+    return planned.context(module, helpers)
 
 
 class OutputRecorder:
-    """Keeps the output of every node, in running order. A subclass may replace the tensors."""
+    """Keeps every output of every node, in running order. A subclass may replace the tensors."""
 
     def __init__(self) -> None:
-        self.outputs: dict[NodePath, Tensor] = {}
+        self.outputs: dict[OutputPort, Tensor] = {}
 
     def on_inputs(self, planned: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         return inputs
 
-    def on_output(self, planned: PlannedNode, output: Tensor) -> Tensor:
-        self.outputs[planned.path] = output
+    def on_output(self, planned: PlannedNode, index: int, output: Tensor) -> Tensor:
+        self.outputs[planned.path, index] = output
         return output
 
 
 class PlannedNetwork(nn.Module):
-    """A planned graph as a module, with the same layer names as the exported script's class."""
+    """The modules of a planned graph, under the same names as in the exported script's class.
+
+    Calling it runs the graph, or any part of it.
+    """
 
     def __init__(self, graph: PlannedGraph, seed: int) -> None:
         super().__init__()
-        self._graph = graph
-        self._contexts = [build_layer(planned, seed) for planned in graph.nodes]
-        for planned, ctx in zip(graph.nodes, self._contexts, strict=True):
-            if ctx.module is not None:
-                self.add_module(planned.attribute, ctx.module)
-
-    def forward_contexts(self) -> dict[NodePath, ForwardContext]:
-        """Return the `ForwardContext` of every node, including those inside blocks."""
-        return {
-            planned.path: ctx
-            for net in self.modules()
-            if isinstance(net, PlannedNetwork)
-            for planned, ctx in zip(net._graph.nodes, net._contexts, strict=True)
+        modules: dict[NodePath, nn.Module] = {}
+        _add_modules(self, graph, seed, modules)
+        self._contexts = {
+            x.path: x.context(modules.get(x.weights_path), helpers) for x in graph.walk()
         }
 
-    def forward(self, x: Tensor, recorder: OutputRecorder | None = None) -> Tensor:
-        graph = self._graph
-        outputs = {graph.input.node.id: recorder.on_output(graph.input, x) if recorder else x}
-        for planned, ctx in zip(graph.nodes, self._contexts, strict=True):
-            inputs: Sequence[Tensor] = [outputs[id] for id in planned.sources]
-            if recorder:
+    def forward_context(self, path: NodePath) -> ForwardContext:
+        return self._contexts[path]
+
+    def seed_noise(self, path: NodePath, key: NoiseKey) -> None:
+        """Give a random node a generator of its own, so that no other draw affects it."""
+        generator = engine.Generator().manual_seed(_derive_seed(*key, *path))
+        for module in self._contexts[path].module.modules():
+            if isinstance(module, helpers.NoiseSource):
+                module.generator = generator
+
+    def forward(
+        self,
+        graph: PlannedGraph,
+        given: Mapping[ValueRef, Tensor],
+        size: int,
+        key: NoiseKey,
+        recorder: OutputRecorder | None = None,
+    ) -> list[Tensor]:
+        """Compute a graph's results for a batch of `size` samples, from its `arguments`."""
+        values = dict(given)
+        for planned in graph.nodes:
+            inputs: Sequence[Tensor] = [values[ref] for ref in planned.sources]
+            if recorder and not isinstance(planned.layer, Input):
                 inputs = recorder.on_inputs(planned, inputs)
             if planned.bodies:
-                result = ctx.module(*inputs, recorder)
+                outputs = self._run_block(planned, list(inputs), size, key, recorder)
             else:
-                result = planned.layer.forward(ctx, *inputs)
-            outputs[planned.node.id] = recorder.on_output(planned, result) if recorder else result
-        return outputs[graph.output]
+                if planned.layer.is_random:
+                    self.seed_noise(planned.path, key)
+                result = planned.apply(self._contexts[planned.path], inputs or [size])
+                outputs = result if planned.output_count > 1 else [result]
+            for index, output in enumerate(outputs):
+                recorded = recorder.on_output(planned, index, output) if recorder else output
+                values[planned.node.id, index] = recorded
+        return [values[ref] for ref in graph.results]
+
+    def _run_block(
+        self, block: PlannedNode, values: list[Tensor], size: int, key: NoiseKey,
+        recorder: OutputRecorder | None,
+    ) -> list[Tensor]:  # fmt: skip
+        """Run each repeat. Its outputs replace the first of the next one's inputs."""
+        for body in block.bodies:
+            given: dict[ValueRef, Tensor] = dict(zip(block.ports, values, strict=False))
+            outputs = self.forward(body, given, size, key, recorder)
+            values[: len(outputs)] = outputs
+        return outputs
 
 
-class _RepeatedBlock(nn.ModuleList):
-    """The copies of a block, each of which feeds the next."""
-
-    def forward(self, x: Tensor, recorder: OutputRecorder | None = None) -> Tensor:
-        for copy in self:
-            x = copy(x, recorder)
-        return x
+def _add_modules(
+    parent: nn.Module, graph: PlannedGraph, seed: int, modules: dict[NodePath, nn.Module]
+) -> nn.Module:
+    """Add a graph's modules to `parent`, and each layer's to `modules` by its `weights_path`."""
+    for planned in graph.nodes:
+        if planned.tied_to:
+            continue
+        if planned.bodies:
+            copies = [_add_modules(nn.Module(), body, seed, modules) for body in planned.bodies]
+            parent.add_module(planned.attribute, nn.ModuleList(copies) if copies[1:] else copies[0])
+        elif (module := build_layer(planned, seed).module) is not None:
+            parent.add_module(planned.attribute, modules.setdefault(planned.weights_path, module))
+    return parent

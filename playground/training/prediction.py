@@ -1,6 +1,6 @@
 """Predicting new samples, with the data's own class names and units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,13 +11,16 @@ from engine import Tensor
 from playground.data import new_samples
 from playground.data.readers import predictions
 from playground.data.readers.predictions import NewSamples
-from playground.data.source import ValueScale
+from playground.data.source import INPUT_FIELD, ValueScale
 from playground.errors import UserError
-from playground.layers import BCEWithLogitsLoss, ValueType
 from playground.model.planning.plan import Plan
-from playground.training import records
+from playground.model.planning.program import Head
+from playground.training import batches, records
+from playground.training.network import inspection_noise
 from playground.training.records import Prediction
+from playground.training.runtime import loss_context
 from playground.training.trainer import Trainer
+from playground.training.weights import to_numpy
 from playground.training.work import Work
 
 UNTRAINED_MESSAGE = "The network has not been trained."
@@ -25,22 +28,25 @@ UNTRAINED_MESSAGE = "The network has not been trained."
 _BATCH_SIZE = 256
 
 
-def compute_outputs(trainer: Trainer, x: np.ndarray) -> Work[np.ndarray]:
-    """Compute the network's outputs for inputs that have not been prepared yet."""
-    outputs = []
-    for start in range(0, len(x), _BATCH_SIZE):
-        yield start / len(x)
-        batch = trainer.plan.data.prepare(x[start : start + _BATCH_SIZE])
-        outputs.append(trainer.runtime.predict(batch))
+def compute_outputs(trainer: Trainer, fields: Mapping[str, np.ndarray]) -> Work[np.ndarray]:
+    """Compute the main head's outputs for samples whose fields have not been prepared yet."""
+    outputs, count, seed = [], len(fields[INPUT_FIELD]), trainer.plan.document.training.seed
+    for start in range(0, count, _BATCH_SIZE):
+        yield start / count
+        rows = {name: x[start : start + _BATCH_SIZE] for name, x in fields.items()}
+        batch = batches.prepare(trainer.plan.data, rows)
+        outputs.append(to_numpy(trainer.runtime.head_output(batch, inspection_noise(seed, start))))
     return np.concatenate(outputs)
+
+
+def _head(plan: Plan) -> Head:
+    assert plan.head is not None
+    return plan.head
 
 
 def to_probabilities(plan: Plan, output: Tensor) -> Tensor:
     """Convert a classifier's outputs to one probability per class, along the last axis."""
-    program = plan.require_program()
-    if program.loss.inputs[0].value_type is not ValueType.PROBABILITIES:
-        is_binary = isinstance(program.criterion, BCEWithLogitsLoss)
-        output = output.sigmoid() if is_binary else output.softmax(-1)
+    output = _head(plan).criterion.probabilities(loss_context(_head(plan)), output)
     return engine.cat([1 - output, output], -1) if output.size(-1) == 1 else output
 
 
@@ -66,21 +72,28 @@ def unscale_outputs(plan: Plan, output: np.ndarray) -> dict[str, np.ndarray]:
 
 def _output_scales(plan: Plan, output: np.ndarray) -> Sequence[ValueScale]:
     numbers = range(1, output[0].size + 1)
-    return plan.data.target_scales or [ValueScale(f"output {number}") for number in numbers]
+    return _head(plan).scales or [ValueScale(f"output {number}") for number in numbers]
 
 
 def output_columns(plan: Plan, x: np.ndarray, output: np.ndarray) -> dict[str, list[Any]]:
     """Build the columns of a table of predictions, with one row per sample."""
+    if _head(plan).has_masks:
+        masks = probabilities(plan, output).argmax(-1)
+        shares = ((masks == index).mean((1, 2)).round(6) for index in range(len(class_names(plan))))
+        return {
+            f"prediction {name}": x.tolist()
+            for name, x in zip(class_names(plan), shares, strict=True)
+        }
     if plan.is_classification:
         return predictions.class_columns(class_names(plan), probabilities(plan, output))
-    if plan.require_program().reconstructs:
+    if plan.reconstructs:
         squares = (output - plan.data.prepare(x)).reshape(len(x), -1) ** 2
         return {"reconstruction error": [float(f"{x:.6g}") for x in np.sqrt(squares.mean(1))]}
     return predictions.number_columns(list(map(asdict, _output_scales(plan, output))), output)
 
 
 def class_names(plan: Plan) -> tuple[str, ...]:
-    return plan.data.tokens if plan.require_program().reconstructs else plan.data.classes
+    return plan.head.classes if plan.head else plan.data.classes
 
 
 def inputs_for(trainer: Trainer, sample: records.UserSample) -> NewSamples:
@@ -123,16 +136,23 @@ def to_prediction(plan: Plan, output: np.ndarray, notes: tuple[str, ...] = ()) -
     if plan.is_classification and output.ndim == 2:
         probs = probabilities(plan, output)[0].tolist()
         return Prediction(class_names(plan), tuple(probs), True, notes)
-    if plan.is_classification or plan.require_program().reconstructs:
+    if plan.is_classification or plan.reconstructs:
         return Prediction((), (), False, notes)
     values = unscale_outputs(plan, output)
     return Prediction(tuple(values), tuple(row.item() for row in values.values()), False, notes)
 
 
+def writes_text(plan: Plan) -> bool:
+    """Whether the network predicts each next character from the text alone."""
+    head = plan.head
+    reads_text = head is not None and head.graph.fields == (INPUT_FIELD,)
+    return plan.data.is_autoregressive and plan.is_classification and reads_text
+
+
 def generate_text(trainer: Trainer, prompt: records.TextPrompt) -> str:
     """Continue a prompt, skipping its characters that are not in the vocabulary."""
     plan, rng = trainer.plan, np.random.default_rng(prompt.seed)
-    if not (plan.data.is_autoregressive and plan.is_classification):
+    if not writes_text(plan):
         raise UserError("Only a network that predicts the next character can continue a text.")
     tokens, (width,) = plan.data.tokens, plan.data.input_shape
     ids = [tokens.index(character) for character in prompt.text if character in tokens]

@@ -1,11 +1,17 @@
 """The small records that describe a run, and the samples that a user can give it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+
+from playground.model.document import NodePath
+
+EXACT_MATCH, MEAN_IOU = "exact_match", "mean_iou"
+METRIC_TITLES = {EXACT_MATCH: "exact match", MEAN_IOU: "mean IoU"}
 
 
 class Phase(Enum):
@@ -29,7 +35,10 @@ class TargetRmse:
 
 @dataclass(frozen=True)
 class Scores:
-    """A network's scores on the test set, in evaluation mode: either an accuracy or errors."""
+    """A network's scores on the test set, in evaluation mode.
+
+    The loss is the weighted sum of all. The main head, if any, has either an accuracy or errors.
+    """
 
     step: int
     loss: float
@@ -41,15 +50,20 @@ class Scores:
     """How many test samples were scored, or None if all were."""
     validation_loss: float | None = None
     """The only score that is not of the test set. The app makes its choices by it."""
+    losses: Mapping[NodePath, float] = field(default_factory=dict)
+    """Each loss on its own, without its weight."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """Further scores, such as "exact_match". Those of other heads begin with their loss's name."""
 
     @property
-    def skill(self) -> float:
+    def skill(self) -> float | None:
         """The fraction of the baseline's mistakes, or squared error, that the network removes."""
         if self.accuracy is not None and self.baseline is not None:
             pairs = [(1 - self.accuracy, 1 - self.baseline)]
         else:
             pairs = [(x.value * x.value, x.baseline * x.baseline) for x in self.errors]
-        return fmean(1 - error / base if base else float(not error) for error, base in pairs)
+        fractions = [1 - error / base if base else float(not error) for error, base in pairs]
+        return fmean(fractions) if fractions else None
 
     def describe(self) -> list[str]:
         """Describe the scores as phrases, each beside its baseline."""
@@ -58,6 +72,8 @@ class Scores:
         ]
         if self.accuracy is not None:
             phrases = [f"test accuracy {self.accuracy:.1%} (baseline {self.baseline:.1%})"]
+        for name, value in self.metrics.items():
+            phrases.append(f"{METRIC_TITLES.get(name, name)} {value:.3f}")
         if self.sample_size:
             phrases.append(f"on a fixed sample of {self.sample_size:,} from the test set")
         return phrases

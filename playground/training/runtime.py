@@ -1,19 +1,27 @@
-"""The objects that are built from a finished plan: the network, its loss and its optimizer."""
+"""The objects that are built from a finished plan: the network, and each objective's optimizer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
 from itertools import groupby
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 import engine
 from engine import Tensor, nn
-from playground.model.document import NodePath
+from playground.data.source import INPUT_FIELD
+from playground.errors import UserError
+from playground.layers import ForwardContext, helpers
 from playground.model.planning.plan import Plan
+from playground.model.planning.planned import OutputPort, PlannedGraph
+from playground.model.planning.program import Head
+from playground.training.batches import Batch, batch_size
 from playground.training.devices import CPU
-from playground.training.network import OutputRecorder, PlannedNetwork, build_layer
+from playground.training.network import NoiseKey, OutputRecorder, PlannedNetwork, inspection_noise
 from playground.training.state import Arrays
+from playground.training.updater import Updater
 from playground.training.weights import WeightStore, to_numpy
 
 
@@ -26,25 +34,23 @@ class ForwardMode(Enum):
 
 
 class Runtime:
-    """A plan's network, loss and optimizer, attached to a run's weights on one device."""
+    """A plan's network and optimizers, attached to a run's weights on one device."""
 
     def __init__(self, plan: Plan, store: WeightStore, device: str) -> None:
         self.program, self.device = plan.require_program(), device
-        self.plan, seed = plan, plan.document.training.seed
-        self.net = PlannedNetwork(self.program.network, seed)
+        self.plan, self._seed = plan, plan.document.training.seed
+        self.net = PlannedNetwork(self.program.network, self._seed)
         self.slots = store.attach(self.net, plan)
         store.move(device)
-        self.buffers = list(self.net.buffers())
-        self.criterion = build_layer(self.program.loss, seed)
+        if device != CPU:
+            self.net.to(device)  # For the buffers that are no part of a run's state.
+        self.buffers = [attrgetter(spec.name)(self.net) for spec in plan.buffers]
         self.trainable = {spec: slot for spec, slot in self.slots.items() if not spec.frozen}
         self.trainable_layers = {
             path: list(specs) for path, specs in groupby(self.trainable, key=lambda spec: spec.path)
         }
         """The parameters of each layer that is not frozen."""
-        self._weights = [slot.parameter for slot in self.trainable.values()]
-        self.optimizer = plan.document.optimizer.call().build(self._weights)
-        for slot in self.trainable.values():
-            self.optimizer.state[slot.parameter] = slot.optimizer_state
+        self.updaters = [Updater(plan, x, self.trainable, device) for x in self.program.objectives]
         self._modules = list(self.net.modules())
         self._norms = [x for x in self._modules if isinstance(x, nn.BatchNorm1d | nn.BatchNorm2d)]
 
@@ -67,79 +73,72 @@ class Runtime:
             for norm, tracks in zip(self._norms, tracking, strict=True):
                 norm.track_running_stats = tracks
 
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        """Compute the network's outputs for prepared inputs, in evaluation mode."""
-        with self.inspecting() as net:
-            return to_numpy(net(engine.tensor(x, device=self.device)))
-
-    def predict_batch(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        """Return a batch's output in evaluation mode, and its target, both on the device."""
-        x = x.to(self.device)
-        with self.inspecting() as net:
-            return net(x), self.target(x, y.to(self.device))
+    def run(
+        self,
+        graph: PlannedGraph,
+        values: Mapping[Any, Tensor],
+        key: NoiseKey | None = None,
+        recorder: OutputRecorder | None = None,
+    ) -> list[Tensor]:
+        """Compute a graph's results from a batch, or from whatever else are its `arguments`."""
+        given = {ref: values[ref].to(self.device) for ref in graph.arguments}
+        key = key or inspection_noise(self._seed)
+        return self.net.forward(graph, given, batch_size(values), key, recorder)
 
     def node_outputs(
-        self, x: Tensor, mode: ForwardMode = ForwardMode.EVAL
-    ) -> dict[NodePath, Tensor]:
-        """Run a batch, and return the output of every node."""
-        with self.inspecting(mode) as net:
-            net(x.to(self.device), recorder := OutputRecorder())
+        self, batch: Batch, mode: ForwardMode = ForwardMode.EVAL, graph: PlannedGraph | None = None
+    ) -> dict[OutputPort, Tensor]:
+        """Run a batch, and return every output of a graph: by default, all but the losses."""
+        with self.inspecting(mode):
+            self.run(graph or self.program.activations, batch, None, recorder := OutputRecorder())
         return recorder.outputs
 
     def weights(self) -> Arrays:
         """Copy the network's `state_dict` into arrays."""
         return {name: to_numpy(tensor) for name, tensor in self.net.state_dict().items()}
 
-    def target(self, x: Tensor, y: Tensor) -> Tensor:
-        """Return what the loss compares the output with. For an autoencoder, that is the input."""
-        return x if self.program.reconstructs else y
+    # Predictions. Any classes lie along the last axis.
 
-    def loss(self, output: Tensor, target: Tensor) -> Tensor:
-        return self.program.criterion.forward(self.criterion, output, target)  # type: ignore[no-any-return]
+    @property
+    def head(self) -> Head:
+        if self.program.head is None:
+            advice = "Use sample to see what it generates." if self.program.sampler else ""
+            raise UserError(
+                f"No loss compares an output with the data, so none predicts. {advice}".strip()
+            )
+        return self.program.head
 
-    def predicted_class(self, output: Tensor) -> Tensor:
-        """Return the class that each output predicts."""
-        return self.program.criterion.predict_class(self.criterion, output)  # type: ignore[no-any-return]
+    def head_output(
+        self, batch: Batch, key: NoiseKey | None = None, head: Head | None = None
+    ) -> Tensor:
+        """Compute a head's output in evaluation mode. A decoder is given only its own tokens."""
+        head = head or self.head
+        with self.inspecting():
+            if not head.decodes:
+                return self.as_prediction(self.run(head.graph, batch, key)[0], head)
+            ids = engine.zeros(
+                batch_size(batch), *head.target.shape, dtype=engine.int64, device=self.device
+            )
+            batch = {name: x.to(self.device) for name, x in batch.items()}
+            return helpers.decode_greedily(
+                lambda y: self.run(head.graph, {**batch, head.field: y}, key)[0], ids
+            )
 
-    def objective(self, loss: Tensor) -> Tensor:
-        """Add the L1 penalty to the loss. This is differentiated, but the loss alone is shown."""
-        l1 = self.plan.document.training.l1
-        return loss + l1 * sum(weight.abs().sum() for weight in self._weights) if l1 else loss
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """Compute `head_output` for prepared inputs, if it needs no other field."""
+        return to_numpy(self.head_output({INPUT_FIELD: engine.tensor(x)}))
 
-    def update(self, lr: float) -> None:
-        """Apply the gradients. If memory runs out, it does so before anything has changed."""
-        old_weights = [weight.detach().clone() for weight in self._weights]
-        with self._clipped_gradients():
-            self._reserve_memory()
-            for slot, old in zip(self.trainable.values(), old_weights, strict=True):
-                slot.remember_before_update(old)
-            self.optimizer.param_groups[0]["lr"] = lr
-            self.optimizer.step()
+    def as_prediction(self, output: Tensor, head: Head) -> Tensor:
+        """Convert what a head's loss gets: to scores with the classes last, or to values."""
+        criterion = head.criterion
+        convert = criterion.classes_last if head.is_classification else criterion.predict_values
+        return convert(loss_context(head), output)  # type: ignore[no-any-return]
 
-    @contextmanager
-    def _clipped_gradients(self) -> Iterator[None]:
-        """Clip the gradients for an update, then restore the originals, which the views show."""
-        training, unclipped = self.plan.document.training, [weight.grad for weight in self._weights]
-        if training.clip_value is None and training.clip_norm is None:
-            yield
-            return
-        try:
-            for weight, grad in zip(self._weights, unclipped, strict=True):
-                weight.grad = None if grad is None else grad.clone()
-            if training.clip_value is not None:
-                nn.utils.clip_grad_value_(self._weights, training.clip_value)
-            if training.clip_norm is not None:
-                nn.utils.clip_grad_norm_(self._weights, training.clip_norm)
-            yield
-        finally:
-            for weight, grad in zip(self._weights, unclipped, strict=True):
-                weight.grad = grad
+    def predicted_class(self, output: Tensor, head: Head | None = None) -> Tensor:
+        head = head or self.head
+        return head.criterion.predict_class(loss_context(head), output)  # type: ignore[no-any-return]
 
-    def _reserve_memory(self) -> None:
-        """Allocate and free as much GPU memory as the optimizer's state is about to need."""
-        if self.device != CPU:
-            count = len(self.plan.document.optimizer.buffers)
-            slots = self.trainable.values()
-            missing = ((x, count - len(x.optimizer_state.keys() - {"step"})) for x in slots)
-            reserved = [engine.empty_like(slot.parameter) for slot, n in missing for _ in range(n)]
-            del reserved
+
+def loss_context(head: Head) -> ForwardContext:
+    """The context for a loss's methods that interpret an output, which use no module."""
+    return head.loss.context(None, helpers)

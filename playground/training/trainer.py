@@ -1,8 +1,9 @@
 """The training step. The window, the command line and the tests all drive this class."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from math import isfinite
 
 from engine import Tensor
@@ -14,7 +15,7 @@ from playground.training import batches, devices
 from playground.training.context import RunContext
 from playground.training.diagnostics.monitor import Monitor
 from playground.training.metrics.evaluator import Evaluator
-from playground.training.network import OutputRecorder, seed_dropout
+from playground.training.network import NoiseKey, OutputRecorder, seed_dropout, step_noise
 from playground.training.records import Phase
 from playground.training.runtime import ForwardMode, Runtime
 from playground.training.state import Position, RunState
@@ -26,6 +27,8 @@ _NEW_RUN = RunState()
 class Trainer:
     """Trains one document. A step is zero_grad, forward, backward and update; each can run alone.
 
+    With several objectives, the phases are those of the first, and its update is followed by the
+    whole turn of each other. So a run is never at rest between two turns.
     `evaluator` has the test scores, `monitor` the history and the findings, and `runtime` the
     network. The functions of `live_edits` change the plan, the weights or the device.
     """
@@ -98,42 +101,62 @@ class Trainer:
 
     # The four phases
 
-    def zero_grad(self) -> None:
-        self.runtime.optimizer.zero_grad()
+    def zero_grad(self, objective: int = 0) -> None:
+        self.runtime.updaters[objective].optimizer.zero_grad()
         self.phase = Phase.ZERO_GRAD
 
-    def forward(self, recorder: OutputRecorder | None = None) -> None:
-        runtime = self.runtime
+    def forward(self, recorder: OutputRecorder | None = None, objective: int = 0) -> None:
+        updater = self.runtime.updaters[objective]
         self._objective, self._forwarded = None, False
         self.monitor.before_forward()
-        loss = self._batch_loss(recorder)
-        self._objective, self._forwarded, self.phase = runtime.objective(loss), True, Phase.FORWARD
-        self.monitor.after_forward(loss)
+        total = updater.total(losses := self._batch_losses(objective, recorder))
+        self._objective, self._forwarded, self.phase = (
+            updater.with_penalty(total),
+            True,
+            Phase.FORWARD,
+        )
+        self.monitor.after_forward(updater.objective, total, losses)
 
-    def backward(self) -> None:
+    def backward(self, objective: int = 0) -> None:
         """Add this batch's gradient to `.grad`, running the forward pass first if need be."""
+        updater = self.runtime.updaters[objective]
         if not self._forwarded:
-            self.forward()
+            self.forward(None, objective)
         elif self._objective is None:  # A rebuild has dropped the forward pass's graph.
             with self.runtime.inspecting(ForwardMode.TRAIN, gradients=True):
-                self._objective = self.runtime.objective(self._batch_loss())
-        objective, self._objective, self._forwarded = self._objective, None, False
-        assert objective is not None
-        objective.backward()
+                self._objective = updater.with_penalty(updater.total(self._batch_losses(objective)))
+        total, self._objective, self._forwarded = self._objective, None, False
+        assert total is not None
+        if not total.requires_grad:
+            names = " or ".join(loss.node.name for loss in updater.objective.losses)
+            raise UserError(f"No weight has a gradient from {names}, so nothing can learn.")
+        total.backward()
         self.phase = Phase.BACKWARD
 
-    def update(self, lr: float | None = None) -> None:
-        """Apply the gradients as they are, and move on to the next batch."""
-        runtime, plan, position = self.runtime, self.plan, self.position
-        if all(slot.parameter.grad is None for slot in runtime.trainable.values()):
+    def update(self, lr: float | None = None, recorder: OutputRecorder | None = None) -> None:
+        """Apply the gradients as they are, let any other objectives take their turns, and go on."""
+        first, *others = updaters = self.runtime.updaters
+        if not first.has_gradients:
             raise UserError("There is no gradient to apply yet. Run Backward first.")
         if self.phase is Phase.UPDATE:
             self.forward()  # The loss in the history is always that of the step's own batch.
-        runtime.update(plan.lr_at(position.step) if lr is None else lr)
-        training, count = plan.document.training, plan.data.train_size
-        self.context.position = batches.next_position(position, training, count)
+        with self._undone_on_error([undo for x in updaters[:-1] for undo in x.prepare_undo()]):
+            self.apply_gradients(0, lr)
+            for index in range(1, 1 + len(others)):
+                self.zero_grad(index)
+                self.forward(recorder, index)
+                self.backward(index)
+                self.apply_gradients(index, lr)
+
+    def apply_gradients(self, objective: int, lr: float | None = None) -> None:
+        """Update one objective's parameters. After the last one's, move on to the next batch."""
+        plan, position, updater = self.plan, self.position, self.runtime.updaters[objective]
+        updater.update(plan.lr_at(position.step, updater.objective.optimizer) if lr is None else lr)
         self._objective, self._forwarded, self.phase = None, False, Phase.UPDATE
-        self.monitor.after_update()
+        if updater is self.runtime.updaters[-1]:
+            training, count = plan.document.training, plan.data.train_size
+            self.context.position = batches.next_position(position, training, count)
+            self.monitor.after_update()
 
     def run_phase(self, phase: Phase) -> None:
         getattr(self, phase.name.lower())()
@@ -147,53 +170,63 @@ class Trainer:
         """Run all four phases. A GPU is never waited for, so its divergence is noticed later."""
         if self.context.deferred.is_full:
             self.monitor.flush()
-        with self._restore_buffers_on_error():
+        saved = [partial(buffer.copy_, buffer.clone()) for buffer in self.runtime.buffers]
+        with self._undone_on_error(saved):  # A step that fails stays out of the running statistics.
             self.zero_grad()
             self.forward(recorder)
             self._raise_if_diverged()
             self.backward()
-            self.update(lr)
+            self.update(lr, recorder)
 
     def require_finite(self) -> None:
         """Raise the `DivergenceError` that the next step would, without taking that step."""
         self.monitor.flush()
         if self.position.step and not self.context.latest.divergence:
-            loss = self.next_loss()
-            if not isfinite(loss.item()):
-                self.monitor.after_forward(loss.cpu())
+            for updater in self.runtime.updaters:
+                total = updater.total(self.next_losses(updater.objective.index))
+                if not isfinite(total.item()):
+                    self.monitor.after_forward(updater.objective, total.cpu(), [])
         self._raise_if_diverged()
 
-    def next_loss(self) -> Tensor:
-        """Compute the loss that the next step will have, without taking that step."""
+    def next_losses(self, objective: int = 0) -> list[Tensor]:
+        """Compute an objective's losses on the next step's batch, without taking that step."""
         with self.runtime.inspecting(ForwardMode.TRAIN):
-            return self._batch_loss()
+            return self._batch_losses(objective)
 
-    def batch(self) -> tuple[Tensor, Tensor]:
-        """Fetch the next step's batch, and leave the random numbers ready for its dropout."""
+    def batch(self, objective: int = 0) -> batches.Batch:
+        """Fetch the next step's batch, and leave the random numbers ready for a turn's dropout."""
         training, position = self.plan.document.training, self.position
         seed_dropout(training.seed, position.step)
-        x, y = self.data.batch_at(position, training)
-        return x.to(self.device), y.to(self.device)
+        batch = self.data.batch_at(position, training)
+        if objective:
+            seed_dropout(training.seed, position.step, objective)
+        return batch
 
-    def trace_step(self) -> Trace:
-        """Trace the passes that the next step will make, with the same batch and dropout."""
-        return Trace(self.runtime, *self.batch(), ForwardMode.TRAIN)
+    def noise_key(self, objective: int) -> NoiseKey:
+        return step_noise(self.plan.document.training.seed, self.position.step, objective)
 
-    def _batch_loss(self, recorder: OutputRecorder | None = None) -> Tensor:
-        runtime, (x, y) = self.runtime, self.batch()
-        return runtime.loss(runtime.net(x, recorder), runtime.target(x, y))
+    def trace_step(self, objective: int = 0) -> Trace:
+        """Trace the passes of a turn of the next step, with the same batch, dropout and noise."""
+        planned, key = self.runtime.program.objectives[objective], self.noise_key(objective)
+        return Trace(self.runtime, self.batch(objective), ForwardMode.TRAIN, planned, key)
+
+    def _batch_losses(self, objective: int, recorder: OutputRecorder | None = None) -> list[Tensor]:
+        updater, batch = self.runtime.updaters[objective], self.batch(objective)
+        with updater.others_frozen():
+            return self.runtime.run(
+                updater.objective.graph, batch, self.noise_key(objective), recorder
+            )
 
     @contextmanager
-    def _restore_buffers_on_error(self) -> Iterator[None]:
-        """Keep a step that fails out of the running statistics."""
-        step, buffers = self.position.step, self.runtime.buffers
-        saved = [buffer.clone() for buffer in buffers]
+    def _undone_on_error(self, undos: Sequence[Callable[[], object]]) -> Iterator[None]:
+        """Make these calls if the step fails before it is complete."""
+        step = self.position.step
         try:
             yield
         except BaseException:
             if self.position.step == step:
-                for buffer, before in zip(buffers, saved, strict=True):
-                    buffer.copy_(before)
+                for undo in undos:
+                    undo()
             raise
 
     def _raise_if_diverged(self) -> None:

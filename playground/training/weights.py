@@ -1,6 +1,6 @@
 """Weights that survive edits. They belong to a node's id, not to one build of the network."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -10,7 +10,8 @@ import engine
 from engine import Tensor, nn
 from playground.errors import UserError
 from playground.layers import Shape, format_shape
-from playground.model.planning.plan import ParameterSpec, Plan
+from playground.model.planning.plan import Plan
+from playground.model.planning.planned import ParameterSpec
 from playground.training.state import Arrays, RunState
 
 # Trained weights that an edit has displaced are kept up to this size, so that undo restores them.
@@ -73,6 +74,20 @@ class ParameterSlot:
 
     def remember_before_update(self, before: Tensor) -> None:
         self._before, self._update = before, None
+
+    def prepare_undo(self) -> Callable[[], None]:
+        """Return a function that takes back the next update, if that is made. It allocates nothing."""
+        state = {name: value.clone() for name, value in self.optimizer_state.items()}
+        before, update = self._before, self._update
+
+        def undo() -> None:
+            if self._before is not before:
+                self.parameter.data.copy_(self._before)  # type: ignore[arg-type]
+                self._before, self._update = before, update
+                self.optimizer_state.clear()
+                self.optimizer_state.update(state)
+
+        return undo
 
     def move(self, device: str) -> None:
         state = (tensor for name, tensor in self.optimizer_state.items() if name != "step")
@@ -139,9 +154,11 @@ class WeightStore:
         for buffer in self._buffers.values():
             buffer.data = buffer.data.to(device)
 
-    def clear_optimizer_state(self) -> None:
-        for slot in self._slots.values():
-            slot.optimizer_state.clear()
+    def clear_optimizer_state(self, is_affected: Callable[[str], bool] = bool) -> None:
+        """Clear the state of every parameter, or of those whose key passes a test."""
+        for (key, _), slot in self._slots.items():
+            if is_affected(key):
+                slot.optimizer_state.clear()
 
     def drop_untrained(self) -> None:
         """Drop untrained slots. The seed recreates them, with the settings that apply by then."""

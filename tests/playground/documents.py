@@ -41,6 +41,33 @@ def chain(*layers):
     return graph
 
 
+def network(**nodes):
+    """A graph with ids from 1. Each node is a layer, or a layer and what feeds it.
+
+    A lone layer with inputs follows the node before. A source is "node" or "node.port", and feeds
+    the next input port, or the one that it names first: "target=node". The name of an earlier node
+    in place of a layer is a tied use of that node.
+    """
+    graph, ids = Graph(), {}
+    for id, (name, spec) in enumerate(nodes.items(), 1):
+        layer, *sources = spec if isinstance(spec, tuple) else (spec,)
+        owner = ids[layer] if isinstance(layer, str) else None
+        layer = graph.by_id[owner].layer if owner else layer
+        graph = edits.rename(edits.add(graph, layer, 200.0 * id), id, name)
+        graph = edits.tie(graph, id, owner) if owner else graph
+        for index, source in enumerate(sources or (list(ids)[-1:] if layer.inputs else ())):
+            port, _, source = source.rpartition("=")
+            node, _, output = source.partition(".")
+            start = Port(ids[node], output or graph.by_id[ids[node]].layer.outputs[0])
+            graph = edits.connect(graph, start, Port(id, port or layer.inputs[index]))
+        ids[name] = id
+    return graph
+
+
+def id_of(document, name):
+    return next(node.id for node in document.graph.nodes if node.name == name)
+
+
 def classifier(*layers, **fields):
     """A document with an Input, these layers, a Flatten, a Linear of ten outputs, and a loss."""
     return Document(chain(Input(), *layers, Flatten(), Linear(10), CrossEntropyLoss()), **fields)

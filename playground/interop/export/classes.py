@@ -4,26 +4,33 @@ While the text is being assembled, a line that belongs to a node ends in a mark:
 Unicode character that identifies the node. `LineOwners` adds the marks and reads them back.
 """
 
+import builtins
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, count, groupby
 
 from playground.interop.export import symbols, syntax
 from playground.interop.export.symbols import Symbol
 from playground.interop.export.syntax import WrappableCode
-from playground.layers import Block, ForwardContext, TensorSpec, TrainableLayer
+from playground.layers import Block, Input, TensorSpec, TrainableLayer, helpers
 from playground.layers.calls import ConstructorCall, SourceExpression
+from playground.layers.identifiers import to_identifier
 from playground.model.document import Scope
-from playground.model.planning.identifiers import to_identifier
-from playground.model.planning.plan import PlannedGraph, PlannedNode
+from playground.model.planning.planned import NodeOutput, PlannedGraph, PlannedNode, ValueRef
+from playground.model.planning.program import weighted_sum
 
 NodeLocation = tuple[Scope, int]
 """The graph that holds a node, and the node's id."""
 
 _FIRST_MARK = 0xF0000
 _MARK = re.compile(f"[{chr(_FIRST_MARK)}-{chr(_FIRST_MARK + 0xFFFD)}]")
+_SIZE = "n"
+"""The variable that holds the batch size."""
+_RESERVED = frozenset(
+    {*vars(helpers), *vars(builtins), _SIZE, "self", "torch", "np", "net", "I", "O", "l"}
+)
 _WHOLE_NUMBER = re.compile(r"(?<![\w.+-])(\d+)(?![\w.])")
 
 
@@ -47,28 +54,47 @@ def strip_marks(text: str) -> str:
     return _MARK.sub("", text)
 
 
-def generate_classes(network: PlannedGraph, lib: Symbol, owners: LineOwners) -> str:
+@dataclass(frozen=True)
+class Method:
+    """A method of `Net` that computes the results of a part of the network."""
+
+    name: str
+    graph: PlannedGraph
+    arguments: Mapping[ValueRef, str]
+    """The name of each argument. A method without any takes the batch size."""
+    losses: Sequence[PlannedNode] = ()
+    """If given, the results are these losses, and the method returns their weighted sum."""
+
+
+def variable_name(name: str, taken: Collection[str] = ()) -> str:
+    """A name for a local variable that hides nothing which a script uses."""
+    return to_identifier(name, {*taken, *_RESERVED})
+
+
+def generate_classes(
+    network: PlannedGraph, methods: Sequence[Method], lib: Symbol, owners: LineOwners
+) -> str:
     """The marked source of the classes. `lib` stands for the script's globals."""
     writer, uses = _ClassWriter(lib, owners), defaultdict(list)
     for definition, body in _block_bodies(network):
         uses[definition].append(body)
     for definition, bodies in uses.items():
         writer.define(definition, bodies)
-    constructions, forward = writer.constructions(network, None), writer.forward(network, None)
-    writer.classes["Net"] = _methods(constructions, forward)
+    texts = (writer.method(method, None, is_named=len(methods) > 1) for method in methods)
+    writer.classes["Net"] = _methods(writer.constructions(network, None), "\n\n".join(texts))
     return "\n\n\n".join(
         f"{syntax.statement(f'class {name}(nn.Module):', 0)}\n{methods}"
         for name, methods in writer.classes.items()
     )
 
 
-def _block_bodies(network: PlannedGraph) -> Iterator[tuple[str, PlannedGraph]]:
-    """The definition name and the body of every copy of every block, innermost first."""
+def _block_bodies(network: PlannedGraph) -> Iterator[tuple[str, tuple[PlannedGraph, Block]]]:
+    """The definition name, body and layer of every copy of every block, innermost first."""
     for planned in network.nodes:
-        for body in planned.bodies:
+        for body in () if planned.tied_to else planned.bodies:
             assert isinstance(planned.layer, Block)
             yield from _block_bodies(body)
-            yield planned.layer.definition, body
+            yield planned.layer.definition, (body, planned.layer)
 
 
 def _methods(constructions: str, forward: str, *parameters: str) -> str:
@@ -87,12 +113,13 @@ class _ClassWriter:
         self._calls: dict[int, str] = {}
         """The constructor call for each copy of a block, by the `id` of its body."""
 
-    def define(self, definition: str, bodies: list[PlannedGraph]) -> None:
+    def define(self, definition: str, bodies: list[tuple[PlannedGraph, Block]]) -> None:
         """Define a block's classes. Copies that differ only in sizes take those as arguments."""
         alike = defaultdict(list)
-        for body in bodies:
+        for body, block in bodies:
+            method = Method("forward", body, dict(zip(block.inputs, _short_names(), strict=False)))
             parts = _WHOLE_NUMBER.split(self.constructions(body, definition))
-            alike[tuple(parts[::2]), self.forward(body, definition)].append((body, parts[1::2]))
+            alike[tuple(parts[::2]), self.method(method, definition)].append((body, parts[1::2]))
         for (texts, forward), copies in alike.items():
             if not self._define_shared(definition, texts, forward, copies):
                 for sizes in dict.fromkeys(tuple(sizes) for _, sizes in copies):
@@ -134,11 +161,15 @@ class _ClassWriter:
 
     def _construction(self, planned: PlannedNode) -> list[str]:
         target = f"self.{planned.attribute}"
+        if planned.tied_to:
+            return []
         if planned.bodies:
             return [syntax.assignment(f"{target} = ", self._block(planned), 2)]
         if planned.call is None:
             return []
         call, lines = planned.call, []
+        if not call.module:
+            getattr(self._lib, call.name)  # This has the helper copied into the script.
         if call.args and isinstance(inner := call.args[0], ConstructorCall):
             # A nested constructor would make the line too long.
             lines.append(syntax.assignment("layer = ", syntax.constructor_call(inner), 2))
@@ -155,33 +186,79 @@ class _ClassWriter:
             return WrappableCode(copies[0])
         runs = ((name, len(list(run))) for name, run in groupby(copies))
         looped = [name if n == 1 else f"*[{name} for _ in range({n})]" for name, n in runs]
-        return syntax.function_call("nn.Sequential", looped)
+        if len(planned.ports) == 1:
+            return syntax.function_call("nn.Sequential", looped)
+        return syntax.function_call(
+            str(symbols.code_of(self._lib.BlockStack)), [f"[{', '.join(looped)}]"]
+        )
 
-    def forward(self, network: PlannedGraph, scope: Scope) -> str:
-        """The `forward` method, with a statement per layer. Variables are reused once free.
+    def method(self, method: Method, scope: Scope, *, is_named: bool = False) -> str:
+        """A method with a statement per layer.
 
+        Variables are named after their nodes if `is_named`, and otherwise are reused once free.
         A block's class serves inputs of several sizes, so only `Net` has comments on shapes.
         """
+        graph, names = method.graph, dict(method.arguments)
+        inputs = [x for x in graph.nodes if isinstance(x.layer, Input)]
+        aliases = {(x.node.id, 0): x.sources[0] for x in inputs}
+
+        def resolve(refs: Sequence[ValueRef]) -> list[ValueRef]:
+            return [aliases.get(ref, ref) if isinstance(ref, tuple) else ref for ref in refs]
 
         def comment(spec: TensorSpec) -> str:
-            return f"  # (N, {', '.join(map(str, spec.shape))})" if scope is None else ""
+            return (
+                f"  # (N, {', '.join(map(str, spec.shape))})"
+                if scope is None and spec.shape
+                else ""
+            )
 
-        signature = syntax.statement("def forward(self, x):" + comment(network.input.output), 1)
-        last_use = {id: planned for planned in network.nodes for id in planned.sources}
-        names, lines = {network.input.node.id: "x"}, []
-        for planned in network.nodes:
-            module = symbols.named(f"self.{planned.attribute}")
-            context = ForwardContext(module, self._lib, planned.inputs)
-            inputs = [symbols.named(names[id]) for id in planned.sources]
-            result = planned.layer.forward(context, *inputs)
-            freed = [names.pop(id) for id in set(planned.sources) if last_use[id] is planned]
-            candidates = chain(sorted(freed), "xyz", (f"x{number}" for number in count(2)))
-            name = names[planned.node.id] = next(c for c in candidates if c not in names.values())
-            start = "return " if planned is network.nodes[-1] else f"{name} = "
-            line = syntax.assignment(start, symbols.code_of(result), 2, comment(planned.output))
-            lines.append(self._owners.mark(line, (scope, planned.node.id)))
-        signature = self._owners.mark(signature, (scope, network.input.node.id))
-        return "\n".join([signature, *(lines or [syntax.statement("return x", 2)])])
+        signature = f"def {method.name}({', '.join(['self', *(names.values() or [_SIZE])])}):"
+        is_lone = len(names) == 1 == len(inputs) and not is_named
+        lines = [syntax.statement(signature + (comment(inputs[0].output) if is_lone else ""), 1)]
+        if inputs:
+            lines[0] = self._owners.mark(lines[0], (scope, inputs[0].node.id))
+        if names and any(not planned.sources for planned in graph.nodes):
+            lines.append(syntax.statement(f"{_SIZE} = len({next(iter(names.values()))})", 2))
+        last_use = {ref: planned for planned in graph.layers for ref in resolve(planned.sources)}
+        results = resolve(graph.results)
+        for planned in graph.layers:
+            sources, id = resolve(planned.sources), planned.node.id
+            module = symbols.named(f"self.{planned.tied_to or planned.attribute}")
+            values = [symbols.named(name) for name in [names[ref] for ref in sources] or [_SIZE]]
+            code = symbols.code_of(planned.apply(planned.context(module, self._lib), values))
+            ended = {ref for ref in sources if last_use[ref] is planned and ref not in results}
+            freed = [] if is_named else sorted(names.pop(ref) for ref in ended)
+            outputs = [(id, index) for index in range(planned.output_count)]
+            for output in outputs:
+                names[output] = _new_variable(planned, output, names.values(), freed, is_named)
+            start = f"{', '.join(names[output] for output in outputs)} = "
+            if is_last := results == outputs and not method.losses:
+                start = "return "
+            line = syntax.assignment(start, code, 2, comment(planned.output))
+            lines.append(self._owners.mark(line, (scope, id)))
+            if is_last:
+                return "\n".join(lines)
+        returned = [symbols.named(names[ref]) for ref in results]
+        returned = [weighted_sum(method.losses, returned)] if method.losses else returned
+        text = ", ".join(str(symbols.code_of(symbol)) for symbol in returned)
+        return "\n".join([*lines, syntax.statement(f"return {text}", 2)])
+
+
+def _short_names() -> Iterator[str]:
+    return chain("xyz", (f"x{number}" for number in count(2)))
+
+
+def _new_variable(
+    planned: PlannedNode,
+    output: NodeOutput,
+    taken: Collection[str],
+    freed: list[str],
+    is_named: bool,
+) -> str:
+    if not is_named:
+        return next(name for name in chain(freed, _short_names()) if name not in taken)
+    suffix = f"_{planned.layer.outputs[output[1]]}" if output[1] else ""
+    return variable_name(planned.attribute + suffix, taken)
 
 
 def _class_name(definition: str, taken: set[str]) -> str:

@@ -15,10 +15,12 @@ import numpy as np
 
 from engine.utils import files
 from playground.data import cache, validation
+from playground.data.source import SUBSETS
 from playground.errors import UserError
 from playground.interop import onnx
 from playground.interop.export import predict_code
 from playground.interop.export.notebook import build_notebook
+from playground.interop.export.objectives_loop import field_names
 from playground.interop.export.options import (
     DATA_FILE,
     DATA_INFO_FILE,
@@ -209,8 +211,13 @@ def _file_builders(plan: Plan, weights: Arrays, options: ExportOptions) -> dict[
 
 def _encode_data(plan: Plan) -> Work[bytes]:
     """The data in the format of `numpy.savez_compressed`, in chunks so as to report progress."""
-    stored, file, done = validation.load(plan.document.data).arrays(), io.BytesIO(), 0
-    arrays = {name: array for name, array in stored.items() if name.startswith(("x_", "y_"))}
+    stored, file, done = validation.load(plan.document.data), io.BytesIO(), 0
+    arrays = {
+        f"{name}_{subset}": array
+        for subset in SUBSETS
+        for field, name in field_names(plan.require_program()).items()
+        if len(array := stored.subset(subset).get(field, np.empty(0)))
+    }
     total = sum(array.nbytes for array in arrays.values())
     with ZipFile(file, "w", ZIP_DEFLATED) as archive:
         for name, array in arrays.items():

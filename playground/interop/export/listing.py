@@ -31,7 +31,7 @@ def _onnx_graph(plan: Plan) -> tuple[str, dict[int, NodeLocation]]:
     from onnx import helper, load_from_string
 
     model = load_from_string(content)
-    paths = {name: path for path, name in value_names(plan).items()}
+    paths = {name: path for (path, _), name in value_names(plan).items()}
     lines = [f"# The operators of model.onnx, in opset {model.opset_import[0].version}."]
     owners: dict[int, NodeLocation] = {}
     first = len(lines)

@@ -6,11 +6,10 @@ from dataclasses import asdict
 from playground.data.readers import predictions
 from playground.data.readers.image_files import ImageReader
 from playground.data.readers.new_rows import TableReader
-from playground.data.source import Source
-from playground.interop.export import templates
+from playground.data.source import INPUT_FIELD, Source
+from playground.interop.export import symbols, templates
 from playground.interop.export.bundling import bundle_modules
 from playground.interop.export.options import DATA_INFO_FILE, IMAGE_READER_FILE, TABLE_READER_FILE
-from playground.layers import BCEWithLogitsLoss, ValueType
 from playground.model.planning.plan import Plan
 
 SampleReader = TableReader | ImageReader
@@ -18,9 +17,10 @@ SampleReader = TableReader | ImageReader
 
 def sample_reader(plan: Plan) -> SampleReader | None:
     """The reader of new samples for a script's `--predict`, or None if it cannot predict."""
-    source, data = plan.document.data, plan.data
-    has_predictable_target = data.target_scales or (data.classes and not data.target_shape)
-    if plan.require_program().reconstructs or not has_predictable_target:
+    source, program, head = plan.document.data, plan.require_program(), plan.head
+    if head is None or not (head.scales or (head.classes and not head.target.shape)):
+        return None
+    if program.heads[1:] or head.graph.fields != (INPUT_FIELD,) or head.graph.is_random:
         return None
     reader = source.reader()
     # Points in a plane get derived features, which a table reader does not compute.
@@ -53,20 +53,20 @@ def predict_functions(plan: Plan, lib: str) -> list[str]:
 
 
 def _prediction_code(plan: Plan, lib: str) -> str:
-    if not plan.is_classification:
-        return templates.NUMBERS
-    program = plan.require_program()
-    output, probabilities = program.loss.inputs[0], "outputs"
-    if output.value_type is not ValueType.PROBABILITIES:
-        is_binary = isinstance(program.criterion, BCEWithLogitsLoss)
-        probabilities += ".sigmoid()" if is_binary else ".softmax(dim=-1)"
-    if output.features == 1:  # The one output is the probability of the second class.
+    (head,) = plan.require_program().heads
+    ctx, outputs = head.loss.context(None, None), symbols.named("outputs")
+    if not head.is_classification:
+        return templates.NUMBERS.format(
+            values=symbols.code_of(head.criterion.predict_values(ctx, outputs))
+        )
+    probabilities = str(symbols.code_of(head.criterion.probabilities(ctx, outputs)))
+    if head.loss.inputs[0].features == 1:  # The one output is the probability of the second class.
         probabilities += f"\n    probs = {lib}.cat([1 - probs, probs], dim=-1)"
     return templates.CLASSES.format(probabilities=probabilities)
 
 
 def data_info(plan: Plan, reader: SampleReader) -> bytes:
     """The contents of data.json. It keeps the names from users' data out of the script's code."""
-    data = plan.data
-    info = {"classes": data.classes, "targets": list(map(asdict, data.target_scales))}
+    (head,) = plan.require_program().heads
+    info = {"classes": head.classes, "targets": list(map(asdict, head.scales))}
     return json.dumps(info | {"inputs": asdict(reader)}, indent=1).encode()

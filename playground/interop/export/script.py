@@ -2,19 +2,20 @@
 
 import inspect
 import re
+from collections.abc import Collection
 from functools import cached_property
 
 from playground.data.readers.new_rows import TableReader
 from playground.interop.export import classes, predict_code, symbols, syntax, templates
 from playground.interop.export.classes import NodeLocation
+from playground.interop.export.objectives_loop import ObjectivesLoop
 from playground.interop.export.options import (
-    DATA_FILE,
     ENGINE,
     SCRIPT_FILE,
-    WEIGHTS_FILE,
     ExportOptions,
 )
-from playground.layers import ForwardContext, helpers
+from playground.interop.export.plain_loop import PlainLoop
+from playground.layers import helpers
 from playground.model.planning.plan import Plan
 
 _STANDARD_IMPORTS = {
@@ -23,7 +24,6 @@ _STANDARD_IMPORTS = {
     "import json": r"json\.",
     "import os": r"os\.environ",
     "import sys": r"sys\.path",
-    "from collections.abc import Callable": r"Callable\[",
 }
 """Each import, and a pattern that matches the code that needs it."""
 
@@ -35,10 +35,10 @@ class TrainingScript:
         self._plan, self._program, self._options = plan, plan.require_program(), options
         self._lib, self._used, self._owners = options.target, set[str](), classes.LineOwners()
         lib = symbols.ScriptGlobals(self._used, {ENGINE: self._lib})
-        program, document = self._program, plan.document
-        self._loss = ForwardContext(symbols.named("criterion"), lib, program.loss.inputs)
-        self._scheduler = document.schedule.call(document.optimizer.lr, plan.schedule_length)
-        self._network = classes.generate_classes(program.network, lib, self._owners)
+        self._loop = loop = (PlainLoop if self._program.is_plain else ObjectivesLoop)(
+            plan, options, lib, self._owners
+        )
+        self._network = classes.generate_classes(loop.modules, loop.methods(), lib, self._owners)
 
     @property
     def text(self) -> str:
@@ -58,16 +58,17 @@ class TrainingScript:
     @cached_property
     def sections(self) -> dict[str, str]:
         """The script's classes and functions, by the title that they have in a notebook."""
-        training = self._training_code()
+        training, sampling = self._loop.training(), self._loop.sampling()
+        predicting = predict_code.predict_functions(self._plan, self._lib)
         # Helpers are known only once everything that calls them has been generated.
-        used = sorted(self._used - {ENGINE, "nn"})
-        sources = (inspect.getsource(getattr(helpers, name)).rstrip() for name in used)
+        sources = _helper_sources(self._used - {ENGINE, "nn"})
         functions = [source.replace(f"{ENGINE}.", f"{self._lib}.") for source in sources]
         parts = {
             "The network": [*functions, self._network],
-            "Data and weights": [self._loading_code()],
+            "Data and weights": [self._loop.loading()],
             "Training": training,
-            "Predicting": predict_code.predict_functions(self._plan, self._lib),
+            "Predicting": predicting,
+            "Generating": sampling,
         }
         return {title: "\n\n\n".join(code) for title, code in parts.items() if code}
 
@@ -82,6 +83,8 @@ class TrainingScript:
         if reader := predict_code.sample_reader(self._plan):
             file = "new.csv" if isinstance(reader, TableReader) else "new.png"
             usage += f"\n    python {SCRIPT_FILE} --predict {file}"
+        if self._program.sampler:
+            usage += f"\n    python {SCRIPT_FILE} --trained --epochs 0 --samples new.npz"
         return templates.HEADER.format(
             description=syntax.docstring_text(self.description), script=SCRIPT_FILE, usage=usage
         )
@@ -95,7 +98,7 @@ class TrainingScript:
             f"BATCH_SIZE = {training.batch_size}",
             f"EPOCHS = {training.epochs}",
         ]
-        if self._scheduler:
+        if self._loop.has_scheduler:
             steps = self._plan.schedule_length
             constants.append(f"SCHEDULE_STEPS = {steps}  # then the learning rate stays fixed")
         if distributed:
@@ -103,6 +106,10 @@ class TrainingScript:
             constants.append('PROCESSES = int(os.environ.get("WORLD_SIZE", "1"))')
         code = "\n".join([*constants, *self.sections.values(), main]).replace(self._network, "")
         standard = [line for line, pattern in _STANDARD_IMPORTS.items() if re.search(pattern, code)]
+        if abstract := [
+            name for name in ("Callable", "Iterator") if re.search(rf"(:|->) {name}\b", code)
+        ]:
+            standard.append(f"from collections.abc import {', '.join(abstract)}")
         modules = "distributed, nn, optim" if distributed else "nn, optim"
         library, submodules = f"import {self._lib}", f"from {self._lib} import {modules}"
         storage = "from safetensors.numpy import load_file, save_file"
@@ -111,102 +118,27 @@ class TrainingScript:
             others = [others[0], storage, "", "# isort: split", library, submodules]
         return "\n".join([*standard, "from pathlib import Path", "", *others, "", *constants])
 
-    def _loading_code(self) -> str:
-        mean, std, lib = self._plan.data.mean, self._plan.data.std, self._lib
-        dtype = self._program.network.input.output.dtype
-        lines = [f"return {lib}.from_numpy(x.astype(np.{dtype}))"]
-        if (mean, std) != (0, 1):
-            # The same arithmetic as `DataDescription.prepare`, so that they agree to the last bit.
-            scaled = f"return {lib}.from_numpy((x.astype(np.float32) - mean) / std)"
-            lines = [f"mean, std = {mean!r}, {std!r}", scaled]
-        targets = [f'{y} = {lib}.from_numpy(data["{y}"])' for y in ("y_train", "y_test")]
-        if self._program.reconstructs:
-            targets = ["y_train, y_test = x_train, x_test  # The target is the input itself."]
-        return templates.LOADING.format(
-            lib=lib,
-            data=DATA_FILE,
-            weights=WEIGHTS_FILE,
-            prepare=_indent(lines, 1),
-            targets=_indent(targets, 2),
-        )
-
-    def _loss_line(self, depth: int) -> str:
-        outputs, targets = symbols.named("outputs"), symbols.named("targets")
-        loss = self._program.criterion.forward(self._loss, outputs, targets)
-        return self._mark_as_loss(syntax.assignment("loss = ", symbols.code_of(loss), depth))
-
-    def _mark_as_loss(self, text: str) -> str:
-        return self._owners.mark(text, (None, self._program.loss.node.id))
-
-    def _training_code(self) -> list[str]:
-        data, augment, train, fit = self._plan.data, "", templates.TRAIN, templates.FIT
-        if self._options.distributed:
-            train, fit = templates.TRAIN_DISTRIBUTED, templates.FIT_DISTRIBUTED
-        if data.flip or data.shift:
-            self._used.add(helpers.augment.__name__)
-            assigned = "inputs = targets" if self._program.reconstructs else "inputs"
-            line = f"{assigned} = augment(inputs, flip={data.flip}, shift={data.shift})"
-            augment = "\n" + _indent([line], 2)
-        train, fit = train.format(lib=self._lib, augment=augment), fit.format(lib=self._lib)
-        return [self._set_up_code(), train, self._evaluate_code(), fit]
-
-    def _set_up_code(self) -> str:
-        assert self._program.loss.call is not None
-        optimizer = self._plan.document.optimizer.call()
-        calls = {
-            "criterion": syntax.constructor_call(self._program.loss.call),
-            "optimizer": syntax.constructor_call(optimizer, "net.parameters()"),
-        }
-        if self._scheduler:
-            calls["scheduler"] = syntax.constructor_call(self._scheduler, "optimizer")
-        first, *others = (syntax.assignment(f"{name} = ", code, 1) for name, code in calls.items())
-        return templates.SET_UP.format(
-            lib=self._lib,
-            constructions="\n".join([self._mark_as_loss(first), *others]),
-            scheduler="scheduler" if self._scheduler else None,
-            scale=", scale=1" if self._options.distributed else "",
-            step=f"{self._loss_line(1)}\n{_indent(self._step_lines(), 1)}",
-        )
-
-    def _step_lines(self) -> list[str]:
-        training, lines = self._plan.document.training, []
-        objective = "scale * loss" if self._options.distributed else "loss"
-        if training.l1:
-            penalty = "sum(p.abs().sum() for p in net.parameters() if p.requires_grad)"
-            lines.append(f"penalty = {penalty}")
-            objective += f" + {training.l1!r} * penalty"
-        lines.append("loss.backward()" if objective == "loss" else f"({objective}).backward()")
-        for name, limit in (("value", training.clip_value), ("norm", training.clip_norm)):
-            if limit is not None:
-                lines.append(f"nn.utils.clip_grad_{name}_(net.parameters(), {limit!r})")
-        lines.append("optimizer.step()")
-        if self._scheduler:
-            lines += ["if scheduler.last_epoch + 1 < SCHEDULE_STEPS:", "    scheduler.step()"]
-        return lines
-
-    def _evaluate_code(self) -> str:
-        symbol = self._program.criterion.predict_class(self._loss, symbols.named("outputs"))
-        predicted = symbols.code_of(symbol)
-        counting = {
-            "start": "\n    correct = 0",
-            "count": "\n" + _indent([f"correct += ({predicted} == targets).sum().item()"], 3),
-            "accuracy": ", accuracy {correct / y.numel():.1%}",
-        }
-        parts = counting if self._plan.is_classification else dict.fromkeys(counting, "")
-        return templates.EVALUATE.format(lib=self._lib, loss=self._loss_line(3), **parts)
-
     def _main_code(self) -> str:
         reader = predict_code.sample_reader(self._plan)
         option, branch = templates.PREDICT_OPTION, {"options": "", "arguments": ""}
         if isinstance(reader, TableReader):
             option += templates.READING_OPTIONS
             branch = {"options": templates.GATHER_OPTIONS, "arguments": ", **options"}
+        first = " and RANK == 0" if self._options.distributed else ""
+        generates = self._program.sampler is not None
         return templates.MAIN.format(
-            option=option if reader else "",
+            option=(option if reader else "") + (templates.SAMPLES_OPTION if generates else ""),
+            check=templates.SAMPLES_CHECK if generates else "",
+            samples=templates.SAMPLES_BRANCH.format(first=first) if generates else "",
             predict=templates.PREDICT_BRANCH.format(**branch) if reader else "",
-            first=" and RANK == 0" if self._options.distributed else "",
+            first=first,
         )
 
 
-def _indent(lines: list[str], depth: int) -> str:
-    return "\n".join(syntax.statement(line, depth) for line in lines)
+def _helper_sources(names: Collection[str]) -> list[str]:
+    """The source of some helpers, and of the classes among the helpers that they use."""
+    sources = {name: inspect.getsource(getattr(helpers, name)).rstrip() for name in names}
+    called = set(re.findall(r"(\w+)\(", "".join(sources.values())))
+    if more := {name for name in called - set(names) if inspect.isclass(vars(helpers).get(name))}:
+        return _helper_sources({*names, *more})
+    return [sources[name] for name in sorted(sources)]

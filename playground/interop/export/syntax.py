@@ -36,7 +36,7 @@ def constructor_call(call: ConstructorCall, *first: str) -> WrappableCode:
     """The code of a constructor call, with the arguments in `first` placed before its own."""
     keywords = (f"{name}={literal(value)}" for name, value in call.kwargs.items())
     arguments = [*first, *map(literal, call.args), *keywords]
-    return function_call(f"{call.module}.{call.name}", arguments)
+    return function_call(f"{call.module}.{call.name}".lstrip("."), arguments)
 
 
 def literal(value: Argument) -> str:
@@ -85,3 +85,7 @@ def _escape(line: str) -> str:
 def fits_line(line: str) -> bool:
     """Whether a line fits in `WIDTH` columns. As in ruff, East Asian characters take two."""
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line) <= WIDTH
+
+
+def indent(lines: Iterable[str], depth: int) -> str:
+    return "\n".join(statement(line, depth) for line in lines)

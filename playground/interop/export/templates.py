@@ -11,20 +11,20 @@ Train it from scratch, or score the weights that were exported with it:
     python {script} --trained --epochs 0{usage}
 """'''
 
-LOADING = '''\
+LOAD_DATA = '''\
 def load_data():
     """Return x_train, y_train, x_test and y_test, ready for the network."""
     with np.load(HERE / "{data}") as data:
         x_train, x_test = prepare(data["x_train"]), prepare(data["x_test"])
 {targets}
-    return x_train, y_train, x_test, y_test
+    return x_train, y_train, x_test, y_test'''
 
+PREPARE = '''\
+def {name}(x):
+    """Turn an array of {what}, as they are stored, into the network's tensor."""
+{body}'''
 
-def prepare(x):
-    """Turn an array of inputs, as they are stored, into the network's tensor."""
-{prepare}
-
-
+WEIGHTS = '''\
 def load_weights(net, path=None):
     """Load weights from a file: by default, those that were exported."""
     arrays = load_file(path or HERE / "{weights}")
@@ -48,9 +48,9 @@ def train_step(net, criterion, optimizer, scheduler, inputs, targets{scale}):
     optimizer.zero_grad()
     outputs = net(inputs)
 {step}
-    return loss.item()
+    return loss.item()'''
 
-
+BATCHES = '''\
 def batches(order):
     """Split indices into batches. A last batch of one joins the one before it."""
     parts = list(order.split(BATCH_SIZE))
@@ -158,14 +158,25 @@ def main():
         parser.error(f"there is no folder for {{args.save}}")
     save_path = args.save and Path(args.save).resolve()
     if save_path and save_path.is_file() and save_path.suffix != ".safetensors":
-        parser.error(f"{{args.save}} exists and is not a .safetensors file")
+        parser.error(f"{{args.save}} exists and is not a .safetensors file"){check}
     net = fit(args.epochs, args.device, args.trained, args.weights)
     if args.save{first}:
-        save_weights(net, args.save)
+        save_weights(net, args.save){samples}
 
 
 if __name__ == "__main__":
     main()"""
+
+SAMPLES_OPTION = """
+    parser.add_argument("--samples", metavar="FILE", help="write 1,000 to a new .npz")"""
+
+SAMPLES_CHECK = """
+    if args.samples and Path(args.samples).exists():
+        parser.error(f"{args.samples} exists")"""
+
+SAMPLES_BRANCH = """
+    if args.samples{first}:
+        save_samples(net, args.samples, args.device)"""
 
 PREDICT_OPTION = """
     parser.add_argument("--predict", nargs="+", metavar="FILE", help="only predict")"""
@@ -233,4 +244,4 @@ CLASSES = """\
     predicted = reader.class_columns(info["classes"], probs.numpy())"""
 
 NUMBERS = """\
-    predicted = reader.number_columns(info["targets"], outputs.numpy())"""
+    predicted = reader.number_columns(info["targets"], {values}.numpy())"""

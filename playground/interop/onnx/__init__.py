@@ -9,6 +9,7 @@ def build_model(plan: Plan, weights: Arrays) -> bytes:
     """The contents of an .onnx file. `weights` is the `state_dict`, as arrays.
 
     The model takes prepared inputs as "input", and gives what the loss would get as "output".
+    Any further ones are "input2", "output2" and so on.
     """
     plan.require_program()
     try:
@@ -26,4 +27,4 @@ def build_model(plan: Plan, weights: Arrays) -> bytes:
     from playground.interop.onnx.serialization import serialize
     from playground.interop.onnx.tracing import trace
 
-    return serialize(trace(plan, weights), plan.data)
+    return serialize(trace(plan, weights), plan)

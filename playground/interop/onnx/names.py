@@ -1,27 +1,38 @@
 """The names of the values in an exported graph.
 
-A layer's output has the layer's name in `named_modules()`, such as "block1.conv1", and a weight has
-its key in `state_dict()`. The other values of a layer follow a slash: "encoder1/self_attn/Softmax".
+A layer's output has the layer's name in `named_modules()`, such as "block1.conv1", and any
+further one its index too: "split1:1". A weight has its key in `state_dict()`. The other values of a
+layer follow a slash: "encoder1/self_attn/Softmax".
 The parts of these names are Python identifiers, so no name that a user types can cause a clash.
 """
 
-from playground.model.document import NodePath
+import re
+
+from playground.data.source import INPUT_FIELD
 from playground.model.planning.plan import Plan
-from playground.training.network import named_layers
+from playground.model.planning.planned import OutputPort, ValueRef
+from playground.model.planning.program import Program
 
 INPUT, OUTPUT, BATCH = "input", "output", "batch"
+"""Further inputs and outputs of the graph are "input2", "output2" and so on."""
 
 
-def value_names(plan: Plan) -> dict[NodePath, str]:
-    """The names of the input and of each layer's output, in running order.
+def model_arguments(program: Program) -> tuple[ValueRef, ...]:
+    """The model's inputs, before one for each draw of noise. One must give the batch size."""
+    return program.inference_arguments or (() if program.inference.is_random else (INPUT_FIELD,))
+
+
+def value_names(plan: Plan) -> dict[OutputPort, str]:
+    """The name of each output of each layer, in running order.
 
     Each value is laid out as in the app, so a sequence is N×T×C. Blocks have no values.
     """
-    network = plan.require_program().network
-    layers = {path: value_name(name) for path, name in named_layers(network)}
-    return {network.input.path: INPUT} | layers
+    return {
+        (path, index): f"{name}:{index}" if index else _apart_from_ends(name)
+        for path, name in plan.require_program().inference.named_layers()
+        for index in range(plan.nodes[path].output_count)
+    }
 
 
-def value_name(layer: str) -> str:
-    """The name of a layer's output. It must differ from those of the graph's input and output."""
-    return f"{layer} (layer)" if layer in (INPUT, OUTPUT) else layer
+def _apart_from_ends(layer: str) -> str:
+    return f"{layer} (layer)" if re.fullmatch(rf"({INPUT}|{OUTPUT})\d*", layer) else layer

@@ -1,16 +1,18 @@
 """Turns a traced graph into the bytes of an ONNX model."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 
 import onnx
 from onnx import helper, numpy_helper
 
-from playground.data import DataDescription
+from playground.data.source import INPUT_FIELD
 from playground.errors import UserError
 from playground.interop.onnx.graph import IR_VERSION, OPSET, onnx_dtype
-from playground.interop.onnx.names import BATCH, INPUT, OUTPUT
+from playground.interop.onnx.names import BATCH
 from playground.interop.onnx.tracing import NetworkTracer
+from playground.model.planning.plan import Plan
 from playground.training.state import Arrays
 
 MAX_BYTES = 2**31 - 1
@@ -20,7 +22,7 @@ _FRAMING_BYTES = 64
 """More than protobuf takes for an initializer's tags, lengths and shape, or for the graph's."""
 
 
-def serialize(tracer: NetworkTracer, data: DataDescription) -> bytes:
+def serialize(tracer: NetworkTracer, plan: Plan) -> bytes:
     """The model's bytes, without the nodes and initializers that no layer's output needs."""
     names, needed, nodes = tracer.public_names, set(tracer.public_names), []
     for node in reversed(tracer.graph.nodes):
@@ -34,14 +36,14 @@ def serialize(tracer: NetworkTracer, data: DataDescription) -> bytes:
         name: helper.make_tensor_value_info(name, onnx_dtype(spec.dtype), (BATCH, *spec.shape))
         for name, spec in tracer.specs.items()
     }
-    ends = [infos.pop(INPUT)], [infos.pop(OUTPUT)]
+    ends = list(map(infos.pop, tracer.inputs)), list(map(infos.pop, tracer.results))
     model = helper.make_model(
         helper.make_graph(nodes[::-1], "network", *ends, value_info=list(infos.values())),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="Network Playground",
     )
-    helper.set_model_props(model, _metadata(data))
+    helper.set_model_props(model, _metadata(plan, tracer.inputs))
     arrays = {name: array for name, array in tracer.graph.initializers.items() if name in needed}
     _check_size(model, arrays)
     for name, array in arrays.items():
@@ -61,18 +63,24 @@ def _check_size(model: onnx.ModelProto, initializers: Arrays) -> None:
         )
 
 
-def _metadata(data: DataDescription) -> dict[str, str]:
+def _metadata(plan: Plan, inputs: Mapping[str, str]) -> dict[str, str]:
     """What a model's user must know. Each entry is JSON, and is left out if it does not apply.
 
     input:   {"mean", "std"}. The model takes (x − mean) / std.
     tokens:  The token of each id, in place of `input`, if the model takes ids.
     classes: The name of each class, by index.
     targets: [{"name", "mean", "std"}, …]. The model gives (value − mean) / std.
+    inputs:  What each input is, unless the data's input is the only one.
+    fields:  The mean and std, or the labels, of each further field that the model takes.
     """
+    data, head = plan.data, plan.head
+    others = (data.fields[x] for x in plan.require_program().inference.fields if x != INPUT_FIELD)
     entries = {
         "input": None if data.tokens else {"mean": data.mean, "std": data.std},
         "tokens": data.tokens,
-        "classes": data.classes,
-        "targets": [asdict(target) for target in data.target_scales],
+        "classes": head.classes if head else None,
+        "targets": [asdict(target) for target in head.scales] if head else None,
+        "inputs": None if list(inputs.values()) == [f"field {INPUT_FIELD}"] else inputs,
+        "fields": {x.name: x.labels or {"mean": x.mean, "std": x.std} for x in others},
     }
     return {key: json.dumps(entry) for key, entry in entries.items() if entry}

@@ -2,24 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 from onnx import checker, shape_inference
 
 import engine
-from engine import Tensor
+from engine import Tensor, nn
 from engine.autograd.fused import Fused
 from engine.autograd.op import Op
 from engine.autograd.tracing import trace_with
 from playground.errors import UserError
 from playground.interop.onnx.graph import GraphBuilder
 from playground.interop.onnx.lowerings import LOWERINGS
-from playground.interop.onnx.names import INPUT, OUTPUT, value_name
-from playground.layers import TensorSpec
+from playground.interop.onnx.names import INPUT, OUTPUT, model_arguments, value_names
+from playground.layers import TensorSpec, ValueType, helpers
+from playground.layers.base import numbered_ports
 from playground.model.document import NodePath
-from playground.model.planning.plan import Plan, PlannedNode
-from playground.training.network import OutputRecorder, PlannedNetwork, named_layers
+from playground.model.planning.plan import Plan
+from playground.model.planning.planned import PlannedNode, ValueRef
+from playground.training.network import OutputRecorder, PlannedNetwork
 from playground.training.state import Arrays
 
 _BATCH_SIZES = 37, 41
@@ -50,47 +53,73 @@ class NetworkTracer(OutputRecorder):
     """Adds one forward pass to a graph, and notes which value is the output of each layer."""
 
     def __init__(self, plan: Plan, graph: GraphBuilder) -> None:
-        network = plan.require_program().network
-        self.graph, self._plan, self._layer_names = graph, plan, dict(named_layers(network))
-        self.public_names = {INPUT: INPUT}
+        self.graph, self._plan, self._program = graph, plan, plan.require_program()
+        self._layer_names = dict(self._program.inference.named_layers())
+        self._value_names = value_names(plan)
+        self.inputs: dict[str, str] = {}
+        """What each input of the graph is, in words, by its name."""
+        self.results = numbered_ports(OUTPUT, len(self._program.inference.results))
+        self.public_names: dict[str, str] = {}
         """The final name of each value that is an end of the graph or a layer's output."""
-        self.specs = {INPUT: network.input.output}
+        self.specs: dict[str, TensorSpec] = {}
         """The shape and dtype of those values, by final name."""
         self._path: NodePath = ()
         """The node that is running."""
-        self._modules: list[str] = []
-        """The names of the modules that are running, outermost first."""
+        self._modules = [""]
+        """The modules that are running, outermost first, by their names within the layer's."""
 
     def run(self, net: PlannedNetwork) -> None:
         """Run the network once. Module hooks keep track of the scope of new names."""
-        spec = self.specs[INPUT]
-        x = self.graph.add_placeholder(INPUT, (self.graph.batch_size, *spec.shape), spec.dtype)
-        for name, module in net.named_modules():
-            module.register_forward_pre_hook(partial(self._enter, name))
-            module.register_forward_hook(self._leave)
+        inference, size = self._program.inference, self.graph.batch_size
+        given = {ref: self._add_argument(ref) for ref in model_arguments(self._program)}
+        roots = {net.forward_context(path).module for path in self._layer_names} - {None}
         try:
-            with engine.no_grad(), trace_with(self._lower):
-                output = net(x, self)
+            with ExitStack() as hooks, engine.no_grad(), trace_with(self._lower):
+                for name, module in (item for root in roots for item in root.named_modules()):
+                    hooks.enter_context(
+                        module.register_forward_pre_hook(partial(self._enter, name))
+                    )
+                    hooks.enter_context(module.register_forward_hook(self._leave))
+                results = net(inference, given, size, (), self)
         except (RuntimeError, checker.ValidationError, shape_inference.InferenceError) as error:
             layer = self._plan.qualified_name(self._path)
             message = f"{layer} cannot be exported to ONNX. {error} Export a script instead."
             raise UserError(message) from error
-        self._publish(output, OUTPUT, self.specs[self.public_names[self.graph.name_of(output)]])
+        for name, output, ref in zip(self.results, results, inference.results, strict=True):
+            self._publish(output, name, inference.spec_of(ref))
+
+    def _add_argument(self, ref: ValueRef) -> Tensor:
+        if isinstance(ref, str):
+            field = self._plan.data.fields[ref]
+            spec = TensorSpec(field.shape, ValueType.IDS if field.labels else ValueType.NUMBERS)
+            return self._add_input(f"field {ref}", spec)
+        description = f"value of {self._plan.output_name(((ref[0],), ref[1]))}"
+        return self._add_input(description, self._program.network.spec_of(ref))
+
+    def _add_input(self, description: str, spec: TensorSpec) -> Tensor:
+        name = numbered_ports(INPUT, len(self.inputs) + 1)[-1]
+        self.inputs[name], self.public_names[name], self.specs[name] = description, name, spec
+        return self.graph.add_placeholder(name, (self.graph.batch_size, *spec.shape), spec.dtype)
 
     def on_inputs(self, node: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         self._path = node.path
         return inputs
 
-    def on_output(self, node: PlannedNode, output: Tensor) -> Tensor:
-        if node.path not in self._layer_names:
-            return output
-        return self._publish(output, value_name(self._layer_names[node.path]), node.output)
+    def on_output(self, node: PlannedNode, index: int, output: Tensor) -> Tensor:
+        name = self._value_names.get((node.path, index))
+        return self._publish(output, name, node.outputs[index]) if name else output
 
     def _enter(self, module: str, *hook_arguments: Any) -> None:
-        self._modules.append(module)
+        self._modules.append(module and f".{module}")
 
-    def _leave(self, *hook_arguments: Any) -> None:
+    def _leave(self, module: nn.Module, arguments: Any, output: Any) -> Tensor | None:
+        """Noise becomes an input of the model, so that its results can be repeated and checked."""
         self._modules.pop()
+        if not isinstance(module, helpers.NoiseSource):
+            return None
+        kind = "uniform" if module.uniform else "normal"
+        layer = self._plan.qualified_name(self._path)
+        return self._add_input(f"{kind} noise for {layer}", TensorSpec(module.shape))
 
     def _publish(self, value: Tensor, name: str, spec: TensorSpec) -> Tensor:
         """Give a value its final name. One that has a name already gets an Identity node."""
@@ -104,8 +133,8 @@ class NetworkTracer(OutputRecorder):
 
     def _lower(self, operation: Any, arguments: tuple[Any, ...]) -> Any:
         """Add the nodes for one operation. This is the tracer that the engine calls."""
-        layer = self._layer_names[self._path]
-        self.graph.scope = layer + re.sub(r"\.(?!\d)", "/", self._modules[-1][len(layer) :])
+        layer = self._layer_names.get(self._path, "")
+        self.graph.scope = layer + re.sub(r"\.(?!\d)", "/", self._modules[-1])
         if not isinstance(operation, Op):
             lowering = LOWERINGS.get(operation)
             return lowering(self.graph, *arguments) if lowering else NotImplemented

@@ -13,28 +13,25 @@ from typing import Any
 
 import numpy as np
 
-import engine
-from engine import Tensor
 from playground.data.new_samples import read_inputs
 from playground.data.readers.predictions import side_by_side, write_table
+from playground.data.source import INPUT_FIELD
 from playground.errors import UserError
 from playground.interop.export import predict_code
 from playground.interop.export.folder import is_exported
 from playground.interop.export.options import NOTEBOOK_FILE, ONNX
 from playground.interop.onnx.names import value_names
-from playground.interop.verification import sample_files, verify_runner
+from playground.interop.verification import sample_files
 from playground.interop.verification.process import run_in_subprocess
+from playground.interop.verification.reference import Expected, Reference, max_abs
 from playground.interop.verification.verify_runner import ERROR, INCONCLUSIVE, STEPS, NamedValues
-from playground.model.document import NodePath
-from playground.model.planning.plan import Plan, PlannedGraph
+from playground.model.planning.plan import Plan
 from playground.training import prediction
 from playground.training.devices import as_memory_error
 from playground.training.state import Arrays
 from playground.training.trainer import Trainer
-from playground.training.weights import to_numpy
 from playground.training.work import run_to_end
 
-_MAX_SAMPLES = 16
 _MIN_SCALE = 0.01
 """Tolerances are relative to at least this, since smaller values may be mostly rounding error."""
 _FLOAT32_TOLERANCE, _FLOAT64_TOLERANCE, _WEIGHT_TOLERANCE = 5e-4, 1e-7, 1e-5
@@ -43,8 +40,6 @@ for weights after some steps, and is a fraction of the farthest that any weight 
 _NOTHING_TO_COMPARE = "there is nothing to compare. Export from before the run diverged."
 
 ExportRunner = Callable[[str, Path, NamedValues], NamedValues]
-_Expected = dict[str, tuple[str, np.ndarray]]
-"""For each key of the runner's results, the layer to blame and the app's value."""
 
 
 class VerificationStatus(Enum):
@@ -103,20 +98,21 @@ def verify(
 def _verify(
     folder: Path, plan: Plan, weights: Arrays, target: str, runner: ExportRunner
 ) -> Verification:
-    trainer = Trainer(plan, recording=False)
-    tensors = {name: engine.from_numpy(array) for name, array in weights.items()}
-    trainer.runtime.net.load_state_dict(tensors)
-    x, y = trainer.data.train(slice(max(2, min(_MAX_SAMPLES, plan.document.training.batch_size))))
-    y = trainer.runtime.target(x, y)
-    names = value_names(plan)
-    del names[plan.require_program().network.input.path]
+    app, program = Reference(plan, weights), plan.require_program()
     reader = None if target == ONNX else predict_code.sample_reader(plan)
     notebook = target != ONNX and is_exported(folder, NOTEBOOK_FILE)
+    names = value_names(plan)
     with tempfile.TemporaryDirectory() as scratch:
         samples = sample_files.write_samples(reader, Path(scratch)) if reader else None
-        predictions = _app_predictions(trainer, samples) if samples else None
-        request: NamedValues = {"inputs": to_numpy(x), "names": np.array(list(names.values()), str)}
-        request |= {"samples": str(samples or ""), "notebook": notebook}
+        predictions = _app_predictions(app.trainer, samples) if samples else None
+        arguments = app.onnx_inputs() if target == ONNX else app.script_arguments()
+        request: NamedValues = {f"argument/{index}": x for index, x in enumerate(arguments)}
+        request |= {"rows": app.rows, "names": np.array(list(names.values()), str)}
+        request |= {
+            "samples": str(samples or ""),
+            "notebook": notebook,
+            "is_plain": program.is_plain,
+        }
         results = runner(target, folder, request)
     if INCONCLUSIVE in results:
         return not_verified(str(results[INCONCLUSIVE]))
@@ -124,26 +120,32 @@ def _verify(
         message = f"The export does not run. {results[ERROR]}".strip()
         return Verification(VerificationStatus.DIFFERS, message)
     if target == ONNX:
-        differences = list(_compare_forward(trainer, x, list(names), results, _FLOAT32_TOLERANCE))
-    else:
-        # In float64, rounding is too small for a norm or Adam to amplify into a difference.
-        data = {"inputs": ("the data", to_numpy(x)), "targets": ("the data", to_numpy(y))}
-        differences = [_compare("Data", data, results, tolerance=0)]
-        trainer.runtime.net.double()
-        x, y = map(verify_runner.to_float64, (x, y))
-        paths = list(_statement_paths(plan.require_program().network))
-        differences += _compare_forward(trainer, x, paths, results, _FLOAT64_TOLERANCE)
-        outputs = {"notebook": (NOTEBOOK_FILE, trainer.runtime.predict(to_numpy(x)))}
-        differences += _compare_training(trainer, x, y, results)
-        differences += [_compare_predictions(*predictions, results)] if predictions else []
-        differences += [_compare("Notebook", outputs, results)] if notebook else []
-    return _verdict(differences, str(results.get(ERROR, "")), len(x))
+        layers, outputs = app.onnx_forward(list(names))
+        differences = list(_compare_forward(layers, outputs, results, _FLOAT32_TOLERANCE))
+        return _verdict(differences, str(results.get(ERROR, "")), app.rows)
+    # In float64, rounding is too small for a norm or Adam to amplify into a difference.
+    differences = [_compare("Data", app.data(), results, tolerance=0)]
+    layers, outputs = app.script_forward()
+    differences += _compare_forward(layers, outputs, results, _FLOAT64_TOLERANCE)
+    differences += [_compare(what, x, results) for what, x in app.script_functions().items()]
+    losses, gradients, trained, change = app.train()
+    differences += _compare("Loss", losses, results), _compare("Gradients", gradients, results)
+    what, allowed = f"Weights after {STEPS} steps", _WEIGHT_TOLERANCE * change
+    differences.append(_compare(what, trained, results, 1e-9, allowed))
+    differences += [_compare_predictions(*predictions, results)] if predictions else []
+    if notebook:
+        cells = {f"notebook/{i}": (NOTEBOOK_FILE, x) for i, (_, x) in enumerate(outputs.values())}
+        differences.append(_compare("Notebook", cells, results))
+    return _verdict(differences, str(results.get(ERROR, "")), app.rows)
 
 
 def _app_predictions(trainer: Trainer, samples: Path) -> tuple[str, int]:
     """The CSV text that the app writes for these samples, and the number of input columns in it."""
     inputs = read_inputs(trainer.plan.document.data, samples)
-    outputs, text = run_to_end(prediction.compute_outputs(trainer, inputs.x)), io.StringIO()
+    outputs, text = (
+        run_to_end(prediction.compute_outputs(trainer, {INPUT_FIELD: inputs.x})),
+        io.StringIO(),
+    )
     predicted = prediction.output_columns(trainer.plan, inputs.x, outputs)
     write_table(text, side_by_side(inputs.columns, predicted))
     return text.getvalue(), len(inputs.columns)
@@ -190,65 +192,14 @@ def _verdict(differences: list[ValueDifference], error: str, samples: int) -> Ve
     return Verification(VerificationStatus.DIFFERS, message, differences, layer)
 
 
-def _statement_paths(network: PlannedGraph) -> Iterator[NodePath]:
-    """The node that each statement of a script's `forward` methods computes, in running order."""
-    for node in network.nodes:
-        for body in node.bodies:
-            yield from _statement_paths(body)
-        yield node.path
-    if not network.nodes:
-        yield network.input.path
-
-
 def _compare_forward(
-    trainer: Trainer, x: Tensor, paths: list[NodePath], results: NamedValues, tolerance: float
+    layers: Expected, outputs: Expected, results: NamedValues, tolerance: float
 ) -> Iterator[ValueDifference]:
-    plan, outputs = trainer.plan, trainer.runtime.node_outputs(x)
     # A layer that differs by more than rounding is an error, even if the outputs hide it.
-    for index, path in enumerate(paths):
-        expected = {f"layer/{index}": (plan.qualified_name(path), to_numpy(outputs[path]))}
-        if (difference := _compare("Layers", expected, results, tolerance)).layer:
-            yield difference
-            break
-    last_path = (plan.require_program().network.output,)
-    last, output = plan.qualified_name(last_path), to_numpy(outputs[last_path])
-    expected = {"outputs": (last, output)}
-    if "single_sample" in results:
-        expected["single_sample"] = last, output[:1]
-    yield _compare("Outputs", expected, results, tolerance)
-
-
-def _compare_training(
-    trainer: Trainer, x: Tensor, y: Tensor, results: NamedValues
-) -> Iterator[ValueDifference]:
-    """Compare the first step's loss and gradients, and the weights after `STEPS` steps."""
-    plan, runtime = trainer.plan, trainer.runtime
-    net, specs = verify_runner.disable_dropout(runtime.net), (*plan.parameters, *plan.buffers)
-    layers = {spec.name: plan.qualified_name(spec.path) for spec in specs}
-    before = {name: to_numpy(value) for name, value in net.named_parameters()}
-    for step in range(STEPS):
-        runtime.optimizer.zero_grad()
-        runtime.objective(loss := runtime.loss(net(x), y)).backward()
-        if step == 0:
-            loss_name = plan.qualified_name(runtime.program.loss.path)
-            yield _compare("Loss", {"loss": (loss_name, to_numpy(loss))}, results)
-            gradients = {
-                f"gradient/{spec.name}": (layers[spec.name], to_numpy(slot.parameter.grad))
-                for spec, slot in reversed(runtime.trainable.items())
-                if slot.parameter.grad is not None
-            }
-            yield _compare("Gradients", gradients, results)
-        runtime.update(plan.lr_at(step))
-        verify_runner.zero_tiny_weights(net)
-    after = {name: to_numpy(value) for name, value in net.state_dict().items()}
-    change = max(_max_abs(after[name] - value) for name, value in before.items())
-    weights = {f"weight/{name}": (layers[name], value) for name, value in after.items()}
-    what = f"Weights after {STEPS} steps"
-    yield _compare(what, weights, results, 1e-9, _WEIGHT_TOLERANCE * change)
-
-
-def _max_abs(values: np.ndarray) -> float:
-    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    differences = (_compare("Layers", {key: x}, results, tolerance) for key, x in layers.items())
+    if first := next((difference for difference in differences if difference.layer), None):
+        yield first
+    yield _compare("Outputs", outputs, results, tolerance)
 
 
 def _max_difference(ours: np.ndarray, theirs: Any) -> float:
@@ -262,13 +213,13 @@ def _max_difference(ours: np.ndarray, theirs: Any) -> float:
 
 def _compare(
     what: str,
-    expected: _Expected,
+    expected: Expected,
     results: NamedValues,
     tolerance: float = _FLOAT64_TOLERANCE,
     absolute_tolerance: float = 0,
 ) -> ValueDifference:
     """Compare arrays. `tolerance` is relative to the largest of all the expected values."""
-    scale = max(_MIN_SCALE, *(_max_abs(array) for _, array in expected.values()))
+    scale = max(_MIN_SCALE, *(max_abs(array) for _, array in expected.values()))
     allowed = tolerance * scale + absolute_tolerance
     errors = {key: _max_difference(array, results.get(key)) for key, (_, array) in expected.items()}
     first = next((expected[key][0] for key, error in errors.items() if error > allowed), "")

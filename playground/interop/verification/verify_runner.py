@@ -19,7 +19,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, redirect_stdout
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,8 @@ _PACKAGES = {
     "onnx": "ONNX",
     "onnxruntime": "ONNX Runtime",
 }
+_GRAPH_CLASS = re.compile(r"Net|.*Block\d*")
+"""Matches the classes whose methods, after `__init__`, have a statement for each layer."""
 _NO_MEMORY = re.compile(r"can't allocate memory|not enough memory|Failed to allocate|bad_alloc")
 """The out-of-memory messages of PyTorch and ONNX Runtime, which raise no `MemoryError`."""
 
@@ -58,6 +60,31 @@ def disable_dropout(net: Any) -> Any:
     return net
 
 
+def fix_noise(net: Any, library: Any) -> list[Any]:
+    """Make a network's draws of noise the same in any library. Returns a list that gathers them.
+
+    A draw depends only on how many there are in that list, so clearing it starts them again.
+    """
+
+    def draw(module: Any, arguments: Any, output: Any) -> Any:
+        rng = np.random.default_rng(len(draws))
+        values = (rng.random if module.uniform else rng.standard_normal)(output.shape, np.float32)
+        draws.append(values)
+        return library.from_numpy(values).to(output.dtype)
+
+    draws: list[Any] = []
+    for module in net.modules():
+        if type(module).__name__ == "NoiseSource":
+            module.register_forward_hook(draw)
+    return draws
+
+
+def numbered(values: NamedValues, prefix: str) -> list[Any]:
+    """The values whose keys are a prefix and then "/0", "/1", …."""
+    keys = takewhile(values.__contains__, (f"{prefix}/{index}" for index in count()))
+    return [values[key] for key in keys]
+
+
 def zero_tiny_weights(net: Any) -> None:
     """Zero the weights that are only rounding noise, whose sign an L1 penalty would act on."""
     for weight in net.parameters():
@@ -73,13 +100,18 @@ def _to_numpy(tensor: Any) -> Any:
 
 
 def _load_script(path: Path, record: Any = None) -> NamedValues:
-    """Execute a script, and return its globals. `record` sees each value in each `forward`."""
+    """Execute a script, and return its globals. `record` sees each value that a layer gives."""
     tree = ast.parse(path.read_bytes(), path.name)
-    for function in ast.walk(tree) if record else ():
-        if isinstance(function, ast.FunctionDef) and function.name == "forward":
-            for line in function.body:
-                if isinstance(line, ast.Assign | ast.Return) and line.value:
-                    line.value = ast.Call(ast.Name("_record", ast.Load()), [line.value], [])
+    classes = [
+        x for x in tree.body if isinstance(x, ast.ClassDef) and _GRAPH_CLASS.fullmatch(x.name)
+    ]
+    methods = [x for each in classes for x in each.body[1:] if isinstance(x, ast.FunctionDef)]
+    for line in (line for method in methods if record for line in method.body):
+        has_value = isinstance(line, ast.Assign) or not isinstance(
+            getattr(line, "value", None), ast.Name | ast.Tuple
+        )
+        if isinstance(line, ast.Assign | ast.Return) and line.value and has_value:
+            line.value = ast.Call(ast.Name("_record", ast.Load()), [line.value], [])
     script = {"__name__": "model", "__file__": str(path), "_record": record}
     exec(compile(ast.fix_missing_locations(tree), path.name, "exec"), script)
     return script
@@ -144,7 +176,7 @@ def _self_test_model(onnx: Any, like: Any) -> Any:
 
 
 def _run_script(
-    target: str, folder: Path, rows: int, results: NamedValues, report: ReportStage
+    target: str, folder: Path, request: NamedValues, results: NamedValues, report: ReportStage
 ) -> None:
     """Record the script's data, layer outputs, loss, gradients, and weights after `STEPS` steps."""
     library, storage = _import(target, report), _import("safetensors.numpy", report)
@@ -153,34 +185,71 @@ def _run_script(
     with _library_errors("safetensors", "testing", report):
         _expect(storage.load(storage.save({"x": np.ones(1)}))["x"], 1)
     report("running model.py")
-    script, layers = _load_script(folder / "model.py"), count()
+    script, layers, is_plain = _load_script(folder / "model.py"), count(), request["is_plain"]
 
     def record(value: Any) -> Any:
-        results[f"layer/{next(layers)}"] = _to_numpy(value)
+        for part in value if isinstance(value, tuple) else [value]:
+            if isinstance(part, library.Tensor):
+                results[f"layer/{next(layers)}"] = _to_numpy(part)
         return value
 
-    x, y = (tensor[:rows] for tensor in script["load_data"]()[:2])
-    results |= {"inputs": _to_numpy(x), "targets": _to_numpy(y)}
+    data = script["load_data"]()
+    batch = [tensor[: int(request["rows"])] for tensor in (data[:2] if is_plain else data[0])]
+    results |= {f"data/{index}": _to_numpy(tensor) for index, tensor in enumerate(batch)}
     with library.no_grad():
-        _trained_net(_load_script(folder / "model.py", record)).double().eval()(to_float64(x))
-        results["outputs"] = _to_numpy(_trained_net(script).double().eval()(to_float64(x)))
-        _trained_net(script).eval()(x)  # It must also run in float32.
+        recording = _trained_net(_load_script(folder / "model.py", record))
+        _run_forward(recording, library, request)
+        outputs = _run_forward(_trained_net(script), library, request)
+        results |= {f"output/{index}": output for index, output in enumerate(outputs)}
+        # It must also run in float32, and with its own noise.
+        _trained_net(script).eval()(*_arguments(library, request))
+        batch = list(map(to_float64, batch))
+        for compute_loss, *_ in () if is_plain else script["set_up_training"](recording):
+            compute_loss(*batch)
+        net = _trained_net(script).double().eval()
+        draws = fix_noise(net, library)
+        for function in ("sample", "predict_classes"):
+            if function in script:
+                draws.clear()
+                results[function] = _to_numpy(script[function](net, batch))
+    _run_training(script, library, batch, is_plain, results)
+
+
+def _arguments(library: Any, request: NamedValues) -> list[Any]:
+    """What the network's `forward` takes: tensors, or else the batch size."""
+    return list(map(library.tensor, numbered(request, "argument"))) or [int(request["rows"])]
+
+
+def _run_forward(net: Any, library: Any, request: NamedValues) -> list[Any]:
+    """The outputs of a network in float64 and evaluation mode, with fixed noise."""
+    fix_noise(net.double().eval(), library)
+    result = net(
+        *(x if isinstance(x, int) else to_float64(x) for x in _arguments(library, request))
+    )
+    return list(map(_to_numpy, result if isinstance(result, tuple) else [result]))
+
+
+def _run_training(
+    script: NamedValues, library: Any, batch: list[Any], is_plain: bool, results: NamedValues
+) -> None:
     net = disable_dropout(_trained_net(script)).double()
+    fix_noise(net, library)
     training, gradients = script["set_up_training"](net), dict[str, Any]()
     for name, weight in net.named_parameters():
         if weight.requires_grad:
             key = f"gradient/{name}"
             weight.register_hook(lambda grad, key=key: gradients.update({key: _to_numpy(grad)}))
+    arguments = (net, *training, *batch) if is_plain else (training, batch)
     for step in range(STEPS):
-        loss = script["train_step"](net, *training, to_float64(x), to_float64(y))
+        losses = np.atleast_1d(script["train_step"](*arguments))
         zero_tiny_weights(net)
         if step == 0:
-            results |= {"loss": loss} | gradients
+            results |= {f"loss/{index}": loss for index, loss in enumerate(losses)} | gradients
     results |= {f"weight/{name}": _to_numpy(tensor) for name, tensor in net.state_dict().items()}
 
 
 def _run_predict_and_notebook(
-    folder: Path, request: NamedValues, results: NamedValues, report: ReportStage
+    target: str, folder: Path, request: NamedValues, results: NamedValues, report: ReportStage
 ) -> None:
     """Run the script's `--predict`, and the notebook's cells except the last, which trains."""
     if samples := str(request["samples"]):
@@ -200,19 +269,22 @@ def _run_predict_and_notebook(
         with chdir(folder), redirect_stdout(io.StringIO()):
             for cell in [cell for cell in cells if cell["cell_type"] == "code"][:-1]:
                 exec("".join(cell["source"]), scope)
-        x = scope["load_data"]()[0][: len(request["inputs"])]
-        results["notebook"] = _to_numpy(scope["net"].double().eval()(to_float64(x)))
+        outputs = _run_forward(scope["net"], sys.modules[target], request)
+        results |= {f"notebook/{index}": output for index, output in enumerate(outputs)}
 
 
 def _run_onnx(
-    folder: Path, x: Any, names: list[str], results: NamedValues, report: ReportStage
+    folder: Path, request: NamedValues, results: NamedValues, report: ReportStage
 ) -> None:
-    """Record the model's output for all samples and for one, and the output of each layer."""
+    """Record the model's outputs for all samples and for one, and the output of each layer."""
     onnx, runtime = _import("onnx", report), _import("onnxruntime", report)
 
-    def run(model: Any, outputs: list[str], rows: Any) -> Any:
+    x, names = numbered(request, "argument"), [str(name) for name in request["names"]]
+
+    def run(model: Any, outputs: list[str] | None, arrays: list[Any]) -> Any:
+        inputs = {value.name: array for value, array in zip(model.graph.input, arrays, strict=True)}
         content, providers = model.SerializeToString(), ["CPUExecutionProvider"]
-        return runtime.InferenceSession(content, providers=providers).run(outputs, {"input": rows})
+        return runtime.InferenceSession(content, providers=providers).run(outputs, inputs)
 
     report("reading model.onnx")
     model = onnx.load(folder / "model.onnx")
@@ -220,17 +292,19 @@ def _run_onnx(
         onnx.checker.check_model(square := _self_test_model(onnx, model), full_check=True)
     with _library_errors("onnxruntime", "testing", report):
         runtime.set_default_logger_severity(4)
-        _expect(run(square, ["output"], np.full(1, 3, np.float32)), 9)
+        _expect(run(square, ["output"], [np.full(1, 3, np.float32)]), 9)
     report("running model.onnx")
     try:
         onnx.checker.check_model(model, full_check=True)
-        outputs, single = run(model, ["output"], x), run(model, ["output"], x[:1])
-        results |= {"outputs": outputs[0], "single_sample": single[0]}
+        for key, arrays in (("single_sample", [rows[:1] for rows in x]), ("output", x)):
+            results |= {f"{key}/{i}": value for i, value in enumerate(run(model, None, arrays))}
     finally:
         nodes, graph = list(model.graph.node), model.graph
         producers = {name: index for index, node in enumerate(nodes) for name in node.output}
         # A model that cannot run to its end may still run as far as the faulty layer.
-        for layer_count in [len(names)] if "outputs" in results else range(1, len(names) + 1):
+        for layer_count in (
+            [len(names)] if "output/0" in results and names else range(1, len(names) + 1)
+        ):
             del graph.node[:], graph.output[:], graph.value_info[:]
             graph.node.extend(nodes[: 1 + max(producers[name] for name in names[:layer_count])])
             graph.output.extend(onnx.ValueInfoProto(name=name) for name in names[:layer_count])
@@ -263,17 +337,17 @@ def run_export(
 ) -> NamedValues:
     """Run an export, and return what it computed, by name.
 
-    `request` holds `inputs`, the layers' `names`, the path of `samples` to predict for (or ""),
-    and whether there is a `notebook`.
+    `request` holds each `argument` of the network, the number of `rows` in a batch, the layers'
+    `names`, the path of `samples` to predict for (or ""), whether there is a `notebook`, and
+    whether the script's loop `is_plain`.
     """
     results: NamedValues = {}
-    x, names = request["inputs"], [str(name) for name in request["names"]]
     try:
         if target == "onnx":
-            _run_onnx(folder, x, names, results, report)
+            _run_onnx(folder, request, results, report)
         else:
-            _run_script(target, folder, len(x), results, report)
-            _run_predict_and_notebook(folder, request, results, report)
+            _run_script(target, folder, request, results, report)
+            _run_predict_and_notebook(target, folder, request, results, report)
     except (Exception, SystemExit) as error:
         if problem := _environment_problem(error):
             return {INCONCLUSIVE: problem}

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from playground.errors import UserError
-from playground.layers import Input, Layer, Loss, Output, ValueType
+from playground.layers import Generate, Input, Layer, Loss, Output, ValueType
+from playground.layers.base import MAX_PORTS, numbered_ports
 from playground.model import blocks, edits, fragments
 from playground.model.document import Document, Graph, Node, Port, Scope, Wire
 from playground.model.fragments import Fragment
@@ -32,7 +33,7 @@ class InsertionPoint:
         """The point between a node and all that it feeds. For a loss, the point before it."""
         if not node.layer.outputs:
             return cls.before(graph, node.input_port)
-        return cls(node.output_port, graph.targets_of(node.id))
+        return cls(node.output_port, graph.targets_of(node.output_port))
 
     def accepts(self, layer: Layer) -> bool:
         """Whether a layer has the ports that it would need here."""
@@ -53,9 +54,12 @@ def insert(
     layer = fragment.graph.nodes[0].layer
     if not point.accepts(layer):
         raise UserError(f"{layer.kind} belongs at an end, and cannot go in the middle of a wire.")
-    if scope is not None and isinstance(layer, Loss):
-        raise UserError("A loss belongs outside every block. Close this block first.")
+    if scope is not None and isinstance(layer, Loss | Generate):
+        what = "A loss" if isinstance(layer, Loss) else layer.kind
+        raise UserError(f"{what} belongs outside every block. Close this block first.")
     old = document.graph_of(scope)
+    if layer in (Input(), Output()):
+        fragment = Fragment.from_layer(_with_free_name(document, scope, layer))
     added, (id,) = fragments.paste(
         document, scope, fragment, *(at or _position_near(old, point, fragment))
     )
@@ -65,6 +69,17 @@ def insert(
         arranged = placement.make_room(document, added.with_graph(scope, old))
         return arranged.with_graph(scope, added.graph_of(scope))
     return placement.make_room(document, added)
+
+
+def _with_free_name(document: Document, scope: Scope, layer: Layer) -> Layer:
+    """An Input of the first field that none takes, or in a block, an end with a new port's name."""
+    ends = [x.layer for x in document.graph_of(scope).nodes if type(x.layer) is type(layer)]
+    stem = "input" if isinstance(layer, Input) else "output"
+    names = document.data.describe().fields if scope is None else numbered_ports(stem, MAX_PORTS)
+    first, *others = names
+    taken = {next(iter(end.values().values())) or first for end in ends}
+    name = next((x for x in others if x not in taken), None) if first in taken else None
+    return Input(name) if isinstance(layer, Input) else Output(name)
 
 
 def _connect(graph: Graph, node: Node, point: InsertionPoint) -> Graph:
@@ -89,30 +104,39 @@ def append(
 ) -> tuple[Document, int]:
     """Add a layer at `point`, or at the end of the chain. Returns the document and the node's id.
 
-    An Input goes first and a loss last, wherever `point` is. A loss replaces any other.
+    A layer without inputs feeds a loose start, if any. A loss replaces the one that `point` leads
+    to, or else the only one. After a loose end, it is added to the others.
     """
     graph, layer = document.graph_of(scope), fragment.graph.nodes[0].layer
-    if isinstance(layer, Input):
-        point = _start_of_chain(graph)
-    elif isinstance(layer, Loss) and (old := graph.find(Loss)):
+    if not layer.inputs:
+        starts = graph.loose_starts()[:1]
+        point = InsertionPoint(None, tuple(node.input_port for node in starts))
+    elif isinstance(layer, Loss) and (old := _replaced_loss(graph, point)):
         loss = _replacement_loss(old.layer, layer)
         return blocks.edit(document, scope, lambda g: edits.set_layer(g, old.id, loss)), old.id
+    elif not layer.outputs:
+        has_end = graph.find(Loss, Output) is not None
+        source = point.source if point and (has_end or not point.targets) else None
+        point = InsertionPoint(source or _loose_end(graph))
     elif point is None or not point.accepts(layer):
-        point = end_of_chain(graph) if layer.outputs else InsertionPoint(_loose_end(graph))
+        point = end_of_chain(graph)
     return insert(document, scope, fragment, point), graph.next_id
 
 
+def _replaced_loss(graph: Graph, point: InsertionPoint | None) -> Node | None:
+    losses = [node for node in graph.nodes if isinstance(node.layer, Loss)]
+    if point and point.source and not point.targets:
+        return None
+    targeted = [node for node in losses if point and node.input_port in point.targets]
+    return next(iter(targeted or (losses if len(losses) == 1 else ())), None)
+
+
 def _replacement_loss(old: Layer, new: Loss) -> Loss:
-    """Keep an autoencoder's target in its new loss, unless that loss is only for classes."""
-    if isinstance(old, Loss) and old.reconstructs and ValueType.PROBABILITIES in new.target_types:
-        return replace(new, target=old.target)
-    return new
-
-
-def _start_of_chain(graph: Graph) -> InsertionPoint:
-    if existing := graph.find(Input):
-        raise UserError(f"There is an Input already: {existing.name}.")
-    return InsertionPoint(None, tuple(node.input_port for node in graph.loose_starts()[:1]))
+    """Keep a loss's weight, and an autoencoder's target unless the new loss is only for classes."""
+    assert isinstance(old, Loss)
+    if old.reconstructs and ValueType.PROBABILITIES in new.target_types:
+        new = replace(new, target=old.target)
+    return replace(new, coefficient=old.coefficient) if new.coefficient == 1 else new
 
 
 def end_of_chain(graph: Graph) -> InsertionPoint:
@@ -167,6 +191,19 @@ def duplicate(document: Document, scope: Scope, ids: Collection[int]) -> Documen
         return _connect(graph, graph.by_id[copies[last.id]], InsertionPoint(None, point.targets))
 
     return placement.make_room(document, blocks.edit(added, scope, wire_up))
+
+
+def use_again(document: Document, scope: Scope, ids: Collection[int]) -> Document:
+    """Copy nodes, unwired from the rest, and tie each copy that has weights to its original."""
+    graph, fragment = document.graph_of(scope), fragments.copy(document, scope, ids)
+    if not any(edits.can_tie(node.layer) for node in fragment.graph.nodes):
+        raise UserError("Select a layer that has weights, or a block, to use it again.")
+    added = paste(document, scope, fragment, placement.top_left(fragment.graph.items))
+    tied = added.graph_of(scope)
+    for copy, original in enumerate(fragment.graph.nodes, graph.next_id):
+        if edits.can_tie(original.layer):
+            tied = edits.tie(tied, copy, original.id)
+    return added.with_graph(scope, tied)
 
 
 def delete(

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from playground.layers import PALETTE, Block, Family, LayerHelp, TensorSpec
-from playground.model.document import Document
+from playground.layers import PALETTE, Block, Family, LayerHelp, Output, TensorSpec
+from playground.model.document import Document, Scope
 from playground.model.fragments import Fragment
 from playground.model.presets.builtin_blocks import BUILTIN_BLOCKS
 
@@ -26,16 +26,19 @@ _LAYERS = [
     PaletteEntry(kind.__name__, kind.family, kind.help(), Fragment.from_layer(kind()))
     for kind in PALETTE
 ]
+_OUTPUT = PaletteEntry("Output", Output.family, Output.help(), Fragment.from_layer(Output()))
 _BLOCKS = {
     block.name: PaletteEntry(block.name, Family.BLOCK, block.help, block.fragment)
     for block in BUILTIN_BLOCKS
 }
 
 
-def entries(document: Document, library: Iterable[Fragment] = ()) -> list[PaletteEntry]:
+def entries(
+    document: Document, library: Iterable[Fragment] = (), scope: Scope = None
+) -> list[PaletteEntry]:
     """Layers, built-in blocks, the user's `library` of blocks and the document's own, by family.
 
-    Where blocks share a name, the document's is offered.
+    Where blocks share a name, the document's is offered. Output is offered only inside a block.
     """
     blocks = dict(_BLOCKS)
     own = (Fragment.from_layer(Block(name), document.blocks) for name in document.blocks)
@@ -43,7 +46,8 @@ def entries(document: Document, library: Iterable[Fragment] = ()) -> list[Palett
         name = fragment.graph.nodes[0].layer.caption()
         help = blocks[name].help if name in blocks else Block.help()
         blocks[name] = PaletteEntry(name, Family.BLOCK, help, fragment)
-    return sorted([*_LAYERS, *blocks.values()], key=lambda entry: list(Family).index(entry.family))
+    layers = _LAYERS if scope is None else [*_LAYERS, _OUTPUT]
+    return sorted([*layers, *blocks.values()], key=lambda entry: list(Family).index(entry.family))
 
 
 def search(entries: Sequence[PaletteEntry], query: str) -> list[PaletteEntry]:

@@ -7,7 +7,7 @@ from playground.layers import Block, Input, Layer, Loss, Output, ShapeError, Ten
 from playground.model import blocks, edits
 from playground.model.document import NodePath, Port, Wire
 from playground.model.planning.plan import Plan
-from playground.model.planning.planner import make_plan
+from playground.model.planning.planner import check_ids, make_plan
 
 
 class WireVerdict(IntEnum):
@@ -62,13 +62,13 @@ class WireChecker:
     def _inputs(self, wire: Wire) -> list[TensorSpec] | None:
         """The inputs that the wire's target would get, or None while any of them is unknown."""
         layer = self.graph.by_id[wire.target.node].layer
+        sources = {**self.graph.wired_inputs(wire.target.node), wire.target.name: wire.source}
         inputs = []
-        for index, name in enumerate(layer.inputs):
-            port = Port(wire.target.node, name)
-            source = wire.source if port == wire.target else self.graph.sources.get(port)
-            if source and (planned := self._plan.nodes.get((*self._path, source.node))):
-                inputs.append(planned.output)
-            elif source or index < len(layer.inputs) - layer.optional_inputs:
+        for name in layer.inputs:
+            source = sources.get(name)
+            if source and (spec := self._plan.spec_at(self._path, source)):
+                inputs.append(spec)
+            elif source or name in layer.required_inputs:
                 return None
         return inputs
 
@@ -76,21 +76,20 @@ class WireChecker:
         layer, inputs = self.graph.by_id[wire.target.node].layer, self._inputs(wire)
         if inputs is None or isinstance(layer, Output):
             return WireVerdict.FITS
-        key = layer, *((x.shape, x.value_type) for x in inputs)
+        key = layer, wire.target.name, *inputs
         if key not in self._fits:
-            # Only the planner knows a block's layers and a loss's target.
-            if isinstance(layer, Block | Loss):
+            # Only the planner knows a block's layers, a loss's target, and which ports are wired.
+            if isinstance(layer, Block | Loss) or len(inputs) > len(layer.required_inputs):
                 self._fits[key] = not self._problem_with(wire)
             else:
                 self._fits[key] = self._accepts(layer, inputs)
         return WireVerdict.FITS if self._fits[key] else WireVerdict.SHAPE_ERROR
 
     def _accepts(self, layer: Layer, inputs: list[TensorSpec]) -> bool:
-        if any(x.vocab_size for x in inputs) and layer.output_type and not layer.takes_ids:
-            return False
         width = self._plan.width_of(self._path, self.graph.find(Input)) or inputs[0].features
         try:
-            layer.with_default_size(width).output_shape(*inputs)
+            check_ids(layer, inputs)
+            layer.with_default_size(width).output_specs(*inputs)
         except ShapeError:
             return False
         return True

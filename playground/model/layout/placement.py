@@ -139,6 +139,10 @@ def _ranks(graph: Graph) -> dict[int, int]:
     for component in _connected_components(graph):
         for id in component:
             ranks[id] = max([ranks[source] + 1 for source in graph.predecessors(id)], default=start)
+        # A node without inputs lies just before the first that it feeds.
+        for id in component:
+            if not graph.predecessors(id) and (successors := graph.successors(id)):
+                ranks[id] = min(ranks[successor] for successor in successors) - 1
         start = max(ranks[id] for id in component) + 1
     return ranks
 

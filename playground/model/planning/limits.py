@@ -64,7 +64,7 @@ def check_limits(plan: Plan) -> Problem | None:
         return Problem((), "No layer has weights to learn. Add a Linear or Conv2d layer.")
     if all(spec.frozen for spec in plan.parameters):
         return Problem((), "Every layer is frozen, so nothing can learn. Unfreeze one.")
-    nodes = plan.require_program().network.nodes
+    nodes = plan.top_level_nodes
     if plan.cost.parameters > MAX_PARAMETERS:
         largest = max(nodes, key=lambda node: node.cost.parameters)
         return Problem(

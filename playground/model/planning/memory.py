@@ -3,7 +3,7 @@
 The peak is that of the whole process, as the operating system reports it for `playground train`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from playground import layers as L
 from playground.data import DataDescription, Source, TableSource, TextSource, cache
 from playground.layers.footprints import FLOAT_BYTES, Footprint, batch_bytes
 from playground.model.document import Document, NodePath
-from playground.model.planning.plan import MemoryEstimate, Plan, PlannedNode
+from playground.model.planning.plan import MemoryEstimate, Plan
+from playground.model.planning.planned import PlannedNode, ValueRef
 
 CHECKPOINT_BUDGET = 256 * 2**20
 """The most bytes that a run's checkpoints take, unless the user chooses otherwise."""
@@ -25,17 +26,20 @@ _ID_BYTES = 8
 
 def bytes_per_parameter(document: Document, frozen: bool) -> int:
     """The bytes for one weight and, unless frozen, its gradient, update and optimizer state."""
-    return FLOAT_BYTES * (1 if frozen else 3 + len(document.optimizer.buffers))
+    buffers = len(document.optimizer.buffers)
+    for objective in document.objectives:
+        buffers = max(buffers, len((objective.optimizer or document.optimizer).buffers))
+    return FLOAT_BYTES * (1 if frozen else 3 + buffers)
 
 
 def estimate_memory(plan: Plan) -> MemoryEstimate:
     """Estimate the peak for a plan's program or, without one, for the nodes known so far."""
     document, data, nodes = plan.document, plan.data, plan.top_level_nodes
     if program := plan.program:
-        nodes = (program.network.input, *nodes, program.loss)
+        nodes = program.network.nodes
     calls: list[_Call] = []
-    _flatten(nodes, (), calls)
-    sizes = [(prod(x), call.learns) for call in calls for _, x in call.node.parameter_shapes]
+    _flatten(nodes, {}, calls)
+    sizes = [(prod(spec.shape), not spec.frozen) for spec in plan.parameters]
     parameters = sum(size * bytes_per_parameter(document, not learns) for size, learns in sizes)
     activations = max(
         _training_peak(calls, min(document.training.batch_size, data.train_size)),
@@ -63,33 +67,40 @@ class _Call(NamedTuple):
 
     def footprint(self, batch: int) -> Footprint:
         node = self.node
-        if not node.inputs:  # A batch is picked, converted and standardised, each into a new array.
+        if isinstance(
+            node.layer, L.Input
+        ):  # A batch is picked, converted and standardised, each into a new array.
             size = batch_bytes(batch, node.output.shape)
             return Footprint(2 * size if node.output.vocab_size else size, 0, size, 0, size)
-        return L.estimate_footprint(node.layer, batch, *node.inputs)
+        return L.estimate_footprint(node.layer, batch, *node.arguments)
 
 
 def _flatten(
-    nodes: Sequence[PlannedNode], block_input: NodePath, calls: list[_Call]
-) -> dict[int, NodePath]:
-    """Append a graph's layers to `calls`, with blocks expanded. Returns each node's value."""
-    values: dict[int, NodePath] = {}
+    nodes: Sequence[PlannedNode], given: Mapping[ValueRef, NodePath], calls: list[_Call]
+) -> dict[ValueRef, NodePath]:
+    """Append a graph's layers to `calls`, with blocks expanded. Returns each output's value.
+
+    All the outputs of one layer count as one value.
+    """
+    values = dict(given)
     for planned in nodes:
-        layer, value = planned.layer, planned.path
-        inputs = tuple(values[id] for id in planned.sources)
+        layer, outputs = planned.layer, [planned.path] * len(planned.outputs)
+        inputs = tuple([values[ref] for ref in planned.sources if ref in values])
         if planned.bodies:
-            value = inputs[0]
+            current = list(inputs)
             for body in planned.bodies:
-                inside = _flatten((body.input, *body.nodes), value, calls)
-                value = inside[body.output]
-                calls[-1].released.extend({*inside.values()} - {inputs[0], value})
-        elif block_input and not inputs:
-            value = block_input
+                inside = _flatten(body.nodes, dict(zip(planned.ports, current, strict=True)), calls)
+                outputs = [inside[ref] for ref in body.results]
+                current = (outputs + current[len(outputs) :])[: len(inputs)]
+                calls[-1].released.extend({*inside.values()} - {*inputs, *outputs})
+        elif isinstance(layer, L.Input) and inputs:
+            outputs = list(inputs)
         else:
             is_trainable = isinstance(layer, L.TrainableLayer) and not layer.frozen
             learns = is_trainable and bool(planned.parameter_shapes)
             calls.append(_Call(planned, inputs, learns, []))
-        values[planned.node.id] = value
+        for index, value in enumerate(outputs):
+            values[planned.node.id, index] = value
     return values
 
 
@@ -139,7 +150,7 @@ def _evaluation_peak(plan: Plan, calls: Sequence[_Call]) -> float:
         live += cost.output
         peak = max(peak, live + cost.inference)
         live -= sum(sizes[value] for value in call.released)
-        if isinstance(call.node.layer, L.Loss) and not (target := call.node.inputs[1]).vocab_size:
+        if isinstance(call.node.layer, L.Loss) and not (target := call.node.inputs[-1]).vocab_size:
             # The baseline's errors are float64.
             rows = min(_BASELINE_ROWS, plan.data.test_size)
             peak = max(peak, 2 * batch_bytes(rows, target.shape))
@@ -182,6 +193,8 @@ def _data_bytes(source: Source, data: DataDescription) -> tuple[int, int]:
     inputs = count * prod(data.input_shape)
     targets = count * prod(data.target_shape) * (_ID_BYTES if data.classes else FLOAT_BYTES)
     loaded = inputs * (_ID_BYTES if data.tokens else 1 if are_images else FLOAT_BYTES) + targets
+    for extra in data.extra_fields:
+        loaded += count * prod(extra.shape) * (1 if len(extra.shape) == 3 else FLOAT_BYTES)
     stored = embedded or loaded  # Arrays keep the user's dtype, which only their size tells.
     if are_images:
         return embedded + stored, embedded + 2 * stored

@@ -1,14 +1,16 @@
 """The plan of a document: order, shapes, parameters and problems. Training and exports read it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from playground.data import DataDescription
 from playground.errors import UserError
-from playground.layers import Layer, Loss, Shape, TensorSpec, TrainableLayer
-from playground.layers.calls import ConstructorCall
-from playground.model.document import Document, Node, NodePath, Scope
+from playground.layers import Generate, Loss, TensorSpec
+from playground.model.document import Document, Node, NodePath, Port, Scope
+from playground.model.optimizers import Optimizer
+from playground.model.planning.planned import Cost, OutputPort, ParameterSpec, PlannedNode
+from playground.model.planning.program import Head, Program
 from playground.model.planning.repairs import Repair
 
 SAVING_COPIES = 2.3
@@ -16,11 +18,6 @@ SAVING_COPIES = 2.3
 
 _INSPECTION_BYTES, _MAX_STATISTICS_BATCH = 4 * 2**20, 256
 _MIN_EVAL_BATCH = 64
-
-
-def path_key(path: NodePath) -> str:
-    """The key of a node in stored weights and history. Unlike its name, it never changes."""
-    return ".".join(map(str, path))
 
 
 @dataclass(frozen=True)
@@ -36,52 +33,6 @@ class Problem:
     blocking: bool = True
     repair: Repair | None = None
     scope: Scope = None
-
-
-@dataclass(frozen=True)
-class ParameterSpec:
-    """The name, shape and initialization of a parameter or a buffer."""
-
-    layer: str
-    """The layer's name as in `named_modules()`: "block1.conv1"."""
-    member: str
-    """The name within that layer: "weight", or "self_attn.in_proj_bias"."""
-    shape: Shape
-    path: NodePath
-    frozen: bool = False
-    init: str = "default"
-    num_chunks: int = 1
-    """How many equal parts are stacked along the first axis, such as an LSTM's four gates."""
-
-    @property
-    def name(self) -> str:
-        """The name as in `named_parameters()`: "block1.conv1.weight"."""
-        return f"{self.layer}.{self.member}"
-
-    @property
-    def key(self) -> str:
-        """The key in stored weights and history: "2.weight"."""
-        return f"{path_key(self.path)}.{self.member}"
-
-
-@dataclass(frozen=True)
-class Cost:
-    """The size, arithmetic and memory of a layer or of a whole network."""
-
-    parameters: int = 0
-    multiply_adds: int = 0
-    """The multiply-adds in one sample's forward pass."""
-    memory: int = 0
-    """Memory in bytes. For a plan, the peak of the whole process: see `Plan.memory`.
-
-    For a layer: its parameters with their training state, and a batch's values with their
-    gradients.
-    """
-
-    @staticmethod
-    def total(costs: Iterable["Cost"]) -> "Cost":
-        rows = [(cost.parameters, cost.multiply_adds, cost.memory) for cost in costs]
-        return Cost(*map(sum, zip(*rows, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -109,70 +60,6 @@ class MemoryEstimate:
 
 
 @dataclass(frozen=True)
-class PlannedNode:
-    """A node whose shapes are known. A block has `bodies`, and a layer with a module a `call`."""
-
-    node: Node
-    layer: Layer
-    """The node's layer, with any size that follows its block's input filled in."""
-    path: NodePath
-    attribute: str
-    """The name of the node's module in its parent: a valid Python identifier."""
-    sources: tuple[int, ...]
-    """The ids of the nodes that feed this one, in the order of its input ports."""
-    inputs: tuple[TensorSpec, ...]
-    """Shape and type of each input. For a loss, the last is its target."""
-    output: TensorSpec
-    call: ConstructorCall | None = None
-    parameter_shapes: tuple[tuple[str, Shape], ...] = ()
-    buffer_shapes: tuple[tuple[str, Shape], ...] = ()
-    cost: Cost = Cost()
-    bodies: tuple["PlannedGraph", ...] = ()
-    """A block's planned graph, once for each repeat."""
-
-    def parameter_specs(
-        self, prefix: str = "", *, buffers: bool = False
-    ) -> Iterator[ParameterSpec]:
-        """Yield the parameters, or the buffers, of this node and of any nodes inside it."""
-        name, layer = prefix + self.attribute, self.layer
-        if isinstance(layer, TrainableLayer):
-            for member, shape in self.buffer_shapes if buffers else self.parameter_shapes:
-                details = layer.frozen, layer.init_key, layer.stacked_matrices(member)
-                yield ParameterSpec(name, member, shape, self.path, *details)
-        for repeat, body in enumerate(self.bodies):
-            inner_prefix = f"{name}.{repeat}." if len(self.bodies) > 1 else f"{name}."
-            for node in body.nodes:
-                yield from node.parameter_specs(inner_prefix, buffers=buffers)
-
-
-@dataclass(frozen=True)
-class PlannedGraph:
-    """The layers between a graph's input and its result, in an order in which they can run."""
-
-    input: PlannedNode
-    nodes: tuple[PlannedNode, ...]
-    output: int
-    """The id of the node whose output is the graph's result."""
-
-
-@dataclass(frozen=True)
-class Program:
-    """A finished graph: a network, and the loss that scores it."""
-
-    network: PlannedGraph
-    loss: PlannedNode
-
-    @property
-    def criterion(self) -> Loss:
-        assert isinstance(self.loss.layer, Loss)
-        return self.loss.layer
-
-    @property
-    def reconstructs(self) -> bool:
-        return self.criterion.reconstructs
-
-
-@dataclass(frozen=True)
 class Plan:
     """All that follows from a document without training it: shapes, costs and problems."""
 
@@ -189,11 +76,20 @@ class Plan:
     def top_level_nodes(self) -> tuple[PlannedNode, ...]:
         """The main graph's layers that run or, if it is unfinished, its nodes known so far."""
         known = (node for node in self.nodes.values() if len(node.path) == 1)
-        return self.program.network.nodes if self.program else tuple(known)
+        if self.program is None:
+            return tuple(known)
+        layers = self.program.network.layers
+        return tuple(
+            x for x in layers if x.parameter_shapes or not isinstance(x.layer, Loss | Generate)
+        )
 
     @cached_property
     def parameters(self) -> tuple[ParameterSpec, ...]:
         return tuple(spec for node in self.top_level_nodes for spec in node.parameter_specs())
+
+    @cached_property
+    def parameters_by_key(self) -> Mapping[str, ParameterSpec]:
+        return {spec.key: spec for spec in self.parameters}
 
     @cached_property
     def buffers(self) -> tuple[ParameterSpec, ...]:
@@ -214,8 +110,34 @@ class Plan:
         return self.cost.parameters
 
     @property
+    def head(self) -> Head | None:
+        """The output whose scores and predictions are shown."""
+        return self.program.head if self.program else None
+
+    @property
     def is_classification(self) -> bool:
-        return bool(self.program.loss.inputs[1].vocab_size if self.program else self.data.classes)
+        return bool(self.head and self.head.classes if self.program else self.data.classes)
+
+    @property
+    def reconstructs(self) -> bool:
+        return self.head is not None and self.head.reconstructs
+
+    def uses_of(self, spec: ParameterSpec) -> list[PlannedNode]:
+        """The nodes that use a parameter: its owner, and any that are tied to it."""
+        nodes = self.program.network.walk() if self.program else self.nodes.values()
+        return [node for node in nodes if node.weights_path == spec.weights_path]
+
+    def parameters_of(self, node: PlannedNode) -> list[ParameterSpec]:
+        """The parameters that a layer uses, whether it owns them or is tied to them."""
+        return [spec for spec in self.parameters if spec.weights_path == node.weights_path]
+
+    def optimizer_for(self, spec: ParameterSpec) -> Optimizer:
+        program = self.program
+        return (
+            program.objective_for(spec.weights_path).optimizer
+            if program
+            else self.document.optimizer
+        )
 
     @property
     def steps_per_epoch(self) -> int:
@@ -264,14 +186,26 @@ class Plan:
                     names.append(str(max(0, -following[0])))
         return ".".join(names)
 
+    def output_name(self, port: OutputPort) -> str:
+        """A node's dotted name, followed by that of its output unless that is the first."""
+        path, index = port
+        name = self.qualified_name(path)
+        return f"{name}.{self.nodes[path].layer.outputs[index]}" if index else name
+
+    def spec_at(self, path: NodePath, port: Port) -> TensorSpec | None:
+        """What an output port in the block at `path` gives, if that is known."""
+        planned = self.nodes.get((*path, port.node))
+        return planned.outputs[planned.layer.outputs.index(port.name)] if planned else None
+
     def width_of(self, path: NodePath, node: Node | None) -> int | None:
         """The features or channels that a node in the block at `path` outputs, if known."""
         planned = self.nodes.get((*path, node.id)) if node else None
         return planned.output.features if planned else None
 
-    def lr_at(self, step: int) -> float:
-        """The learning rate after `step` updates."""
-        return self.document.schedule.lr_at(self.document.optimizer.lr, step, self.schedule_length)
+    def lr_at(self, step: int, optimizer: Optimizer | None = None) -> float:
+        """The learning rate after `step` updates, of the document's optimizer or an objective's."""
+        lr = (optimizer or self.document.optimizer).lr
+        return self.document.schedule.lr_at(lr, step, self.schedule_length)
 
     def require_program(self) -> Program:
         """Return the program, or raise a `UserError` that lists the blocking problems."""

@@ -1,29 +1,33 @@
 """Making a document's plan. An unfinished graph gives problems, never an exception."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 from playground import layers as L
-from playground.data import validation
+from playground.data import DataField, validation
+from playground.data.source import INPUT_FIELD, TARGET_FIELD
 from playground.layers import ShapeError, TensorSpec, ValueType
 from playground.layers.calls import ConstructorCall
-from playground.layers.fixes import InsertLayers
+from playground.layers.fixes import InsertLayers, ReplaceLayer
 from playground.layers.footprints import Footprint
-from playground.model.document import Document, Graph, Node, NodePath, Port, Scope
-from playground.model.planning import limits, memory, repairs
-from playground.model.planning.identifiers import to_identifier
-from playground.model.planning.plan import Cost, Plan, PlannedGraph, PlannedNode, Problem, Program
+from playground.layers.identifiers import to_identifier
+from playground.layers.loss import TARGET_PORT
+from playground.layers.sources import NO_INPUT
+from playground.model.document import Document, Graph, Node, NodePath, Scope, port_name
+from playground.model.planning import assembly, limits, memory, repairs
+from playground.model.planning.plan import Plan, Problem
+from playground.model.planning.planned import Cost, PlannedGraph, PlannedNode, ValueRef
+from playground.model.planning.program import Program, Sampler
 from playground.model.planning.repairs import Repair
 
 
 def make_plan(document: Document) -> Plan:
     """Infer a document's shapes, parameters and costs, and find its problems."""
     planner = _Planner(document)
-    ends = planner.plan_graph(_GraphContext(document.graph, planner.input_spec))
-    program = Program(*ends) if ends else None
+    program = planner.plan_program()
     plan = Plan(document, planner.data, planner.nodes, tuple(planner.problems), program)
     plan = replace(plan, memory=memory.estimate_memory(plan))
     if program and (problem := limits.check_limits(plan)):
@@ -32,24 +36,26 @@ def make_plan(document: Document) -> Plan:
 
 
 class _LayerAnalysis(NamedTuple):
-    shape: L.Shape
+    outputs: tuple[TensorSpec, ...]
     call: ConstructorCall | None
     parameters: tuple[tuple[str, L.Shape], ...]
     buffers: tuple[tuple[str, L.Shape], ...]
     multiply_adds: int
     footprint: Footprint
+    min_batch_size: int
 
 
 @lru_cache(maxsize=4096)
 def _analyze_layer(layer: L.Layer, batch_size: int, *inputs: TensorSpec) -> _LayerAnalysis:
     """Ask a layer all that a plan needs. Cached, since most inputs are the same after an edit."""
     return _LayerAnalysis(
-        layer.output_shape(*inputs),
+        layer.output_specs(*inputs),
         layer.constructor(*inputs),
         tuple(layer.parameter_shapes(*inputs).items()),
         tuple(layer.buffer_shapes(inputs[0]).items()),
         layer.multiply_adds(*inputs),
         L.estimate_footprint(layer, batch_size, *inputs),
+        layer.min_batch_size(inputs[0]),
     )
 
 
@@ -58,20 +64,29 @@ class _GraphContext:
     """One graph as it is being planned: the main one, or one copy of one use of a block."""
 
     graph: Graph
-    input: TensorSpec
+    inputs: Mapping[str, TensorSpec]
+    """The data's fields, or the block's inputs."""
+    width: int
+    """The size of a layer that leaves it to the graph's input."""
     path: NodePath = ()
+    weights_path: NodePath = ()
     prefix: str = ""
     """The text that messages put before a node's name: "block1."."""
     enclosing: tuple[str, ...] = ()
     """The definitions of the enclosing blocks, ending with this graph's own."""
-    outputs: dict[int, TensorSpec] = field(default_factory=dict)
+    in_tied_block: bool = False
+    nodes: dict[int, PlannedNode] = field(default_factory=dict)
+    """The nodes that have been planned, in running order."""
 
     @property
     def scope(self) -> Scope:
         return self.enclosing[-1] if self.enclosing else None
 
+    def is_tied(self, node: int) -> bool:
+        return self.in_tied_block or len(self.graph.tie_group(node)) > 1
+
     def repair(self, fix: L.ShapeFix | None, node: Node) -> Repair | None:
-        repair = repairs.resolve(fix, self.graph, node, self.outputs)
+        repair = repairs.resolve(fix, self.graph, node, self.nodes)
         return repair and replace(repair, scope=self.scope)
 
 
@@ -80,45 +95,102 @@ class _Planner:
 
     def __init__(self, document: Document, *, is_trial: bool = False) -> None:
         self.document, self.is_trial = document, is_trial
-        self.data = data = validation.describe(document.data)
+        self.data = validation.describe(document.data)
         self.nodes: dict[NodePath, PlannedNode] = {}
         self.problems: list[Problem] = []
-        self.batch_size = min(document.training.batch_size, data.train_size)
-        value_type = ValueType.PROBABILITIES if data.has_unit_range else ValueType.NUMBERS
-        self.input_spec = _data_spec(data.input_shape, len(data.tokens), value_type, data.title)
-        self.target_spec = _data_spec(
-            data.target_shape, len(data.classes), ValueType.NUMBERS, data.title
-        )
+        self.batch_size = min(document.training.batch_size, self.data.train_size)
 
-    def plan_graph(self, context: _GraphContext) -> tuple[PlannedGraph, PlannedNode] | None:
-        """Plan one graph. Returns its network and its last node, unless a problem blocks it."""
-        graph, first_problem = context.graph, len(self.problems)
-        first, last = self._find_single(context, L.Input, L.Input()), self._find_last(context)
-        used = graph.upstream(last.id) if last else graph.by_id.keys()
-        attributes, in_block = _attributes(graph, used), bool(context.enclosing)
-        nodes: dict[int, PlannedNode] = {}
-        for id in graph.topological_order(last.id if last else None):
+    def plan_program(self) -> Program | None:
+        """Plan the main graph. Returns None if a problem blocks it."""
+        data, report = self.data, self.problems.append
+        fields = {name: _field_spec(each, data.title) for name, each in data.fields.items()}
+        context = _GraphContext(self.document.graph, fields, fields[INPUT_FIELD].features)
+        loss = L.CrossEntropyLoss() if data.classes else L.MSELoss()
+        ids = [node.id for node in self._find_ends(context, L.Loss, loss)]
+        used = self._plan_nodes(context, ids)
+        if sampler := self._plan_sampler(context):
+            used |= context.graph.upstream(sampler.node.node.id)
+        self._tie_nodes(context, used)
+        if any(problem.blocking for problem in self.problems):
+            return None
+        nodes = tuple(planned for id, planned in context.nodes.items() if id in used)
+        network = PlannedGraph(nodes, tuple((id, 0) for id in ids))
+        losses = tuple(context.nodes[id] for id in ids)
+        objectives = assembly.plan_objectives(self.document, network, losses, report)
+        heads = assembly.find_heads(data, network, losses, report)
+        if any(problem.blocking for problem in self.problems):
+            return None
+        # Tying has replaced some of the sampler's nodes.
+        sampler = sampler and assembly.plan_sampler(sampler.node, network.by_id, data)
+        return Program(network, losses, objectives, heads, sampler)
+
+    def plan_body(self, context: _GraphContext) -> PlannedGraph | None:
+        """Plan one copy of a block. Returns None if a problem blocks it."""
+        first_problem, ends = len(self.problems), dict[str, Node]()
+        for node in self._find_ends(context, L.Output, L.Output()):
+            assert isinstance(node.layer, L.Output)
+            if (first := ends.setdefault(port_name(node.layer), node)) is not node:
+                error = ShapeError(
+                    f"is a second Output. Delete it or {first.name}, or name its port."
+                )
+                self._report(context, node, error)
+        ids = [ends[name].id for name in context.graph.block_ports[1] if name in ends]
+        used = self._plan_nodes(context, ids)
+        self._tie_nodes(context, used)
+        if any(problem.blocking for problem in self.problems[first_problem:]):
+            return None
+        nodes = (planned for id, planned in context.nodes.items() if id in used and id not in ids)
+        return PlannedGraph(tuple(nodes), tuple(context.nodes[id].wired[0] for id in ids))
+
+    def _find_ends(
+        self, context: _GraphContext, kind: type[L.Layer], default: L.Layer
+    ) -> list[Node]:
+        """Find the graph's losses or Outputs. Report if it has none, or nothing to start from."""
+        graph = context.graph
+        if not any(isinstance(x.layer, L.Input) or not x.layer.inputs for x in graph.nodes):
+            self._report_missing(context, "Input", L.Input())
+        matches = [node for node in graph.nodes if isinstance(node.layer, kind)]
+        if not matches:
+            self._report_missing(context, "loss" if kind is L.Loss else kind.__name__, default)
+        # An end that has no wire yet is a stray, unless it is the only one of its kind.
+        wired = [node for node in matches if graph.predecessors(node.id)]
+        ports = {port_name(x.layer) for x in wired if isinstance(x.layer, L.Output)}
+        needed = [
+            x for x in matches if isinstance(x.layer, L.Output) and port_name(x.layer) not in ports
+        ]
+        return wired + needed if wired else matches[:1]
+
+    def _report_missing(self, context: _GraphContext, noun: str, default: L.Layer) -> None:
+        where = f" in {context.prefix[:-1]}" if context.prefix else ""
+        repair = Repair(f"Add {default.kind}", layers=(default,), scope=context.scope)
+        message = f"There is no {noun}{where}. Drag one from the palette."
+        outer_scope = context.enclosing[-2] if len(context.enclosing) > 1 else None
+        self.problems.append(Problem(context.path, message, True, repair, outer_scope))
+
+    def _plan_nodes(self, context: _GraphContext, ends: Sequence[int]) -> set[int]:
+        """Plan every node of a graph that can be. Returns the ids of those that the ends need."""
+        graph = context.graph
+        used = graph.upstream(*ends) if ends else set(graph.by_id)
+        attributes = _attributes(graph, used)
+        for id in graph.topological_order(*ends):
             node, count = graph.by_id[id], len(self.problems)
             try:
                 if planned := self._plan_node(context, node, attributes[id]):
-                    nodes[id] = self.nodes[planned.path] = planned
-                    context.outputs[id] = planned.output
+                    context.nodes[id] = self.nodes[planned.path] = planned
                     # Of a branch that leads nowhere, only the loose end needs attention.
-                    if id not in used and node.layer.outputs and not graph.targets_of(id):
-                        why = "does not lead to the Output" if in_block else "leads to no loss"
+                    if id not in used and node.layer.outputs and not graph.wires_from(id):
+                        why = "does not lead to the Output" if context.path else "leads to no loss"
                         raise ShapeError(f"{why}, so it is left out. Wire up its output.")
-                    if planned.inputs and (warning := planned.layer.warning(*planned.inputs)):
+                    warning = planned.layer.warning(*planned.arguments) if planned.inputs else None
+                    # A tied Linear does more than repeat the one before it: it has other uses.
+                    if warning and not (context.is_tied(id) and isinstance(node.layer, L.Linear)):
                         self._report(context, node, warning, blocking=False)
             except ShapeError as error:
                 self._report(context, node, error)
             if id not in used:
                 # A stray layer on the canvas does not stop the rest from training.
                 self.problems[count:] = [replace(p, blocking=False) for p in self.problems[count:]]
-        if not (first and last) or any(p.blocking for p in self.problems[first_problem:]):
-            return None
-        ends = first.id, last.id
-        layers = tuple(planned for id, planned in nodes.items() if id in used and id not in ends)
-        return PlannedGraph(nodes[first.id], layers, nodes[last.id].sources[0]), nodes[last.id]
+        return used
 
     def _report(
         self, context: _GraphContext, node: Node, error: ShapeError, blocking: bool = True
@@ -127,133 +199,201 @@ class _Planner:
         path, message = (*context.path, node.id), f"{context.prefix}{node.name} {error}"
         self.problems.append(Problem(path, message, blocking, repair, context.scope))
 
-    def _find_last(self, context: _GraphContext) -> Node | None:
-        if context.enclosing:
-            return self._find_single(context, L.Output, L.Output())
-        loss = L.CrossEntropyLoss() if self.data.classes else L.MSELoss()
-        return self._find_single(context, L.Loss, loss)
+    def _plan_sampler(self, context: _GraphContext) -> Sampler | None:
+        """Plan the first Generate node that fits. Its problems never stop training."""
+        sampler = None
+        for planned in [x for x in context.nodes.values() if isinstance(x.layer, L.Generate)]:
+            try:
+                if sampler:
+                    raise ShapeError(
+                        f"is a second Generate. Delete it or {sampler.node.node.name}."
+                    )
+                sampler = assembly.plan_sampler(planned, context.nodes, self.data)
+            except ShapeError as error:
+                self._report(context, planned.node, error, blocking=False)
+        return sampler
 
-    def _find_single(
-        self, context: _GraphContext, kind: type[L.Layer], default: L.Layer
-    ) -> Node | None:
-        """Find the graph's one node of a kind, preferring a wired one. Report none, or several."""
-        graph, noun = context.graph, "loss" if kind is L.Loss else kind.__name__
-        wired = {port.node for wire in graph.wires for port in (wire.source, wire.target)}
-        matches = [node for node in graph.nodes if isinstance(node.layer, kind)]
-        matches = [node for node in matches if node.id in wired] or matches[:1]
-        if not matches:
-            where = f" in {context.prefix[:-1]}" if context.prefix else ""
-            repair = Repair(f"Add {default.kind}", layers=(default,), scope=context.scope)
-            message = f"There is no {noun}{where}. Drag one from the palette."
-            outer_scope = context.enclosing[-2] if len(context.enclosing) > 1 else None
-            self.problems.append(Problem(context.path, message, True, repair, outer_scope))
-        for extra in matches[1:]:
-            error = ShapeError(f"is a second {noun}. Delete it or {matches[0].name}.")
-            self._report(context, extra, error)
-        return matches[0] if matches else None
+    def _tie_nodes(self, context: _GraphContext, used: Collection[int]) -> None:
+        """Let one node of each tied group hold the module: its owner, if that runs."""
+        tied = (x for x in context.nodes.values() if len(context.graph.tie_group(x.node.id)) > 1)
+        holders: dict[int, PlannedNode] = {}
+        for planned in sorted(tied, key=lambda x: (x.node.id not in used, x.node.tie is not None)):
+            node, holder = planned.node, holders.setdefault(planned.node.weights_id, planned)
+            if holder is planned:
+                continue
+            if planned.call != holder.call or (planned.bodies and planned.inputs != holder.inputs):
+                ours, theirs = (" and ".join(map(str, x.inputs)) for x in (planned, holder))
+                message = f"is tied to {holder.node.name}, which gets {theirs}, but gets {ours}."
+                self._report(context, node, ShapeError(message), blocking=node.id in used)
+            size = planned.cost.parameters * memory.bytes_per_parameter(self.document, False)
+            cost = Cost(0, planned.cost.multiply_adds, max(0, planned.cost.memory - size))
+            planned = replace(planned, tied_to=holder.attribute, cost=cost)
+            context.nodes[node.id] = self.nodes[planned.path] = planned
 
     def _plan_node(self, context: _GraphContext, node: Node, attribute: str) -> PlannedNode | None:
         """Plan one node. None means that the error lies in another node, which reports it."""
-        layer = node.layer.with_default_size(context.input.features)
-        sources = context.graph.predecessors(node.id)
-        _check_wiring(context, node)
-        if any(source not in context.outputs for source in sources):
+        layer = node.layer.with_default_size(context.width)
+        if (wired := _find_inputs(context, node)) is None:
             return None
-        inputs = tuple(context.outputs[source] for source in sources)
-        path = (*context.path, node.id)
-        if isinstance(layer, L.Input | L.Output):
-            output = replace(inputs[0] if inputs else context.input, origin=node.name)
-            return PlannedNode(node, layer, path, attribute, sources, inputs, output)
+        ports, sources, inputs = wired
+        paths = (*context.path, node.id), (*context.weights_path, node.weights_id)
+        start = node, layer, *paths, attribute, ports, sources, inputs
+        if isinstance(layer, L.Input):
+            name = _input_name(context, layer)
+            output = replace(context.inputs[name], origin=node.name)
+            return PlannedNode(node, layer, *paths, attribute, (), (name,), (), (output,))
+        if isinstance(layer, L.Output):
+            return PlannedNode(*start, (replace(inputs[0], origin=node.name),))
         if isinstance(layer, L.Block):
-            planned = PlannedNode(node, layer, path, attribute, sources, inputs, inputs[0])
-            return self._plan_block(context, planned, layer)
-        self._check_inputs(layer, inputs)
-        if isinstance(layer, L.Loss):
-            inputs += (self.input_spec if layer.reconstructs else self.target_spec,)
-        analysis = _analyze_layer(layer, self.batch_size, *inputs)
-        output = _output_spec(layer, analysis.shape, inputs[0], node.name)
-        count = sum(prod(shape) for _, shape in analysis.parameters)
-        frozen = isinstance(layer, L.TrainableLayer) and layer.frozen
-        size = count * memory.bytes_per_parameter(self.document, frozen) + analysis.footprint.total
-        return PlannedNode(
-            node, layer, path, attribute, sources, inputs, output, analysis.call,
-            analysis.parameters, analysis.buffers, Cost(count, analysis.multiply_adds, size),
-        )  # fmt: skip
-
-    def _check_inputs(self, layer: L.Layer, inputs: tuple[TensorSpec, ...]) -> None:
-        for port, x in enumerate(inputs):
-            if x.value_type is ValueType.IDS and layer.output_type and not layer.takes_ids:
-                message = f"needs numbers but gets token ids from {x.origin}. Insert Embedding."
-                raise ShapeError(message, InsertLayers((L.Embedding(),), port))
-        if self.batch_size < layer.min_batch_size(inputs[0]):
+            return self._plan_block(context, PlannedNode(*start, ()), layer)
+        count = len(ports) - sum(port in layer.keyword_inputs for port in ports)
+        arguments = inputs[:count] or (NO_INPUT,)
+        check_ids(layer, arguments)
+        analysis = _analyze_layer(layer, self.batch_size, *arguments)
+        if self.batch_size < analysis.min_batch_size:
             raise ShapeError("has one value to take a mean of. Use a batch of at least 2.")
+        for port, value in zip(ports[count:], inputs[count:], strict=True):
+            layer.check_keyword(port, value, *arguments)
+        outputs = _name_outputs(layer, analysis.outputs, arguments[0], node.name)
+        output_count = len(outputs)
+        if optional := layer.optional_outputs:
+            is_wanted = any(x.source.name in optional for x in context.graph.wires_from(node.id))
+            output_count -= 0 if is_wanted else len(optional)
+        size = sum([prod(shape) for _, shape in analysis.parameters])
+        frozen = isinstance(layer, L.TrainableLayer) and layer.frozen
+        total = size * memory.bytes_per_parameter(self.document, frozen) + analysis.footprint.total
+        return PlannedNode(
+            *start, outputs, output_count, analysis.call, analysis.parameters, analysis.buffers,
+            Cost(size, analysis.multiply_adds, total),
+        )  # fmt: skip
 
     def _plan_block(
         self, context: _GraphContext, planned: PlannedNode, layer: L.Block
     ) -> PlannedNode | None:
-        if layer.definition in context.enclosing or layer.definition not in self.document.blocks:
+        graph = self.document.blocks.get(layer.definition)
+        if graph is None or layer.definition in context.enclosing:
             raise ShapeError("stands for a block that is missing or contains itself. Delete it.")
-        graph, bodies, x = self.document.blocks[layer.definition], [], planned.inputs[0]
+        if (layer.inputs, layer.outputs) != graph.block_ports:
+            fix = ReplaceLayer(layer.with_ports(*graph.block_ports), "Update its ports")
+            raise ShapeError("lacks the ports of its block.", fix)
+        if layer.repeat > 1 and len(layer.outputs) > len(layer.inputs):
+            fix = ReplaceLayer(replace(layer, repeat=1), "Set Repeat to 1")
+            raise ShapeError("has more outputs than inputs, so no repeat can take them.", fix)
+        bodies, values, name = [], planned.inputs, planned.node.name
         for copy in range(layer.repeat):
-            name = f"{planned.node.name}.{copy}" if layer.repeat > 1 else planned.node.name
-            prefix = f"{context.prefix}{name}."
-            path, before = (*planned.path, -copy) if copy else planned.path, len(self.problems)
-            inside = _GraphContext(graph, x, path, prefix, (*context.enclosing, layer.definition))
-            ends = self.plan_graph(inside)
+            prefix = (
+                f"{context.prefix}{name}.{copy}."
+                if layer.repeat > 1
+                else f"{context.prefix}{name}."
+            )
+            suffix, before = (-copy,) if copy else (), len(self.problems)
+            inside = _GraphContext(
+                graph, dict(zip(layer.inputs, values, strict=True)),
+                values[0].features if values else context.width, planned.path + suffix,
+                planned.weights_path + suffix, prefix, (*context.enclosing, layer.definition),
+                context.is_tied(planned.node.id),
+            )  # fmt: skip
+            body = self.plan_body(inside)
             if copy:  # Warnings about the first copy are enough.
                 self.problems[before:] = [p for p in self.problems[before:] if p.blocking]
-            if ends is None:
+            if body is None:
                 if not (copy or self.is_trial):
                     self._move_repair_outside(context, planned.node, inside, before)
                 return None
-            bodies.append(ends[0])
-            x = replace(ends[1].output, origin=planned.node.name)
+            bodies.append(body)
+            results = (inside.nodes[id].outputs[index] for id, index in body.results)
+            outputs = tuple(replace(x, origin=name) for x in results)
+            values = outputs + values[len(outputs) :]
         cost = Cost.total(inner.cost for body in bodies for inner in body.nodes)
-        return replace(planned, output=x, cost=cost, bodies=tuple(bodies))
+        return replace(
+            planned, outputs=outputs, output_count=len(outputs), cost=cost, bodies=tuple(bodies)
+        )
 
     def _move_repair_outside(
         self, context: _GraphContext, use: Node, inside: _GraphContext, first: int
     ) -> None:
-        """If a block lacks only the right input, move its repair to before the block.
+        """If a block lacks only the right first input, move its repair to before the block.
 
         Inside, that would change every use of the block, and a skip would bypass it.
         `first` is the index of the block's first problem.
         """
         index = next(i for i in range(first, len(self.problems)) if self.problems[i].blocking)
-        repair, x = self.problems[index].repair, inside.input
-        if repair is None or repair.wire is None or repair.settings:
+        repair = self.problems[index].repair
+        if repair is None or repair.wire is None or repair.settings or not inside.inputs:
             return
+        port, x = next(iter(inside.inputs.items()))
         try:
             for layer in repair.layers:
-                self._check_inputs(layer, (x,))
-                x = _output_spec(layer, layer.output_shape(x), x, x.origin)
+                check_ids(layer, (x,))
+                x, *_ = _name_outputs(layer, layer.output_specs(x), x, x.origin)
         except ShapeError:
             return
-        if _Planner(self.document, is_trial=True).plan_graph(replace(inside, input=x, outputs={})):
+        trial = replace(inside, inputs={**inside.inputs, port: x}, width=x.features, nodes={})
+        if _Planner(self.document, is_trial=True).plan_body(trial):
             outside = context.repair(InsertLayers(repair.layers), use)
             self.problems[index] = replace(self.problems[index], repair=outside)
 
 
-def _output_spec(layer: L.Layer, shape: L.Shape, x: TensorSpec, name: str) -> TensorSpec:
-    """Describe a layer's output. A layer without an output type passes on that of its input `x`."""
-    if layer.output_type is None:
-        return TensorSpec(shape, x.value_type, x.vocab_size, name, x.producer)
-    return TensorSpec(shape, layer.output_type, 0, name, layer)
+def check_ids(layer: L.Layer, inputs: Sequence[TensorSpec]) -> None:
+    """Raise `ShapeError` if a layer gets ids where it needs numbers. A loss's target may be ids."""
+    for port, x in enumerate(inputs[:1] if isinstance(layer, L.Loss) else inputs):
+        # A single id has no axis, which even a layer that only rearranges values would need.
+        if x.vocab_size and not layer.takes_ids and (layer.output_type or not x.shape):
+            message = (
+                f"needs numbers but gets {'token ids' if x.shape else 'an id'} from {x.origin}."
+            )
+            raise ShapeError(f"{message} Insert Embedding.", InsertLayers((L.Embedding(),), port))
 
 
-def _data_spec(shape: L.Shape, vocab_size: int, value_type: ValueType, title: str) -> TensorSpec:
-    return TensorSpec(shape, ValueType.IDS if vocab_size else value_type, vocab_size, title)
+def _name_outputs(
+    layer: L.Layer, specs: Sequence[TensorSpec], x: TensorSpec, name: str
+) -> tuple[TensorSpec, ...]:
+    """Say where outputs come from. A layer without an output type keeps the producer of `x`."""
+    producer = x.producer if layer.output_type is None else layer
+    return tuple([TensorSpec(y.shape, y.value_type, y.vocab_size, name, producer) for y in specs])
 
 
-def _check_wiring(context: _GraphContext, node: Node) -> None:
-    layer = node.layer
-    if isinstance(layer, L.Loss if context.enclosing else L.Output):
+def _field_spec(data: DataField, title: str) -> TensorSpec:
+    value_type = ValueType.PROBABILITIES if data.has_unit_range else ValueType.NUMBERS
+    return TensorSpec(
+        data.shape, ValueType.IDS if data.labels else value_type, len(data.labels), title
+    )
+
+
+def _input_name(context: _GraphContext, layer: L.Input) -> str:
+    """The name of the field, or of the block's port, that an Input takes."""
+    name = port_name(layer) if context.path else layer.field or INPUT_FIELD
+    if name not in context.inputs:
+        fix = ReplaceLayer(L.Input(), f"Take the field {INPUT_FIELD}")
+        raise ShapeError(
+            f"takes {name}, but the data's fields are {', '.join(context.inputs)}.", fix
+        )
+    return name
+
+
+def _find_inputs(
+    context: _GraphContext, node: Node
+) -> tuple[tuple[str, ...], tuple[ValueRef, ...], tuple[TensorSpec, ...]] | None:
+    """A node's ports that get a value, with its source and spec. None if a source is unplanned."""
+    layer, wired = node.layer, context.graph.wired_inputs(node.id)
+    if isinstance(layer, L.Loss | L.Generate if context.enclosing else L.Output):
         proper = "outside every block" if context.enclosing else "inside a block"
         raise ShapeError(f"belongs {proper}. Delete it.")
-    for name in layer.inputs[: len(layer.inputs) - layer.optional_inputs]:
-        if Port(node.id, name) not in context.graph.sources:
+    for name in layer.required_inputs:
+        if name not in wired:
             which = "" if name == "input" else f"{name} "
             raise ShapeError(f"has no {which}input. Drag a wire to the port on its left.")
+    ports, sources, inputs = list(wired), list[ValueRef](), list[TensorSpec]()
+    for port in wired.values():
+        if (source := context.nodes.get(port.node)) is None:
+            return None
+        sources.append((port.node, index := source.layer.outputs.index(port.name)))
+        inputs.append(source.outputs[index])
+    if isinstance(layer, L.Loss) and TARGET_PORT in layer.inputs and TARGET_PORT not in wired:
+        ports.append(TARGET_PORT)
+        sources.append(name := INPUT_FIELD if layer.reconstructs else TARGET_FIELD)
+        inputs.append(context.inputs[name])
+    return tuple(ports), tuple(sources), tuple(inputs)
 
 
 def _attributes(graph: Graph, used: Collection[int]) -> dict[int, str]:

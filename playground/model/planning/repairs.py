@@ -16,9 +16,10 @@ from playground.layers.fixes import (
 from playground.layers.loss import needs_only_reshape
 from playground.model import edits
 from playground.model.document import Document, Graph, Node, Port, Scope, Wire
+from playground.model.planning.planned import PlannedNode
 
-OutputSpecs = Mapping[int, L.TensorSpec]
-"""The output of each node of a graph, by id, where it is known."""
+KnownNodes = Mapping[int, PlannedNode]
+"""The nodes of a graph whose shapes are known, by id."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,7 @@ def _add_at_end(graph: Graph, layer: L.Layer) -> Graph:
     return edits.connect(graph, first.output_port, second.input_port)
 
 
-def resolve(
-    fix: L.ShapeFix | None, graph: Graph, node: Node, outputs: OutputSpecs
-) -> Repair | None:
+def resolve(fix: L.ShapeFix | None, graph: Graph, node: Node, nodes: KnownNodes) -> Repair | None:
     """Turn the fix that a node's layer asks for into a repair, if one is possible."""
     try:
         match fix:
@@ -70,9 +69,9 @@ def resolve(
             case InsertLayers(layers, port):
                 return _insertion(graph, node, port, layers)
             case MatchOutputShape(shape):
-                return _match_output_shape(graph, node, shape, outputs)
-            case MatchBranches():
-                return _pad_branch(graph, node, outputs) or _project_skip(graph, node, outputs)
+                return _match_output_shape(graph, node, shape, nodes)
+            case MatchBranches(ports):
+                return _match_branches(graph, node, ports, nodes)
             case RemoveProducer(replacement):
                 return _remove_producer(graph, node, replacement)
     except UserError:
@@ -80,8 +79,15 @@ def resolve(
     return None
 
 
+def _input_spec(graph: Graph, node: Node, port: int, nodes: KnownNodes) -> L.TensorSpec:
+    source = graph.wired_inputs(node.id)[node.layer.inputs[port]]
+    return nodes[source.node].outputs[nodes[source.node].layer.outputs.index(source.name)]
+
+
 def _insertion(graph: Graph, node: Node, port: int, layers: Sequence[L.Layer]) -> Repair:
     target = Port(node.id, node.layer.inputs[port])
+    if target not in graph.sources:
+        raise UserError("A loss's implicit target has no wire to insert into.")
     label = "Insert " + " and ".join(layer.caption() for layer in layers)
     return Repair(label, layers=tuple(layers), wire=Wire(graph.sources[target], target))
 
@@ -104,14 +110,14 @@ def _find_upstream(graph: Graph, node: Node, can_skip: Callable[[L.Layer], bool]
     return None
 
 
-def _match_output_shape(graph: Graph, loss: Node, shape: L.Shape, outputs: OutputSpecs) -> Repair:
+def _match_output_shape(graph: Graph, loss: Node, shape: L.Shape, nodes: KnownNodes) -> Repair:
     """Give the loss this shape: reshape the values, resize the output layer, or add one."""
-    x = outputs[graph.predecessors(loss.id)[0]]
+    x = _input_spec(graph, loss, 0, nodes)
     if needs_only_reshape(x, shape):
         return _insertion(graph, loss, 0, [_reshape_layer(shape)])
     last = _find_upstream(graph, loss, _can_follow_output_layer)
     if last and isinstance(last.layer, L.Linear):
-        last_input = outputs[graph.predecessors(last.id)[0]]
+        last_input = _input_spec(graph, last, 0, nodes)
         if repair := _refit_linear(graph, last, last_input, loss, shape):
             return repair
     if len(shape) == len(x.shape) == 3 and x.shape[1:] == shape[1:]:
@@ -167,20 +173,37 @@ def _linear_adapter(x: L.TensorSpec, shape: L.Shape) -> list[L.Layer]:
     return [*before, L.Linear(prod(shape)), *after]
 
 
-def _branches(graph: Graph, merge: Node) -> list[set[int]]:
-    """For each of a merge's two inputs, the nodes that lead to it alone."""
-    first, second = map(graph.upstream, graph.predecessors(merge.id))
-    return [first - second, second - first]
+def _match_branches(
+    graph: Graph, merge: Node, ports: tuple[int, int], nodes: KnownNodes
+) -> Repair | None:
+    """Give two inputs one shape: by resizing a source, by padding, or by projecting a skip."""
+    wired = [graph.wired_inputs(merge.id).get(merge.layer.inputs[port]) for port in ports]
+    sources = [graph.by_id[port.node] for port in wired if port]
+    if len(sources) < 2:  # One is a loss's implicit target.
+        return None
+    inputs = [_input_spec(graph, merge, port, nodes) for port in ports]
+    if any(x.vocab_size for x in inputs):
+        return None
+    for source, other in zip(sources[::-1], inputs, strict=True):
+        if isinstance(source.layer, L.SourceLayer):
+            shape = L.format_shape(other.shape)
+            resized = source.layer.from_values(source.layer.values() | {"shape": shape})
+            return Repair(f"Make {source.name} {shape}", ((source.id, resized),))
+    first, second = (graph.upstream(source.id) for source in sources)
+    branches = first - second, second - first
+    if repair := _pad_branch(graph, branches[0] | branches[1], inputs[0].shape, inputs[1].shape):
+        return repair
+    shorter = 1 if len(branches[1]) <= len(branches[0]) else 0
+    return _project_skip(graph, merge, ports[shorter], inputs[shorter], inputs[1 - shorter].shape)
 
 
-def _pad_branch(graph: Graph, merge: Node, outputs: OutputSpecs) -> Repair | None:
-    """If convolutions without enough padding have shrunk one branch, pad them."""
-    a, b = (outputs[id].shape for id in graph.predecessors(merge.id))
+def _pad_branch(graph: Graph, ids: set[int], a: L.Shape, b: L.Shape) -> Repair | None:
+    """If convolutions among these nodes have shrunk one branch for lack of padding, pad them."""
     if not len(a) == len(b) > 1 or (a[1:] == b[1:] if len(a) == 3 else a[0] == b[0]):
         return None
     padded = {
         id: replace(layer, padding=None)
-        for id in sorted(set.union(*_branches(graph, merge)))
+        for id in sorted(ids)
         if isinstance(layer := graph.by_id[id].layer, L.Conv2d)
         and layer.effective_padding < (layer.effective_kernel_size - 1) // 2
     }
@@ -190,12 +213,10 @@ def _pad_branch(graph: Graph, merge: Node, outputs: OutputSpecs) -> Repair | Non
     return Repair(label, tuple(padded.items()))
 
 
-def _project_skip(graph: Graph, merge: Node, outputs: OutputSpecs) -> Repair:
+def _project_skip(
+    graph: Graph, merge: Node, port: int, skip: L.TensorSpec, shape: L.Shape
+) -> Repair:
     """Give the shorter branch the shape of the longer."""
-    first, second = _branches(graph, merge)
-    port = 1 if len(second) <= len(first) else 0
-    inputs = [outputs[id] for id in graph.predecessors(merge.id)]
-    skip, shape = inputs[port], inputs[1 - port].shape
     layers = _linear_adapter(skip, shape)
     if len(skip.shape) == len(shape) == 3:
         sizes = list(zip(skip.shape[1:], shape[1:], strict=True))

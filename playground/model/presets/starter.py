@@ -27,7 +27,14 @@ def make_starter(source: Source) -> Document:
     # Each position in a sequence of tokens is a sample of its own, so fewer steps will do.
     samples = _TARGET_STEPS * batch_size // (8 if data.tokens else 1)
     epochs = min(_MAX_EPOCHS, ceil(samples / data.train_size))
-    graph = _chain([L.Input(), *_hidden_layers(data), L.Linear(outputs), loss])
+    if data.has_masks:
+        graph, batch_size, epochs = (
+            _u_net(data),
+            16,
+            min(_MAX_EPOCHS, ceil(600 * 16 / data.train_size)),
+        )
+    else:
+        graph = _chain([L.Input(), *_hidden_layers(data), L.Linear(outputs), loss])
     # The description does not name the data: it stays when the data is replaced, and is exported.
     description = "A starter network."
     training = TrainingSettings(batch_size, epochs=epochs, early_stopping=data.validation_size > 0)
@@ -58,12 +65,33 @@ def _hidden_layers(data: DataDescription) -> list[L.Layer]:
     return [*layers, L.Flatten(), L.Dropout(0.3)]
 
 
+def _u_net(data: DataDescription) -> Graph:
+    """A U-Net that halves the image up to twice, as far as its sides allow."""
+
+    def stage(channels: int) -> list[L.Layer]:
+        return [L.Conv2d(channels, padding=None, bias=False), L.BatchNorm2d(), L.ReLU()]
+
+    depth = next(n for n in (2, 1, 0) if not any(side % 2**n for side in data.target_shape))
+    layers, skips, joins = [L.Input(), *stage(8)], [], []
+    for level in range(1, depth + 1):
+        skips.append(len(layers))
+        layers += [L.MaxPool2d(), *stage(8 << level)]
+    for level in reversed(range(depth)):
+        layers += [L.Upsample(), L.Concat()]
+        joins.append((skips.pop(), len(layers)))
+        layers += stage(8 << level)
+    graph = _chain([*layers, L.Conv2d(len(data.classes), 1), L.CrossEntropyLoss()])
+    for source, join in joins:
+        graph = edits.connect(graph, Port(source, "output"), Port(join, "second"))
+    return placement.tidy(graph)
+
+
 def _chain(layers: Sequence[L.Layer]) -> Graph:
     graph = Graph()
     for id, layer in enumerate(layers, 1):
         graph = edits.add(graph, layer)
         if id > 1:
-            graph = edits.connect(graph, Port(id - 1, "output"), Port(id, "input"))
+            graph = edits.connect(graph, Port(id - 1, "output"), graph.nodes[-1].input_port)
     return placement.tidy(graph)
 
 
@@ -77,8 +105,8 @@ def adapt_to_data(document: Document) -> tuple[Document, list[str]] | None:
     for _ in range(_MAX_REPAIRS):
         plan = make_plan(document)
         # A warning counts too if it is on the loss: MSELoss can train on classes, but should not.
-        loss_path = plan.program.loss.path if plan.program else None
-        problems = [p for p in plan.problems if p.blocking or p.path == loss_path]
+        losses = [loss.path for loss in plan.program.losses] if plan.program else []
+        problems = [p for p in plan.problems if p.blocking or p.path in losses]
         repair = next((p.repair for p in problems if p.repair), None)
         if repair is None:
             if plan.program is None:

@@ -1,6 +1,6 @@
 """Finding the layer in which a NaN or an infinity first appeared."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from engine import Tensor
 from playground.model.document import NodePath
@@ -14,25 +14,24 @@ def _all_finite(tensors: Iterable[Tensor | None]) -> bool:
 def locate_in_backward(trace: Trace) -> tuple[NodePath, str] | None:
     """Find the first node whose backward pass gives a gradient that is not finite, if any does."""
     gradients, plan = trace.gradients, trace.runtime.plan
+    nodes = [node for node in trace.graph.walk() if not node.bodies]
     # The gradient of the data is not one that training uses.
-    order = list(plan.nodes)
-    first_trainable = order.index(next(iter(trace.runtime.trainable_layers)))
-    computed: dict[NodePath, list[Tensor | None]] = {path: [] for path, _ in gradients.wires}
-    for (path, _), gradient in gradients.wires.items():
-        if order.index(path) > first_trainable:
-            computed[path].append(gradient)
-    for spec in plan.parameters:
-        computed[spec.path].append(gradients.parameters.get(spec.key))
-    for path in reversed(computed):
-        if not plan.nodes[path].bodies and not _all_finite(computed[path]):
-            return path, "in the backward pass"
+    first_trainable = next((i for i, node in enumerate(nodes) if node.parameter_shapes), 0)
+    for index, node in reversed(list(enumerate(nodes))):
+        ports = range(len(node.ports) if index > first_trainable else 0)
+        computed = [gradients.wires.get((node.path, port)) for port in ports]
+        if node.parameter_shapes:
+            computed += [gradients.parameters.get(spec.key) for spec in plan.parameters_of(node)]
+        if not _all_finite(computed):
+            return node.path, "in the backward pass"
     return None
 
 
-def locate_in_forward(trace: Trace) -> tuple[NodePath, str]:
+def locate_in_forward(traces: Sequence[Trace]) -> tuple[NodePath, str]:
     """Find the first weights, or else the first output, behind a loss that is not finite."""
-    for spec, slot in trace.runtime.slots.items():
+    for spec, slot in traces[0].runtime.slots.items():
         if not _all_finite([slot.parameter]):
             return spec.path, "in the weights"
-    paths = (path for path, output in trace.outputs.items() if not _all_finite([output.float()]))
-    return next(paths, trace.runtime.program.loss.path), "in the output"
+    outputs = (item for trace in traces for item in trace.outputs.items())
+    paths = (path for (path, _), output in outputs if not _all_finite([output.float()]))
+    return next(paths, traces[-1].losses[0].path), "in the output"

@@ -53,6 +53,8 @@ _MIN_STEPS, _PATIENCE, _STALL_STEPS = 25, 100, 500
 _DEAD_FRACTION, _SATURATED_FRACTION = 0.7, 0.75
 _MIN_SKILL = 0.4
 """A network that removes a smaller fraction of the baseline's error has yet to learn its task."""
+_MIN_FALL = 0.2
+"""So has one whose skill cannot be told, if its loss has fallen by a smaller fraction."""
 _VANISHING_RATIO, _EXPLODING_RATIO = 1e-3, 1e3
 _LOW_UPDATE_RATIO, _HIGH_UPDATE_RATIO = 2e-5, 0.1
 
@@ -100,14 +102,24 @@ class _HealthCheck:
 
     def __init__(self, plan: Plan, history: History, step: int) -> None:
         self._plan, self._history, self._step = plan, history, step
-        self._loss_node, self._name = plan.require_program().loss.path, plan.qualified_name
+        self._loss_node, self._name = plan.require_program().losses[0].path, plan.qualified_name
         span = min(200, max(20, step // 4))
         self._window, self._period = (step - span, step), f"Over the last {span} steps"
         self._loss = history.mean(keys.TRAIN_LOSS, *self._window)
         self._first_loss = history.first(keys.TEST_LOSS)
+        program = plan.require_program()
+        self._is_contest = len(program.objectives) > 1
+        """Whether objectives may work against each other, so that their losses need not fall."""
         self._is_poor = not history.latest(keys.SKILL, step) >= _MIN_SKILL
+        # A head's skill is not the whole task if the network also has other losses or adds noise.
+        if not (program.head and len(program.losses) == 1) or program.network.is_random:
+            self._is_poor &= self._is_contest or self._has_risen_by(-_MIN_FALL)
         self._gradients, self._updates = map(self._layer_means, (keys.GRADIENT, keys.UPDATE))
         """The recent gradient norm and update ratio of each trainable layer that has one."""
+
+    def _has_risen_by(self, fraction: float) -> bool:
+        """Whether the loss is above the first by this fraction of that, which may be negative."""
+        return self._loss > self._first_loss + fraction * abs(self._first_loss)
 
     def _layer_means(self, kind: str) -> dict[NodePath, float]:
         paths = dict.fromkeys(spec.path for spec in self._plan.parameters if not spec.frozen)
@@ -128,10 +140,10 @@ class _HealthCheck:
 
         The last layer is skipped, because a network may rightly predict zeros, or be certain.
         """
-        last, step = (self._plan.require_program().network.output,), self._step
+        last, step = self._plan.require_program().output_paths, self._step
         for path, node in self._plan.nodes.items():
             applies = node.layer.can_die if kind == keys.DEAD else node.layer.can_saturate
-            if applies and path != last:
+            if applies and path not in last:
                 yield path, self._history.mean(keys.layer_key(kind, path), step - 1, step)
 
     def dead(self) -> Iterator[Finding]:
@@ -144,7 +156,7 @@ class _HealthCheck:
 
     def saturated(self) -> Iterator[Finding]:
         # A network that is learning fast may overshoot at first, and come back by itself.
-        is_lasting = self._step >= _PATIENCE or self._loss > 0.9 * self._first_loss
+        is_lasting = self._step >= _PATIENCE or self._has_risen_by(-0.1)
         for path, fraction in self._unit_fractions(keys.SATURATED):
             if fraction >= _SATURATED_FRACTION and self._is_poor and is_lasting:
                 values = f"{_format_percent(fraction)} of the values of {self._name(path)}"
@@ -169,8 +181,8 @@ class _HealthCheck:
     def lr_too_high(self) -> Iterator[Finding]:
         if self._updates and self._is_poor:
             path = max(self._updates, key=self._updates.__getitem__)
-            ratio, is_worse = self._updates[path], self._loss > 1.5 * self._first_loss
-            is_stuck = self._step >= _PATIENCE and self._loss > 0.9 * self._first_loss
+            ratio, is_worse = self._updates[path], self._has_risen_by(0.5) and not self._is_contest
+            is_stuck = self._step >= _PATIENCE and self._has_risen_by(-0.1)
             limit = _HIGH_UPDATE_RATIO / 10 if is_worse else _HIGH_UPDATE_RATIO
             if (is_worse or is_stuck) and isfinite(ratio) and ratio > limit:
                 yield self._finding(Diagnosis.RATE_TOO_HIGH, self._describe_updates(path))
@@ -192,7 +204,7 @@ class _HealthCheck:
 
     def lr_too_low(self) -> Iterator[Finding]:
         largest = max(self._updates.values(), default=inf)
-        is_slow = largest < _LOW_UPDATE_RATIO and self._loss > 0.8 * self._first_loss
+        is_slow = largest < _LOW_UPDATE_RATIO and self._has_risen_by(-0.2)
         if is_slow and self._is_poor and self._step >= _PATIENCE and any(self._gradients.values()):
             path = max(self._updates, key=self._updates.__getitem__)
             yield self._finding(Diagnosis.RATE_TOO_LOW, self._describe_updates(path))
@@ -209,7 +221,8 @@ class _HealthCheck:
         step, span = self._step, min(2000, max(_STALL_STEPS // 2, self._step // 4))
         before = self._history.mean(keys.TRAIN_LOSS, step - 2 * span, step - span)
         now = self._history.mean(keys.TRAIN_LOSS, step - span, step)
-        if step >= _STALL_STEPS and self._is_poor and now > 0.99 * before:
+        is_flat = now > before - 0.01 * abs(before) and not self._is_contest
+        if step >= _STALL_STEPS and self._is_poor and is_flat:
             yield self._finding(
                 Diagnosis.STALLED,
                 f"The training loss averaged {now:.3g} over the last {span:,} steps, and "
@@ -235,12 +248,13 @@ class _HealthCheck:
         split = "validation" if self._plan.data.validation_size else "test"
         key = keys.VALIDATION_LOSS if self._plan.data.validation_size else keys.TEST_LOSS
         losses = self._history[key].until(self._step).curve(256)
-        if len(losses.steps) < 6:
+        if len(losses.steps) < 6 or self._is_contest:
             return
         # One lucky or unlucky score decides nothing.
         smoothed = np.median(np.lib.stride_tricks.sliding_window_view(losses.mean, 3), axis=1)
         best, now = smoothed.min(), smoothed[-1]
-        if now > max(1.3 * best, best + 0.25 * self._first_loss) and self._loss < 0.5 * best:
+        has_risen = now > best + max(0.3 * abs(best), 0.25 * abs(self._first_loss))
+        if has_risen and self._loss < best - 0.5 * abs(best):
             losses = self._full_curve(key)
             lowest, latest = (
                 f"{losses.mean[index]:.3g} at step {losses.steps[index]:,.0f}"

@@ -1,15 +1,23 @@
 """What a run records as it trains. That depends on the run alone, never on which views are open."""
 
+from collections.abc import Sequence
 from math import inf, isfinite
 
 from engine import Tensor
 from playground.model.planning.plan import Plan
+from playground.model.planning.program import PlannedObjective
 from playground.training.context import RunContext
 from playground.training.devices import CPU
 from playground.training.diagnostics.health import Finding, diagnose
 from playground.training.metrics import measurements
 from playground.training.metrics.evaluator import Evaluator
-from playground.training.metrics.history import SCORE_KEYS, TEST_LOSS, TRAIN_LOSS, History
+from playground.training.metrics.history import (
+    SCORE_KEYS,
+    TEST_LOSS,
+    TRAIN_LOSS,
+    History,
+    layer_key,
+)
 from playground.training.state import RunState
 
 
@@ -33,6 +41,7 @@ class Monitor:
         pins = self.history.pinned
         self.history, self._context.latest.loss = History(state.history, state.spreads), state.loss
         self.history.set_pins(pins)
+        self._context.latest.losses = {}
 
     def resume(self, history: History) -> None:
         """Take this as the history so far, and record from here on."""
@@ -46,12 +55,12 @@ class Monitor:
         self._context.latest.divergence = self._context.latest.scores = self._last_check = None
         self._needs_first_scores = not self._context.position.step
         if self._needs_first_scores:
-            for key in SCORE_KEYS:
-                self.history.pop(key, None)
+            for key in [key for key in self.history if key.startswith(SCORE_KEYS)]:
+                del self.history[key]
 
     def discard_losses(self) -> None:
         """Forget the last loss and the best one, which an edit has made incomparable."""
-        self._context.latest.loss = None
+        self._context.latest.loss, self._context.latest.losses = None, {}
         if self.is_recording:
             self.history.reset_best(self._context.position.step)
 
@@ -65,15 +74,22 @@ class Monitor:
             self._record_scores()
             self._needs_first_scores = False
 
-    def after_forward(self, loss: Tensor) -> None:
-        latest, step = self._context.latest, self._context.position.step
+    def after_forward(
+        self, objective: PlannedObjective, total: Tensor, losses: Sequence[Tensor]
+    ) -> None:
+        """Take note of an objective's weighted total, and of each of its losses."""
+        context, latest, step = self._context, self._context.latest, self._context.position.step
 
-        def store(value: float) -> None:
-            latest.loss = value
+        def store(value: float, *parts: float) -> None:
+            earlier, known = (latest.loss or 0, latest.losses) if objective.index else (0, {})
+            latest.loss = earlier + value
+            latest.losses = known | dict(
+                zip((x.path for x in objective.losses), parts or [value], strict=False)
+            )
             if not (isfinite(value) or latest.divergence):
                 latest.divergence = step, value
 
-        self._context.deferred.read(store, loss)
+        context.deferred.read(store, total, *(loss for loss in losses if loss is not total))
 
     def after_update(self) -> None:
         """Record the step's loss, and whichever measurements are due."""
@@ -83,23 +99,27 @@ class Monitor:
         step, runtime, deferred = context.position.step, context.runtime, context.deferred
         # A run can blow up between two scheduled steps, and those are the steps to see.
         recent_loss = history[TRAIN_LOSS].recent_mean(100) if context.device == CPU else None
-        has_spiked = (self.loss or 0) > 10 * (recent_loss or inf)
+        has_spiked = (self.loss or 0) > 10 * abs(recent_loss or inf)
         self._record_loss(step)
         if measurements.norms_are_due(step) or has_spiked:
             measurements.record_norms(history, runtime, deferred, step)
         measurements.record_pins(history, runtime, deferred, step)
         if step == measurements.last_health_check(step):
-            x = context.data.train_sample(context.plan.statistics_batch_size)[0]
-            measurements.record_health(history, runtime, x, deferred, step)
+            batch = context.data.train_sample(context.plan.statistics_batch_size)
+            measurements.record_health(history, runtime, batch, deferred, step)
         if measurements.scores_are_due(context.plan, step):
             self._record_scores()
 
     def _record_loss(self, step: int) -> None:
         latest, history = self._context.latest, self.history
 
+        has_several = len(self._context.runtime.program.losses) > 1
+
         def record() -> None:
             if latest.loss is not None:
                 history[TRAIN_LOSS].append(step, latest.loss)
+            for path, value in latest.losses.items() if has_several else ():
+                history[layer_key(TRAIN_LOSS, path)].append(step, value)
 
         self._context.deferred.call_after(record)
 

@@ -1,5 +1,7 @@
 """The test scores of a run's current weights."""
 
+import numpy as np
+
 from playground.training.context import RunContext
 from playground.training.metrics import scoring
 from playground.training.records import Scores
@@ -43,7 +45,7 @@ class Evaluator:
         context, latest = self._context, self._context.latest
         step, plan, data = context.position.step, context.plan, context.data
 
-        def store(*totals: float) -> None:
+        def store(*totals: np.ndarray) -> None:
             latest.scores = scoring.scores(plan, data, count, step, *totals)
 
         totals = yield from scoring.measure(plan, context.runtime, data, count)

@@ -9,7 +9,7 @@ from math import inf, isfinite, nan
 import numpy as np
 
 from playground.model.document import NodePath
-from playground.model.planning.plan import ParameterSpec, path_key
+from playground.model.planning.planned import ParameterSpec, path_key
 from playground.training.metrics.statistics import QUANTILES
 from playground.training.records import Curve
 from playground.training.state import Arrays

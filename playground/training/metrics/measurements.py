@@ -8,7 +8,9 @@ from math import inf, sqrt
 import numpy as np
 
 from engine import Tensor
-from playground.model.planning.plan import ParameterSpec, Plan
+from playground.model.planning.plan import Plan
+from playground.model.planning.planned import ParameterSpec
+from playground.training.batches import Batch
 from playground.training.deferred import DeferredScalars
 from playground.training.metrics import history as keys
 from playground.training.metrics import scoring, statistics
@@ -29,6 +31,8 @@ def scores_are_due(plan: Plan, step: int) -> bool:
     # Testing a sample costs about a third of training on it, so this is about 8% of a run.
     batch = min(plan.document.training.batch_size, plan.data.train_size)
     scored = scoring.sample_size(plan.data) + scoring.validation_size(plan.data)
+    if plan.head and plan.head.decodes:  # A pass for each token, and one for the loss.
+        scored *= 1 + plan.head.target.shape[0]
     is_last = plan.data.validation_size > 0 and step == plan.total_steps
     return step in (10, 20, 40) or step % max(10, 4 * scored // batch) == 0 or is_last
 
@@ -110,7 +114,10 @@ def record_norms(history: History, runtime: Runtime, deferred: DeferredScalars, 
 
 def record_scores(history: History, scores: Scores) -> None:
     history[keys.TEST_LOSS].append(scores.step, scores.loss)
-    history[keys.SKILL].append(scores.step, scores.skill)
+    if scores.skill is not None:
+        history[keys.SKILL].append(scores.step, scores.skill)
+    for path, loss in scores.losses.items() if len(scores.losses) > 1 else ():
+        history[keys.layer_key(keys.TEST_LOSS, path)].append(scores.step, loss)
     if scores.validation_loss is not None:
         history.record_validation(scores.step, scores.validation_loss)
     if scores.accuracy is not None:
@@ -130,7 +137,7 @@ def record_pins(history: History, runtime: Runtime, deferred: DeferredScalars, s
 
 
 def record_health(
-    history: History, runtime: Runtime, x: Tensor, deferred: DeferredScalars, step: int
+    history: History, runtime: Runtime, batch: Batch, deferred: DeferredScalars, step: int
 ) -> None:
     """Record how every parameter is distributed, and how many units have died or saturated."""
 
@@ -144,7 +151,7 @@ def record_health(
     measures = {keys.DEAD: statistics.dead_fraction, keys.SATURATED: statistics.saturated_fraction}
     nodes = runtime.plan.nodes
     if any(node.layer.can_die or node.layer.can_saturate for node in nodes.values()):
-        for path, output in runtime.node_outputs(x, ForwardMode.TRAIN_NO_DROPOUT).items():
+        for (path, _), output in runtime.node_outputs(batch, ForwardMode.TRAIN_NO_DROPOUT).items():
             for kind, measure in measures.items():
                 if (fraction := measure(nodes[path], output)) is not None:
                     series = history[keys.layer_key(kind, path)]

@@ -6,7 +6,7 @@ from math import ceil, gcd
 import numpy as np
 
 from engine import Tensor
-from playground.model.planning.plan import PlannedNode
+from playground.model.planning.planned import PlannedNode
 
 QUANTILES = (0, 0.067, 0.159, 0.309, 0.5, 0.691, 0.841, 0.933, 1)
 """The quantiles that describe a distribution. For a normal one they are half a deviation apart."""

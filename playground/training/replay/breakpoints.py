@@ -58,8 +58,8 @@ class ThresholdBreakpoint:
             grads = [x.parameter.grad for spec, x in slots if spec.path[: len(prefix)] == prefix]
             sums = [statistics.sum_of_squares(grad) for grad in grads if grad is not None]
             return sqrt(engine.stack(sums).sum().item()) if sums else None
-        outputs = [x for path, x in recorder.outputs.items() if self.path in (None, path)]
-        peaks = [x.detach().abs().max() for x in outputs if x.is_floating_point()]
+        outputs = [x for (path, _), x in recorder.outputs.items() if self.path in (None, path)]
+        peaks = [x.detach().abs().max() for x in outputs if x.is_floating_point() and x.ndim]
         return float(engine.stack(peaks).max().item()) if peaks else None
 
 

@@ -43,6 +43,7 @@ from playground.training.replay.log import (
     arithmetic_id,
 )
 from playground.training.state import RunState
+from playground.training.tracing import Trace
 from playground.training.trainer import Trainer
 
 _MAX_NOTE_LENGTH = 400
@@ -61,6 +62,10 @@ def apply_action(trainer: Trainer, action: Action) -> None:
             live_edits.load_weights(trainer, weights)
         case Phase():
             trainer.run_phase(action)
+
+
+def _trace_turns(trainer: Trainer) -> list[Trace]:
+    return [trainer.trace_step(x.index) for x in trainer.runtime.program.objectives]
 
 
 def _with_images_moved(old: str, new: str, document: Document) -> Document:
@@ -323,8 +328,9 @@ class Run:
         # If an edit came after the update, the edit is the likelier cause, and must not be lost.
         if step > self.start.step and not (events and events[-1].step >= step):
             good = self.trainer_at(position := self.log.before_update(step))
-        culprit = divergence.locate_in_backward(good.trace_step()) if good else None
-        path, where = culprit or divergence.locate_in_forward(bad.trace_step())
+        culprits = map(divergence.locate_in_backward, _trace_turns(good) if good else ())
+        culprit = next(filter(None, culprits), None)
+        path, where = culprit or divergence.locate_in_forward(_trace_turns(bad))
         evidence = f"The first NaN or infinity was {where} of {bad.plan.qualified_name(path)}."
         failure = Finding(Diagnosis.NOT_FINITE, path, evidence, step)
         message = f"The loss has diverged after step {step:,}. {failure.evidence}"

@@ -334,7 +334,7 @@ class Session:
             cursor.index += 1
         elif self.is_rewound:
             yield from self.seek(self.position.step + 1)
-        elif cursor.recorded.is_manual:
+        elif cursor.step.is_manual:
             self.perform(Phase.UPDATE)
         else:
             self.step()

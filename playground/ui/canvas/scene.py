@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 
 from playground.app.editor import Editor
 from playground.layers import Input, Loss, Output, format_shape
-from playground.model.document import Node, Port, Wire
+from playground.model.document import Node, Port, Wire, port_name
 from playground.model.editing.selection import Selection
 from playground.model.editing.wire_checks import WireVerdict
 from playground.model.layout.placement import BoxIndex
@@ -120,7 +120,8 @@ class GraphScene(QGraphicsScene):
         thumbnails = self._contents
         gradients = thumbnail.relative_gradient_norms(editor.path, snapshot)
         if sample and editor.plan.program and not editor.path:
-            thumbnails[editor.plan.program.loss.node.id] = thumbnail.loss_readout(snapshot)
+            for loss in editor.plan.program.losses:
+                thumbnails[loss.node.id] = thumbnail.loss_readout(editor.plan, loss.path, snapshot)
         for id, item in self.nodes.items():
             if id in thumbnails or item.thumbnail.content is not None:
                 item.set_thumbnail(thumbnails.get(id), gradients.get(id))
@@ -143,9 +144,10 @@ class GraphScene(QGraphicsScene):
         for wire, item in self.wires.items():
             target, norm = nodes[wire.target.node], None
             if edges and isinstance(target.layer, Output):
-                norm = edges.outputs.get(open_path)
+                port = self.editor.graph.block_ports[1].index(port_name(target.layer))
+                norm = edges.outputs.get((open_path, port))
             elif edges:
-                port = target.layer.inputs.index(wire.target.name)
+                port = list(self.editor.graph.wired_inputs(target.id)).index(wire.target.name)
                 norm = edges.wires.get(((*open_path, target.id), port))
             item.set_gradient_norm(norm and norm / (largest or 1))
 

@@ -9,6 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem
 
+from playground.data.source import INPUT_FIELD
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
 from playground.probes.parameters import ParameterRowsProbe
@@ -76,12 +77,14 @@ def thumbnail_contents(
     if sample.row is not None:
         return {path[-1]: NotRunYet() for path in plan.nodes if path[:-1] == open_path} | contents
     if plan.program and not (open_path or sample.gradients):
-        network, classes = plan.program.network, plan.data.classes
-        if sample.preview and sample.preview.image is not None:
-            contents[network.input.node.id] = rgb_image(sample.preview.image)
+        head, classes = plan.head, plan.head.classes if plan.head else ()
+        for planned in plan.program.network.nodes:
+            is_input = planned.sources == (INPUT_FIELD,)
+            if is_input and sample.preview and sample.preview.image is not None:
+                contents[planned.node.id] = rgb_image(sample.preview.image)
         is_classified = sample.label is not None and len(sample.result) == len(classes)
-        if is_classified and np.isfinite(sample.result).all():
-            contents[network.output] = _probabilities(sample, classes)
+        if head and is_classified and np.isfinite(sample.result).all():
+            contents[head.port[0][0]] = _probabilities(sample, classes)
     return contents
 
 
@@ -102,22 +105,22 @@ def _probabilities(sample: SampleActivations, classes: tuple[str, ...]) -> Proba
     return ProbabilityBars(tuple(sample.result.tolist()), sample.label, caption)
 
 
-def loss_readout(snapshot: Snapshot) -> LossReadout | NotRunYet:
-    """Return the loss card's content.
+def loss_readout(plan: Plan, path: NodePath, snapshot: Snapshot) -> LossReadout | NotRunYet:
+    """Return the content of a loss's card.
 
-    `snapshot.loss` dates from before the last update, so it is only used while training.
+    `snapshot.losses` date from before the last update, so they are only used while training.
     """
-    probed, scores = snapshot.results.get(BatchLossProbe()), snapshot.scores
-    if snapshot.location.stop:
-        loss = snapshot.result_of(BatchLossProbe)
-        updating = snapshot.location.stop.phase is Phase.UPDATE
-        caption = "before update" if updating else "this batch"
+    probed, scores = snapshot.result_of(BatchLossProbe), snapshot.scores
+    if stop := snapshot.location.stop:
+        loss = probed.get(path) if probed else None
+        caption = "before update" if stop.phase is Phase.UPDATE else "this batch"
         return NotRunYet() if loss is None else LossReadout(format_number(loss), caption)
-    value = format_number(probed.value if probed else snapshot.loss)
+    value = format_number((probed or snapshot.losses).get(path))
     if scores is None:
         return LossReadout(value, "")
-    test = format_number(scores.loss) if scores.accuracy is None else f"{scores.accuracy:.1%}"
-    return LossReadout(value, f"test {test}")
+    if scores.accuracy is not None and plan.head and plan.head.loss.path == path:
+        return LossReadout(value, f"test {scores.accuracy:.1%}")
+    return LossReadout(value, f"test {format_number(scores.losses.get(path))}")
 
 
 class ThumbnailItem(QGraphicsRectItem):

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from playground.app.editor import Editor
 from playground.model.document import NodePath
 from playground.model.planning.limits import describe_memory, format_bytes
-from playground.model.planning.plan import Cost, PlannedNode
+from playground.model.planning.planned import Cost, PlannedNode
 from playground.text import format_count
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import PANEL_WIDTH
@@ -97,9 +97,7 @@ class CostsPanel(QWidget):
         for measure, total in zip(_MEASURES, self.totals, strict=True):
             total.setText(measure.text(_Row("Total", (), plan.cost)))
         self.memory_parts.setText(f"{describe_memory(plan.memory)} {_MEMORY_NOTE}")
-        outermost = (planned for planned in plan.nodes.values() if len(planned.path) == 1)
-        nodes = plan.program.network.nodes if plan.program else outermost
-        self.table.row_model.replace(list(_rows(nodes)))
+        self.table.row_model.replace(list(_rows(plan.top_level_nodes)))
 
     def _reveal(self, index: QModelIndex) -> None:
         self._editor.reveal(self.table.row_model.rows[index.row()].path)
@@ -110,4 +108,4 @@ def _rows(nodes: Iterable[PlannedNode], indent: str = "") -> Iterator[_Row]:
         yield _Row(indent + planned.node.name, planned.path, planned.cost)
         for number, body in enumerate(planned.bodies):
             repeat_prefix = f"{number}." if len(planned.bodies) > 1 else ""
-            yield from _rows(body.nodes, f"   {indent}{repeat_prefix}")
+            yield from _rows(body.layers, f"   {indent}{repeat_prefix}")

@@ -12,7 +12,8 @@ from playground.layers import Block, Input, Layer, LayerHelp, Loss, format_shape
 from playground.model import blocks
 from playground.model.document import Node
 from playground.model.edits import MAX_NAME_LENGTH
-from playground.model.planning.plan import Plan, PlannedNode
+from playground.model.planning.plan import Plan
+from playground.model.planning.planned import PlannedNode
 from playground.ui.panels.block_library import BlockLibrary
 from playground.ui.panels.costs import describe_cost
 from playground.ui.panels.problems import ProblemList

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from playground.layers import format_shape
 from playground.model.document import NodePath
-from playground.model.planning.plan import ParameterSpec
+from playground.model.planning.planned import ParameterSpec
 from playground.probes.parameters import ParameterRow
 from playground.ui.plots.axes import Align, draw_text, polygon
 from playground.ui.theme.schemes import Theme

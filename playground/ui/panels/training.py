@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from playground.app.editor import Editor
 from playground.model.planning.plan import Plan
-from playground.model.schedules import Constant
+from playground.model.schedules import ConstantSchedule
 from playground.text import format_count
 from playground.training.records import Curve
 from playground.ui.panels.data.descriptions import format_sizes
@@ -77,7 +77,7 @@ class TrainingPanel(SidePage):
         self.schedule.refresh(class_summary(type(document.schedule)))
         self.run.refresh(f"An epoch is {format_count(plan.steps_per_epoch, 'step')}.")
         self.description.show_text(document.description)
-        self.lr_chart.setVisible(not isinstance(document.schedule, Constant))
+        self.lr_chart.setVisible(not isinstance(document.schedule, ConstantSchedule))
         if not self.lr_chart.isHidden():
             self._axis.last = plan.schedule_length
             self.lr_chart.show_curves({"lr": _lr_curve(plan)})

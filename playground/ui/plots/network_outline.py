@@ -8,8 +8,9 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from playground.layers import Family, format_shape
-from playground.model.planning.plan import Plan, PlannedNode
+from playground.layers import Family, Input, format_shape
+from playground.model.planning.plan import Plan
+from playground.model.planning.planned import PlannedNode, ValueRef
 from playground.text import format_count
 from playground.ui.plots.axes import Align, draw_rounded_rect, draw_text, text_width
 from playground.ui.theme.schemes import Theme
@@ -35,14 +36,17 @@ def layer_bars(plan: Plan) -> list[LayerBar]:
     """Return a bar per layer in execution order, with blocks and repeats expanded."""
     bars: list[LayerBar] = []
 
-    def visit(nodes: Iterable[PlannedNode], indices: dict[int, int]) -> dict[int, int]:
+    def visit(nodes: Iterable[PlannedNode], indices: dict[ValueRef, int]) -> dict[ValueRef, int]:
         for planned in nodes:
-            sources = tuple(indices[id] for id in planned.sources)
+            sources = outputs = [indices[ref] for ref in planned.sources if ref in indices]
             for body in planned.bodies:
-                sources = (visit(body.nodes, {body.input.node.id: sources[0]})[body.output],)
-            if not planned.bodies:
-                bars.append(LayerBar(planned.layer.family, prod(planned.output.shape), sources))
-            indices[planned.node.id] = sources[0] if planned.bodies else len(bars) - 1
+                inside = visit(body.nodes, dict(zip(planned.ports, sources, strict=False)))
+                outputs = [inside[ref] for ref in body.results]
+                sources = outputs + sources[len(outputs) :]
+            if not planned.bodies and not (isinstance(planned.layer, Input) and sources):
+                size, outputs = prod(planned.output.shape), [len(bars)] * len(planned.outputs)
+                bars.append(LayerBar(planned.layer.family, size, tuple(sources)))
+            indices |= {(planned.node.id, port): bar for port, bar in enumerate(outputs)}
         return indices
 
     visit((planned for planned in plan.nodes.values() if len(planned.path) == 1), {})

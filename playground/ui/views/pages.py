@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QScrollArea, QWidget
 
-from playground.probes.plane import has_plane
+from playground.probes.plane import has_boundary
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.ui.views.base import ProbeView
 from playground.ui.views.confusion import ConfusionView
@@ -83,7 +83,7 @@ class NeuronsPage(ViewPage):
 
 def _has_boundary(context: ViewContext) -> bool:
     plan = context.plan
-    return has_plane(plan) and not (plan.program and plan.program.reconstructs)
+    return has_boundary(plan)
 
 
 class LayersPage(ViewPage):
@@ -149,7 +149,7 @@ class ResultsPage(ViewPage):
 
     def _update_views(self) -> None:
         plan = self.context.plan
-        reconstructs = plan.program is not None and plan.program.reconstructs
+        reconstructs = plan.reconstructs
         predicts_sequences = plan.is_classification and bool(plan.data.target_shape)
         applies: dict[ProbeView[Any], bool] = {
             self.boundary: _has_boundary(self.context),

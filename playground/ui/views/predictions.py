@@ -26,7 +26,7 @@ class _PredictionsView(ProbeView[SampleResults]):
     @property
     def _reconstructs(self) -> bool:
         plan = self.context.plan
-        return bool(plan.program and plan.program.reconstructs and not plan.is_classification)
+        return plan.reconstructs and not plan.is_classification
 
     def _cell_size(self) -> QSizeF:
         plan = self.context.plan

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPen, QWheelEvent
 from PySide6.QtWidgets import QGridLayout, QScrollBar
 
 from playground.data.readers.predictions import Columns
-from playground.model.planning.plan import ParameterSpec
+from playground.model.planning.planned import ParameterSpec
 from playground.probes.parameters import NumberBlock, NumberBlockProbe, matrix_shape
 from playground.probes.tensor_images import TensorImage
 from playground.training.metrics.history import Pin

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.app.focus import Focus
+from playground.layers import Loss
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
 from playground.ui.theme.schemes import Theme
@@ -34,8 +35,9 @@ class ViewContext:
         plan, path = self.plan, self.selected_layer
         if plan.program is None:
             return None
-        has_output = path in plan.nodes and path != plan.program.loss.path
-        return path if has_output else (plan.program.network.output,)
+        planned = plan.nodes.get(path or ())
+        has_output = planned and not isinstance(planned.layer, Loss)
+        return path if has_output else plan.program.output_paths[0]
 
     def title_for_inspected_layer(self, title: str) -> str:
         """Append the inspected layer's name to a title, unless it is the selected layer."""

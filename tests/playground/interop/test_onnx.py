@@ -17,7 +17,8 @@ from playground.interop.onnx import build_model, serialization
 from playground.interop.onnx.names import value_names
 from playground.model import edits
 from playground.model.document import Document
-from playground.model.planning.plan import PlannedGraph, Program
+from playground.model.planning.plan import Program
+from playground.model.planning.planned import PlannedGraph
 from playground.model.planning.planner import make_plan
 from playground.project import examples
 from playground.training.network import OutputRecorder

@@ -30,7 +30,7 @@ OPTIMIZERS = [
     O.Adagrad(0.05, 0.1, 0.1, 1e-3),
 ]
 SCHEDULES = [
-    S.Constant(),
+    S.ConstantSchedule(),
     S.StepLR(2, 0.3, total_steps=7),
     S.MultiStepLR("2, 5", 0.3, total_steps=7),
     S.MultiStepLR("3"),

@@ -51,7 +51,7 @@ def target_names(plan: Plan) -> tuple[str, ...]:
 
 def reconstructs(plan: Plan) -> bool:
     """Whether the network's target is its own input, as an autoencoder's is."""
-    return plan.program is not None and plan.program.reconstructs
+    return plan.reconstructs
 
 
 def prediction_bars(prediction: Prediction) -> list[ValueBar]:

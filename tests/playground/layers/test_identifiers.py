@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from engine import nn
-from playground.model.planning.identifiers import to_identifier
+from playground.layers.identifiers import to_identifier
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,89 @@
+"""What the two forms of a script's training loop share."""
+
+from abc import ABC, abstractmethod
+
+from playground.data import DataField
+from playground.interop.export import symbols, syntax
+from playground.interop.export.classes import LineOwners, Method
+from playground.interop.export.options import ExportOptions
+from playground.interop.export.symbols import Symbol
+from playground.model.optimizers import Optimizer
+from playground.model.planning.plan import Plan
+from playground.model.planning.planned import PlannedGraph
+from playground.model.planning.program import Head
+
+
+class TrainingLoop(ABC):
+    """Writes the parts of a script that load the data, train the network and score it."""
+
+    def __init__(self, plan: Plan, options: ExportOptions, lib: Symbol, owners: LineOwners) -> None:
+        self._plan, self._program, self._owners = plan, plan.require_program(), owners
+        self._lib, self._globals, self._distributed = options.target, lib, options.distributed
+
+    @property
+    @abstractmethod
+    def modules(self) -> PlannedGraph:
+        """The nodes whose modules `Net` holds."""
+
+    @abstractmethod
+    def methods(self) -> list[Method]: ...
+
+    @abstractmethod
+    def loading(self) -> str: ...
+
+    @abstractmethod
+    def training(self) -> list[str]: ...
+
+    def sampling(self) -> list[str]:
+        return []
+
+    @property
+    def has_scheduler(self) -> bool:
+        return len(self._optimizer_lines(self._plan.document.optimizer, "")) > 1
+
+    def _optimizer_lines(self, optimizer: Optimizer, parameters: str) -> list[str]:
+        """The statements that make an optimizer, and its scheduler if it has one."""
+        calls = {"optimizer": syntax.constructor_call(optimizer.call(), parameters)}
+        if scheduler := self._plan.document.schedule.call(optimizer.lr, self._plan.schedule_length):
+            calls["scheduler"] = syntax.constructor_call(scheduler, "optimizer")
+        return [syntax.assignment(f"{name} = ", code, 1) for name, code in calls.items()]
+
+    def _backward_lines(self, parameters: str, argument: str = "") -> list[str]:
+        training, lines = self._plan.document.training, []
+        total = "scale * loss" if self._distributed else "loss"
+        if training.l1:
+            lines.append(f"penalty = sum(p.abs().sum() for p in {parameters} if p.requires_grad)")
+            total += f" + {training.l1!r} * penalty"
+        return [*lines, f"{total if total == 'loss' else f'({total})'}.backward({argument})"]
+
+    def _update_lines(self, parameters: str) -> list[str]:
+        training, lines = self._plan.document.training, []
+        for name, limit in (("value", training.clip_value), ("norm", training.clip_norm)):
+            if limit is not None:
+                lines.append(f"nn.utils.clip_grad_{name}_({parameters}, {limit!r})")
+        lines.append("optimizer.step()")
+        if self.has_scheduler:
+            lines += ["if scheduler.last_epoch + 1 < SCHEDULE_STEPS:", "    scheduler.step()"]
+        return lines
+
+    def _prepare_lines(self, field: DataField) -> list[str]:
+        """The body of a function that turns a field's stored array, `x`, into its tensor."""
+        if (field.mean, field.std) == (0, 1):
+            dtype = "int64" if field.labels else "float32"
+            return [f"return {self._lib}.from_numpy(x.astype(np.{dtype}))"]
+        # The same arithmetic as `DataField.prepare`, so that they agree to the last bit.
+        scaled = f"return {self._lib}.from_numpy((x.astype(np.float32) - mean) / std)"
+        return [f"mean, std = {field.mean!r}, {field.std!r}", scaled]
+
+    def _augment_call(self, inputs: str) -> str:
+        """The call that augments a batch's inputs. It is empty if the data has no augmentation."""
+        if not ((data := self._plan.data).flip or data.shift):
+            return ""
+        call = self._globals.augment(symbols.named(inputs), flip=data.flip, shift=data.shift)
+        return str(symbols.code_of(call))
+
+    def _predicted_classes(self, head: Head) -> str:
+        """The classes that a head's `outputs` stand for."""
+        ctx, criterion = head.loss.context(None, self._globals), head.criterion
+        scores = criterion.classes_last(ctx, symbols.named("outputs"))
+        return str(symbols.code_of(criterion.predict_class(ctx, scores)))
