@@ -17,6 +17,7 @@ from engine import backend, dtypes, layout, printing, shapes, storage
 from engine.autograd import backprop
 from engine.autograd.graph import AutogradNode, Leaf, RemovableHandle, Version, wrap
 from engine.autograd.mode import mode
+from engine.autograd.tracing import traceable
 from engine.autograd.views import ViewInfo
 from engine.backend import Array
 from engine.ops import creation
@@ -214,6 +215,7 @@ class Tensor(Methods):
         if isinstance(node, Leaf):
             node.shape, node.dtype = self._array.shape, self._array.dtype
 
+    @traceable
     def detach(self) -> Tensor:
         """Return a tensor on the same memory, outside the graph. Autograd still notices writes."""
         return self._alias(self._version)

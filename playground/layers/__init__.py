@@ -28,7 +28,7 @@ from playground.layers.dense import Embedding, Linear
 from playground.layers.generative import AddNoise, Generate, ShiftRight
 from playground.layers.loss import BCEWithLogitsLoss, CrossEntropyLoss, Loss, MSELoss
 from playground.layers.norm import BatchNorm2d, Dropout, LayerNorm, NormalizationLayer, Silence
-from playground.layers.parts import Detach, Slice, Split
+from playground.layers.parts import Detach, MatMul, Slice, Split
 from playground.layers.pooling import AdaptiveAvgPool2d, MaxPool2d
 from playground.layers.positions import ClassToken, LearnedPositions, PositionalEncoding
 from playground.layers.recurrent import GRU, LSTM

@@ -20,7 +20,7 @@ from playground.layers.base import (
 from playground.layers.calls import ConstructorCall
 from playground.layers.expressions import FUNCTIONS, REDUCTIONS, Expression, Operation
 from playground.layers.footprints import BatchBytes, Footprint, batch_bytes
-from playground.layers.formulas import Formulas
+from playground.layers.formulas import Formulas, join_lines
 from playground.layers.identifiers import to_identifier
 from playground.layers.loss import TARGET_PORT, Loss, target_setting
 from playground.layers.shapes import Shape
@@ -31,7 +31,7 @@ _SCALAR = re.compile(r"\s*([^\W\d]\w{0,39})\s*(?:=\s*([-+]?(?:\d{1,9}\.?\d*|\.\d
 
 
 def _learned_setting() -> Any:
-    help = "Names that are learned numbers and not ports, with their first values: a=1, b=0"
+    help = "Names that are learned numbers and not ports, with their first values: a=1, b=0."
     return setting(None, "Learned", help, automatic="none", pattern=(".{1,200}", "names: a=1, b=0"))
 
 
@@ -95,6 +95,10 @@ class FormulaLayer(TrainableLayer, abstract=True):
     def is_elementwise(self) -> bool:
         return not set(self._operations) & set(REDUCTIONS)
 
+    @property
+    def _note(self) -> str:
+        return "" if self.is_elementwise else "sum and mean are over the values of one sample"
+
     def caption(self) -> str:
         return expressions.typeset(self.tree)
 
@@ -151,7 +155,9 @@ class Formula(FormulaLayer):
         return self.evaluate(ctx, x, *others)
 
     def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
-        return Formulas(f"{'output' if 'y' in self.inputs else 'y'} = {self.caption()}")
+        return Formulas(
+            f"{'output' if 'y' in self.inputs else 'y'} = {self.caption()}", notes=self._note
+        )
 
 
 @dataclass(frozen=True)
@@ -164,7 +170,7 @@ class FormulaLoss(FormulaLayer, Loss):
     """
 
     aliases = ("custom loss", "kl")
-
+    mean_over = "terms"
     expression: str = setting("(x - target) ** 2", "Formula", _HELP)
     target: str = target_setting(last=True)
 
@@ -187,6 +193,7 @@ class FormulaLoss(FormulaLayer, Loss):
         return self.evaluate(ctx, *inputs).mean()
 
     def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
-        if not self.summed:
+        if self.is_elementwise and not self.summed:
             return Formulas(f"L = mean({self.caption()})")
-        return Formulas(f"L = Σ ({self.caption()}) / N", notes=self.count_note)
+        notes = join_lines(self._note, self.count_note)
+        return Formulas(f"L = Σ ({self.caption()}) / N", notes=notes)

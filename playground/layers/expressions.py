@@ -67,11 +67,16 @@ REDUCTIONS = "sum", "mean"
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
-    "**": math.pow, "neg": operator.neg, "<": operator.lt, ">": operator.gt, "<=": operator.le,
-    ">=": operator.ge,
+    "**": math.pow, "neg": operator.neg,
 }  # fmt: skip
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
-_COMPARISONS = {ast.Lt: "<", ast.Gt: ">", ast.LtE: "<=", ast.GtE: ">="}
+_COMPARISONS = {
+    ast.Lt: ("lt", "gt"),
+    ast.Gt: ("gt", "lt"),
+    ast.LtE: ("le", "ge"),
+    ast.GtE: ("ge", "le"),
+}
+"""The tensor method for each comparison, and the one with its two sides swapped."""
 _SPELLINGS = {"^": "**", "²": "**2", "−": "-", "·": "*", "×": "*"}
 """Other ways in which people write the operators."""
 _SYNONYMS = {"ln": "log", "σ": "sigmoid", "minimum": "min", "maximum": "max"}
@@ -160,9 +165,10 @@ class _Parser:
     def _comparison(self, node: ast.expr, depth: int) -> Expression:
         match node:
             case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
-                sides = [self._convert(side, depth + 1) for side in (left, right)]
-                if not all(isinstance(side, float) for side in sides):
-                    return Operation(_COMPARISONS[type(op)], tuple(sides))
+                a, b = (self._convert(side, depth + 1) for side in (left, right))
+                for name, sides in zip(_COMPARISONS[type(op)], ((a, b), (b, a)), strict=True):
+                    if not isinstance(sides[0], float):
+                        return Operation(name, sides)
         raise self._error(node, "must compare a name with <, >, <= or >=")
 
     def _apply(self, node: ast.expr, name: str, *arguments: Expression) -> Expression:
@@ -267,6 +273,8 @@ def evaluate(expression: Expression, values: Mapping[str, Any], lib: Any) -> Any
         case "where" if all(numbers[1:]):  # Two plain numbers would not give the inputs' dtype.
             like = lib.engine.full_like(values[names_in(parts[0])[0]].flatten()[:1], others[0])
             return lib.engine.where(x, like, others[1])
+        case "lt" | "gt" | "le" | "ge":
+            return getattr(x, name)(*others)
         case "sum" | "mean":
             return getattr(x, name)(dim=1, keepdim=True)
         case "softplus":
@@ -281,7 +289,7 @@ def evaluate(expression: Expression, values: Mapping[str, Any], lib: Any) -> Any
 
 
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 2, "**": 3}
-_SIGNS = {"-": "−", "*": "·", "<=": "≤", ">=": "≥"}
+_SIGNS = {"-": "−", "*": "·", "lt": "<", "gt": ">", "le": "≤", "ge": "≥"}
 
 
 def typeset(expression: Expression, symbols: Mapping[str, str] | None = None) -> str:

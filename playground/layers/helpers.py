@@ -184,5 +184,6 @@ class ForwardDiffusion(nn.Module):
             noise = predict_noise(x, levels)
             x = (x - beta / (1 - kept).sqrt() * noise) / (1 - beta).sqrt()
             if level:
-                x = x + beta.sqrt() * self.noise(batch_size)
+                variance = beta * (1 - self.kept[level - 1]) / (1 - kept)
+                x = x + variance.sqrt() * self.noise(batch_size)
             yield x

@@ -187,7 +187,7 @@ class MatMul(MergeLayer):
         if self.transpose:
             backward = "∂L/∂first = (∂L/∂y) second; ∂L/∂second = (∂L/∂y)ᵀ first"
             return Formulas("y = first secondᵀ", backward)
-        return Formulas(backward="∂L/∂first = (∂L/∂y) secondᵀ; ∂L/∂second = firstᵀ (∂L/∂y)")
+        return Formulas(backward="∂L/∂first = (∂L/∂y) secondᵀ; ∂L/∂second = firstᵀ ∂L/∂y")
 
 
 class Detach(RearrangingLayer):

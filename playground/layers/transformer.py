@@ -1,6 +1,6 @@
 """Transformer layers: attention and a small network, alone or stacked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from playground.layers.attention import AttentionLayer
@@ -176,6 +176,7 @@ class TransformerDecoder(_Stack, TransformerDecoderLayer):
     """
 
 
+@dataclass(frozen=True)
 class Transformer(_Stack):
     """An encoder and a decoder, each with the given number of layers. Causal is for the decoder.
 
@@ -186,7 +187,9 @@ class Transformer(_Stack):
 
     stem = "transformer"
     inputs = ("source", "target")
+    # With a padding mask, PyTorch's encoder gives other values in testing, which ONNX cannot.
     keyword_inputs = padding_keywords = ()
+    padding_idx: int = field(default=0, init=False)
     mask_keyword = "tgt_mask"
 
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:

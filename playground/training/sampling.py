@@ -81,7 +81,8 @@ def generate(trainer: Trainer, count: int, seed: int) -> Work[GeneratedSamples]:
         raise UserError(
             "This network generates nothing. Wire a Generate node to its samples, or use predict."
         )
-    if not 0 < count <= (limit := _MAX_VALUES // int(np.prod(data.input_shape))):
+    limit = _MAX_VALUES // int(np.prod(data.input_shape))
+    if not 0 < count <= limit:
         raise UserError(f"The number of samples must be from 1 to {limit:,}, not {count:,}.")
     if sampler is None and prediction.writes_text(plan):
         return (yield from _write_texts(trainer, count, seed))

@@ -101,13 +101,14 @@ def _cases():
         L.Softplus(2.0), L.Sigmoid(), L.Softmax(), L.LogSoftmax(), L.LayerNorm(), L.RMSNorm(),
         L.GroupNorm(num_groups=4), L.Dropout(0.3), L.Identity(), L.Reshape("2, -1"), L.Permute(),
         L.Mean(), L.Silence("1, 3"), L.ReLU6(), L.Hardswish(), L.Mish(),
+        L.Formula(), L.Formula("x * tanh(a * x) - abs(x - b) / 3", "a=0.5, b=-1"), L.Slice("1::2"),
     ):  # fmt: skip
         yield from (image(layer), sequence(layer), flat(layer))
     for layer in (
         L.Conv2d(None, 3, padding=None), L.BatchNorm2d(), L.Dropout2d(0.3), L.ZeroPad2d(2),
         L.Upsample(3, "bilinear"), L.ReflectionPad2d(2), L.ReplicationPad2d(2), L.CircularPad2d(2),
         L.Softmax(2), L.LogSoftmax(3), L.Permute("2, 3, 1"), L.Mean(3), L.LayerNorm(0.1, False),
-        L.RMSNorm(0.1, False), L.GroupNorm(0.1, False), L.Block("Residual", 3),
+        L.RMSNorm(0.1, False), L.GroupNorm(0.1, False), L.Block("Residual", 3), L.Slice("-1", 2),
     ):  # fmt: skip
         yield image(layer)
     attention = {"dropout": 0.2, "causal": True, "bias": False}
@@ -124,11 +125,11 @@ def _cases():
         L.SinusoidalPositions(), L.RNN(nonlinearity="relu", **recurrent), L.GRU(**recurrent),
         L.LSTM(**recurrent), L.MultiheadAttention(2, **attention), L.TransformerEncoderLayer(),
         L.TransformerEncoderLayer(**transformer), L.TransformerEncoder(num_layers=3, **transformer),
-        L.Block("Transformer block"),
+        L.Block("Transformer block"), L.ClassToken(), L.Slice(), L.Split(sizes="1, 5", dim=1),
     ):  # fmt: skip
         yield sequence(layer)
     for layer in (
-        L.MultiheadAttention(), L.TransformerDecoderLayer(**transformer),
+        L.CrossAttention(2, dropout=0.2, bias=False), L.MultiheadAttention(), L.TransformerDecoderLayer(**transformer),
         L.TransformerDecoder(num_layers=3, **transformer),
         L.Transformer(num_layers=1, **transformer),
     ):  # fmt: skip
@@ -144,6 +145,12 @@ def _cases():
         yield image(L.Tanh(), merge, skip=2)
     yield image(L.AdaptiveAvgPool2d(), L.Multiply(), skip=2)
     yield flat(L.BatchNorm1d())
+    yield flat(L.Detach(), L.Add(), skip=3)
+    yield flat(L.Tanh(), L.MatMul(), skip=3)
+    yield sequence(L.Permute(), L.MatMul(), skip=2)
+    yield sequence(L.MatMul(transpose=True), skip=2)
+    yield sequence(L.CrossAttention(causal=True), skip=2)
+    yield image(L.Tanh(), L.Formula("where(a > b, a, max(b, 0.1) ** 2) + mean(a * b)"), skip=2)
     yield around(DIGITS, L.Permute(), L.Embedding(6, 3))
     for target in ("labels", "input"):
         yield digits(loss=L.CrossEntropyLoss(target, 0.1))
@@ -157,6 +164,14 @@ def _cases():
         for loss in (L.BCEWithLogitsLoss, L.BCELoss):
             yield around(YesOrNo(), L.Linear(), loss=loss(target))
     yield around(YesOrNo(), L.Linear(2), loss=L.BCEWithLogitsLoss())
+    weighted = {"coefficient": 0.3, "summed": True}
+    yield digits(loss=L.CrossEntropyLoss(**weighted))
+    for loss in (L.NLLLoss, L.KLDivLoss):
+        yield digits(L.LogSoftmax(), loss=loss(**weighted))
+    for loss in (L.MSELoss, L.L1Loss, L.SmoothL1Loss, L.HuberLoss):
+        yield sequence(loss=loss("input", **weighted))
+    for loss in (L.BCEWithLogitsLoss, L.BCELoss):
+        yield around(YesOrNo(), L.Linear(), loss=loss("input", **weighted))
 
 
 def _initialized_and_frozen(documents):
@@ -171,7 +186,8 @@ def _initialized_and_frozen(documents):
                 and len(make_plan(document).parameters) > len(shapes)
             ):
                 done.add(type(node.layer))
-                changed = replace(node.layer, init="normal", frozen=True)
+                init = {"init": "normal"} if "init" in node.layer.values() else {}
+                changed = replace(node.layer, **init, frozen=True)
                 yield replace(document, graph=edits.set_layer(document.graph, node.id, changed))
 
 

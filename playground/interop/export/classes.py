@@ -230,7 +230,8 @@ class _ClassWriter:
             freed = [] if is_named else sorted(names.pop(ref) for ref in ended)
             outputs = [(id, index) for index in range(planned.output_count)]
             for output in outputs:
-                names[output] = _new_variable(planned, output, names.values(), freed, is_named)
+                name = _new_variable(planned, output, names.values(), freed, is_named)
+                names[output] = name if output in last_use or output in results else "_"
             start = f"{', '.join(names[output] for output in outputs)} = "
             if is_last := results == outputs and not method.losses:
                 start = "return "

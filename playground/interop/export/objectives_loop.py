@@ -142,19 +142,18 @@ class ObjectivesLoop(TrainingLoop):
         if head.decodes:
             decode, target = self._globals.decode_greedily, self._fields[head.field]
             call = f"{symbols.code_of(decode)}(lambda {target}: {call}, {target})"
-        body = [
-            *self._unpack(inference.fields),
-            f"outputs = {call}",
-            f"return {self._predicted_classes(head)}",
-        ]
+        body = [*self._unpack(inference.fields), f"return {call}"]
         index = self._program.fields.index(head.field)
-        count = f"correct += (predict_classes(net, batch) == batch[{index}]).sum().item()"
+        count = [
+            "outputs = predict_scores(net, batch)",
+            f"correct += ({self._predicted_classes(head)} == batch[{index}]).sum().item()",
+        ]
         accuracy = f"accuracy = correct / data[{index}].numel()"
         evaluate = text.EVALUATE.format(
             lib=self._lib, start="\n    correct = 0", accuracy=", accuracy {accuracy:.1%}",
-            count=f"\n{syntax.indent([count], 3)}\n{syntax.indent([accuracy], 1)}",
+            count=f"\n{syntax.indent(count, 3)}\n{syntax.indent([accuracy], 1)}",
         )  # fmt: skip
-        return [text.PREDICT_CLASSES.format(body=syntax.indent(body, 1)), evaluate]
+        return [text.PREDICT_SCORES.format(body=syntax.indent(body, 1)), evaluate]
 
     def sampling(self) -> list[str]:
         if (sampler := self._program.sampler) is None:

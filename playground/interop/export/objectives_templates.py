@@ -82,9 +82,9 @@ def evaluate(net, objectives, data, device):
                 total += compute_loss(*batch).item() * len(rows){count}
     return f"test loss {{total / len(data[0]):.4g}}{accuracy}"'''
 
-PREDICT_CLASSES = '''\
-def predict_classes(net, batch):
-    """Return the classes that the network predicts for a batch."""
+PREDICT_SCORES = '''\
+def predict_scores(net, batch):
+    """Return the scores of the classes for a batch, without reading its labels."""
 {body}'''
 
 FIT = '''\

@@ -154,6 +154,7 @@ LOWERINGS: dict[object, Lowering] = {
     rounding.Remainder: lambda graph, op, a, b: a - a // b * b,
     comparison.Comparison: _compare,
     conversion.Clone: lambda graph, op, x: x,
+    Tensor.detach: lambda graph, x: x,
     conversion.ToCopy: lambda graph, op, x: graph.op("Cast", x, to=onnx_dtype(to_numpy(op.kind))),
     # Activations
     activation.LeakyRelu: lambda graph, op, x: graph.op("LeakyRelu", x, alpha=op.slope),

@@ -120,8 +120,9 @@ class Reference:
             results["Samples"] = {"sample": (sampler.node.node.name, to_numpy(samples))}
         if program.head and program.head.is_classification and not program.is_plain:
             self._draws.clear()
-            classes = to_numpy(runtime.predicted_class(runtime.head_output(batch)))
-            results["Classes"] = {"predict_classes": (program.head.loss.node.name, classes)}
+            scores = runtime.head_output(batch)
+            scores = scores.movedim(-1, 1) if program.head.has_masks else scores
+            results["Scores"] = {"predict_scores": (program.head.loss.node.name, to_numpy(scores))}
         return results
 
     def train(self) -> tuple[Expected, Expected, Expected, float]:

@@ -208,7 +208,7 @@ def _run_script(
             compute_loss(*batch)
         net = _trained_net(script).double().eval()
         draws = fix_noise(net, library)
-        for function in ("sample", "predict_classes"):
+        for function in ("sample", "predict_scores"):
             if function in script:
                 draws.clear()
                 results[function] = _to_numpy(script[function](net, batch))

@@ -30,25 +30,20 @@ def plan_objectives(
         graph = network.part((loss.node.id, 0) for loss in own)
         optimizer = objective.optimizer or document.optimizer
         planned.append(PlannedObjective(index, objective.name, own, graph, optimizer, frozenset()))
-    reaches = [{x.weights_path for x in each.backward_nodes if _learns(x)} for each in planned]
+    reaches = [{x.weights_path for x in each.backward_nodes if x.learns} for each in planned]
     trains: list[set[NodePath]] = [set() for _ in planned]
     for node in network.layers:
         inside = (*(x for body in node.bodies for x in body.walk()), node)
-        weights = {x.weights_path for x in inside if _learns(x)}
+        weights = {x.weights_path for x in inside if x.learns}
         if weights and not node.tied_to:
             index = _choose_objective(document, node, weights, reaches, report)
             trains[index] |= weights & reaches[index]
     for each, paths in zip(planned, trains, strict=True):
-        if not paths and each.losses and any(map(_learns, network.walk())):
+        if not paths and each.losses and any(x.learns for x in network.walk()):
             name = each.name or each.losses[0].node.name
             message = f"{name} has nothing to train: its gradient reaches no layer of its own."
             report(Problem(each.losses[0].path, message))
     return tuple(replace(x, trains=frozenset(trains[x.index])) for x in planned)
-
-
-def _learns(node: PlannedNode) -> bool:
-    layer = node.layer
-    return bool(node.parameter_shapes) and isinstance(layer, L.TrainableLayer) and not layer.frozen
 
 
 def _choose_objective(

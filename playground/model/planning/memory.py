@@ -61,7 +61,6 @@ class _Call(NamedTuple):
 
     node: PlannedNode
     inputs: tuple[NodePath, ...]
-    learns: bool
     released: list[NodePath]
     """The values that go out of scope after this call, because a block ends there."""
 
@@ -96,9 +95,7 @@ def _flatten(
         elif isinstance(layer, L.Input) and inputs:
             outputs = list(inputs)
         else:
-            is_trainable = isinstance(layer, L.TrainableLayer) and not layer.frozen
-            learns = is_trainable and bool(planned.parameter_shapes)
-            calls.append(_Call(planned, inputs, learns, []))
+            calls.append(_Call(planned, inputs, []))
         for index, value in enumerate(outputs):
             values[planned.node.id, index] = value
     return values
@@ -115,7 +112,7 @@ def _training_peak(calls: Sequence[_Call], batch: int) -> float:
         cost, path = call.footprint(batch), call.node.path
         sizes[path] = cost.output
         live += cost.output
-        if call.learns or not requires_grad.isdisjoint(call.inputs):
+        if call.node.learns or not requires_grad.isdisjoint(call.inputs):
             requires_grad.add(path)
             keeps = set(call.inputs if cost.keeps_inputs else ())
             if cost.keeps_output:

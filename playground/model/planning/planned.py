@@ -111,6 +111,14 @@ class PlannedNode:
         return self.outputs[0]
 
     @property
+    def learns(self) -> bool:
+        """Whether the layer has parameters that are not frozen."""
+        layer = self.layer
+        return (
+            bool(self.parameter_shapes) and isinstance(layer, TrainableLayer) and not layer.frozen
+        )
+
+    @property
     def wired(self) -> list[NodeOutput]:
         """The sources that are outputs of nodes."""
         return [ref for ref in self.sources if not isinstance(ref, str)]

@@ -145,9 +145,14 @@ class Program:
 
     @cached_property
     def is_plain(self) -> bool:
-        """Whether the network is one function of the input, and one loss compares it with data."""
+        """Whether the network is one function of the input, which one loss trains as a whole."""
         head = self.head
         if head is None or len(self.losses) > 1 or self.sampler or self.network.is_random:
+            return False
+        if any(
+            x.learns and x.weights_path not in self.objectives[0].trains
+            for x in self.network.walk()
+        ):
             return False
         has_implicit_target = isinstance(head.loss.sources[1], str)
         is_standard = head.loss.call is not None and not head.loss.parameter_shapes

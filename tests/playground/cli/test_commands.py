@@ -42,27 +42,6 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.fixture
-def run(capsys):
-    def run(line):
-        assert main(line.split()) == 0
-        output = capsys.readouterr().out
-        return json.loads(output, parse_constant=pytest.fail) if "--json" in line else output
-
-    return run
-
-
-@pytest.fixture
-def refusal(capsys):
-    def refusal(line):
-        assert main(line.split()) == 2
-        output, error = capsys.readouterr()
-        assert (output, error.count("\n")) == ("", 1)
-        return error
-
-    return refusal
-
-
 def test_examples_are_listed_one_a_line_name_first(run):
     names = examples.names()
     assert [line.split()[0] for line in run("examples").splitlines()] == names

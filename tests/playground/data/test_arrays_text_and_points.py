@@ -66,7 +66,7 @@ def test_arrays_train_travel_with_the_project_and_predict(tmp_path, arrays, shap
     assert (data.input_shape, data.classes) == (shape, classes)
     count = data.train_size + data.validation_size + data.test_size
     assert (count, data.split) == ((38, "given") if "x_test" in arrays else (40, "random"))
-    assert abs(trainer.data.train()[0].mean()) < 1e-3
+    assert abs(trainer.data.train()["x"].mean()) < 1e-3
     save_project(tmp_path / "a.playground", SavedRun(document, trainer.state()))
     assert open_project(str(tmp_path / "a.playground")).document == document
     assert predict_file(trainer, tmp_path / "a.npz", tmp_path / "out.csv").rows in (8, 40)

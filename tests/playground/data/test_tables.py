@@ -185,7 +185,7 @@ def test_predict_reproduces_the_apps_test_predictions_from_the_project_alone(run
     }
     written = read(tmp_path / "out.csv")
     probs = prediction.probabilities(
-        trainer.plan, trainer.runtime.predict(trainer.data.test()[0].numpy())
+        trainer.plan, trainer.runtime.predict(trainer.data.test()["x"].numpy())
     )
     np.testing.assert_allclose(
         [float(row["probability light"]) for row in written], probs[:, 1], 0, 1e-6

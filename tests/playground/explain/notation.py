@@ -19,7 +19,8 @@ _BINARY = {
 _REDUCTIONS = {"Σ": np.sum, "mean of": np.mean, "max of": np.max}
 _FUNCTIONS = {
     "exp": np.exp, "ln": np.log, "tanh": np.tanh, "sin": np.sin, "cos": np.cos, "sign": np.sign,
-    "clip": np.clip, "σ": lambda x: 1 / (1 + np.exp(-x)), "relu": lambda x: np.maximum(x, 0),
+    "clip": np.clip, "erf": np.vectorize(erf), "softplus": lambda x: np.logaddexp(0, x),
+    "σ": lambda x: 1 / (1 + np.exp(-x)), "relu": lambda x: np.maximum(x, 0),
     "max": lambda *xs: np.max(np.broadcast_arrays(*xs), 0), "min": np.minimum,
     "Φ": np.vectorize(lambda x: (1 + erf(x / sqrt(2))) / 2),
     "Φ′": lambda x: np.exp(-x * x / 2) / sqrt(2 * pi),

@@ -40,14 +40,22 @@ class FormulaChecker:
         """`gradients` are the parameters' by name, if they hold more than the trace's."""
         self.trace, self.node, self.layer = trace, node, node.layer
         is_loss = isinstance(node.layer, L.Loss)
-        self.module = None if is_loss else trace.runtime.net.forward_contexts()[node.path].module
-        self.inputs, self.y = [array(x) for x in trace.inputs(node)], array(trace.output(node.path))
-        self.x = self.inputs[0]
-        ports = node.layer.inputs if len(node.sources) > 1 else ("x",)
+        self.module = None if is_loss else trace.runtime.net.forward_context(node.path).module
+        if node.bodies:
+            self.module = trace.runtime.net.get_submodule(node.attribute)
+        self.inputs, self.y = (
+            [array(x) for x in trace.inputs(node)],
+            array(trace.outputs[node.path, 0]),
+        )
+        self.x = self.inputs[0] if self.inputs else self.y
+        ports = tuple(
+            "x" if port == "input" and (is_loss or len(node.ports) == 1) else port
+            for port in node.ports
+        )
         values = self._settings() | self._submodules() | dict(zip(ports, self.inputs, strict=True))
-        values |= {"x": self.x, "T": self.x.shape[1], "C": node.inputs[0].features}
+        values |= {"x": self.x, "T": self.x.shape[1], "C": node.arguments[0].features}
         if is_loss:
-            target = trace.target.numpy()
+            target = self.target = trace.wires[node.path, len(ports) - 1].detach().numpy()
             has_own_target = target.size == self.x.size
             target = (
                 target.reshape(self.x.shape) if has_own_target else np.eye(self.x.shape[-1])[target]
@@ -55,13 +63,13 @@ class FormulaChecker:
             values["target"] = target.astype(float)
         else:
             values["h"] = self.inputs[1] if len(ports) > 1 else np.zeros_like(self.y)
-        if node.path in trace.gradients.outputs:
-            values["∂L/∂y"] = array(trace.gradients.outputs[node.path])
+        if (node.path, 0) in trace.gradients.outputs and not is_loss:
+            values["∂L/∂y"] = array(trace.gradients.outputs[node.path, 0])
         self.forward = {"L" if is_loss else "y": self.y}
         self.backward = {
             f"∂L/∂{name}": array(trace.gradients.wires[node.path, port])
             for port, name in enumerate(ports)
-            if (node.path, port) in trace.gradients.wires
+            if (node.path, port) in trace.gradients.wires and not (is_loss and port)
         }
         batched = {"x", "y", "∂L/∂y", *ports, *self.backward}
         self._parameters(values, gradients or trace.gradients.parameters)
@@ -81,7 +89,7 @@ class FormulaChecker:
     def _parameters(self, values, gradients):
         symbol_index = 1 if self.layer.is_normalization else 2 if self.layer.is_elementwise else 0
         for spec, slot in self.trace.runtime.slots.items():
-            if spec.path == self.node.path:
+            if spec.weights_path == self.node.weights_path:
                 names = _PARAMETERS.get(spec.member.removesuffix("_l0"))
                 name = names[symbol_index] if names else spec.member
                 values[name] = self._by_feature(array(slot.parameter))
@@ -162,6 +170,9 @@ class FormulaChecker:
         scope, values, x, layer = self.scope, self.scope.values, self.x, self.layer
         if match := re.fullmatch("(?:Σ|each mean) is over (.*)", words):
             scope.over = self._over(match[1])
+        elif words == "sum and mean are over the values of one sample":
+            scope.over = lambda reduce, x: reduce(x, tuple(range(1, x.ndim)), keepdims=True)
+            values["sum"] = lambda x: scope.over(np.sum, x)
         elif match := re.fullmatch("beyond its edges x (.*)", words):
             scope.border = _BORDERS[match[1]]
         elif words == "places beyond the edges are left out":
@@ -169,10 +180,10 @@ class FormulaChecker:
         elif match := re.fullmatch("(p|p and q) runs? over the kernel", words):
             scope.sizes = dict.fromkeys(match[1].split(" and "), layer.kernel_size)
         elif match := re.fullmatch("N counts the (.*) in the batch", words):
-            counts = {"samples": len(x), "labels": self.trace.target.numel(), "values of x": x.size}
-            values["N"] = counts[match[1]]
+            counts = {"samples": len(x), "labels": self.target.size, "values of x": x.size}
+            values["N"] = counts[match[1].replace("terms", "values of x")]
         elif words == "target is 1 at the label and 0 elsewhere":
-            assert self.trace.target.shape == x.shape[:-1]
+            assert self.target.shape == x.shape[:-1]
         elif words == "M is minus infinity for later steps, else 0":
             values["M"] = np.triu(np.full((x.shape[1],) * 2, -np.inf), 1)
         elif words.startswith("mask is 0 "):

@@ -97,7 +97,7 @@ def test_any_other_layer_shows_its_sensitivities_and_no_backward_formula():
 
 def test_a_loss_with_no_term_of_its_own_shows_its_sensitivities_and_autograds_gradient():
     session = start_session(sequence(loss=QuarticLoss()))
-    path = session.trainer.plan.program.loss.path
+    path = session.trainer.plan.head.loss.path
     assert assert_adds_up(session, ActivationSubject(path, ())).derivation.sensitivities
     gradient = assert_adds_up(session, ActivationSubject(path, (0, 0), True, port=0)).derivation
     assert gradient.equations

@@ -28,9 +28,22 @@ from playground.training.work import run_to_end
 from tests.playground.explain.notation import RankError, Scope, is_words
 from tests.playground.explain.symbols import FormulaChecker, array, assert_close
 from tests.playground.explain.test_terms import OPTIMIZERS, assert_adds_up, start_session
+from tests.playground.general_cases import GRAPHS
 from tests.playground.layer_cases import CASES, DIGITS, around, flat, image, sequence
 
-_ONLY_WORDS = {L.Input, L.Output, L.Block, L.TransformerEncoder, L.TransformerDecoder}
+_ONLY_WORDS = {
+    L.Input,
+    L.Output,
+    L.Block,
+    L.TransformerEncoder,
+    L.TransformerDecoder,
+    L.Noise,
+    L.AddNoise,
+    L.ShiftRight,
+    L.Generate,
+    L.Split,
+    L.ClassToken,
+}
 _MORE_CASES = [
     flat(L.Tanh(), L.Concat(), skip=3),
     image(L.AdaptiveAvgPool2d(), L.Add(), skip=2),
@@ -40,6 +53,10 @@ _MORE_CASES = [
     flat(L.Dropout(1.0)),
     sequence(L.BatchNorm1d()),
     sequence(loss=L.SmoothL1Loss(beta=0.0)),
+    GRAPHS["siamese"],
+    GRAPHS["formula loss"],
+    GRAPHS["gan"],
+    GRAPHS["sources"],
     around(DIGITS, L.Reshape("2, 2"), L.Embedding(3), L.Reshape("4, 3")),
 ]
 
@@ -145,7 +162,9 @@ def test_a_layers_formulas_in_help_step_and_explain_are_true_for_every_setting(k
             to_explain.remove(node.layer)
             check_explain(session, path)
         in_step |= check_step(session, path)
-        if node.layer == kind() and len(node.sources) == len(kind.inputs) - kind.optional_inputs:
+        if node.layer == kind() and len(node.sources) == len(kind().required_inputs) + issubclass(
+            kind, L.Loss
+        ):
             with suppress(RankError):  # Help is written for the usual input.
                 in_help |= FormulaChecker(session.cursor.recorded.trace, node).check_forward(
                     kind.help().formula

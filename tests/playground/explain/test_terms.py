@@ -24,6 +24,7 @@ from playground.training.replay.session import Session
 from playground.training.work import run_to_end
 from tests.playground.documents import nested
 from tests.playground.explain.notation import Scope, is_words
+from tests.playground.general_cases import GRAPHS
 from tests.playground.interop.scripts import constructions, load_script
 from tests.playground.layer_cases import CASES
 from tests.playground.layers.test_catalogue import without_dropout
@@ -31,6 +32,9 @@ from tests.playground.pytorch_reference import assert_close, to_torch
 
 DOCUMENTS = CASES | {"nested": replace(nested(), training=TrainingSettings(2))}
 each_case = pytest.mark.parametrize("document", DOCUMENTS.values(), ids=DOCUMENTS)
+each_case_or_graph = pytest.mark.parametrize(
+    "document", (DOCUMENTS | GRAPHS).values(), ids=DOCUMENTS | GRAPHS
+)
 
 
 def start_session(document, steps=0):
@@ -85,33 +89,38 @@ def random_index(rng, shape):
 
 
 @pytest.mark.slow
-@each_case
+@each_case_or_graph
 def test_every_activation_and_gradient_adds_up_and_links_to_true_numbers(document):
     session, rng = start_session(document, 1), np.random.default_rng(0)
-    trace, plan = run_to_end(session.record_step(session.position)).trace, session.trainer.plan
-    subjects = [ActivationSubject(plan.program.loss.path, ())]
-    for path, output in trace.outputs.items():
-        index = random_index(rng, output.shape)
-        subjects += [ActivationSubject(path, index, gradient) for gradient in (False, True)]
+    step, plan, subjects = (
+        run_to_end(session.record_step(session.position)),
+        session.trainer.plan,
+        [],
+    )
+    for turn in range(len(plan.program.objectives)):
+        trace = step.turn(turn).trace
+        for (path, output), values in trace.outputs.items():
+            index = random_index(rng, values.shape)
+            for gradient in (False, True):
+                subject = ActivationSubject(path, index, gradient, output=output, objective=turn)
+                subjects += subject, replace(subject, index=index and (0, *index[1:]), sample=0)
         subjects += [
-            ActivationSubject(path, (0, *index[1:]), gradient, sample=0)
-            for gradient in (False, True)
+            ActivationSubject(path, random_index(rng, wire.shape), True, port, objective=turn)
+            for (path, port), wire in trace.gradients.wires.items()
         ]
     subjects += [
-        ActivationSubject(path, random_index(rng, wire.shape), True, port)
-        for (path, port), wire in trace.gradients.wires.items()
-    ]
-    subjects += [
         ParameterSubject(Pin(spec.key, random_index(rng, spec.shape)), "gradient", session.position)
-        for spec in plan.parameters[:8]
+        for spec in (*plan.parameters[:8], plan.parameters[-1])
     ]
     for subject in subjects:
         explanation = assert_adds_up(session, subject)
         is_value = isinstance(subject, ActivationSubject) and not subject.gradient
-        if is_value and not explanation.derivation.equations and plan.nodes[subject.path].sources:
+        if is_value and not explanation.derivation.equations and plan.nodes[subject.path].ports:
             layer = plan.nodes[subject.path].layer
-            assert layer.has_attention_maps or layer.family is L.Family.RECURRENT
-            assert explanation.derivation.sensitivities
+            if not isinstance(layer, L.AddNoise | L.ShiftRight):  # A draw, or the start token.
+                is_product = isinstance(layer, L.MatMul | L.FormulaLayer)
+                assert layer.has_attention_maps or layer.family is L.Family.RECURRENT or is_product
+                assert explanation.derivation.sensitivities
         for factor in links(explanation.derivation)[:2]:
             # The weights' own explanations are tested below. x_hat and g only lead to their source.
             if isinstance(factor.link, ActivationSubject) and factor.label not in ("x_hat", "g"):
@@ -121,13 +130,14 @@ def test_every_activation_and_gradient_adds_up_and_links_to_true_numbers(documen
 
 
 @pytest.mark.slow
-@each_case
+@each_case_or_graph
 def test_a_finite_difference_agrees_with_the_first_layers_gradient(document):
     session = start_session(document)
-    spec = next(spec for spec in session.trainer.plan.parameters if not spec.frozen)
-    index = random_index(np.random.default_rng(1), spec.shape)
-    check = run_to_end(check_gradient(session, gradient_of(spec.key, index)))
-    assert check.verdict is CheckVerdict.AGREES
+    for updater in session.trainer.runtime.updaters:
+        spec = next(iter(updater.slots))
+        index = random_index(np.random.default_rng(1), spec.shape)
+        check = run_to_end(check_gradient(session, gradient_of(spec.key, index)))
+        assert check.verdict is CheckVerdict.AGREES
 
 
 @pytest.mark.slow
@@ -135,11 +145,12 @@ def test_a_finite_difference_agrees_with_the_first_layers_gradient(document):
 def test_the_stepped_gradients_are_pytorchs(document):
     session = start_session(without_dropout(document))
     script, net = load_script(session.trainer, torch)
-    x, y = to_torch(*session.trainer.batch())
+    x, y = to_torch(*session.trainer.batch().values())
     x.requires_grad_(x.is_floating_point())
-    program = session.trainer.plan.program
-    ctx = L.ForwardContext(constructions(script, net)[0], script_library(), program.loss.inputs)
-    program.criterion.forward(ctx, net(x), x.detach() if program.reconstructs else y).backward()
+    head = session.trainer.plan.head
+    ctx = head.loss.context(constructions(script, net)[0], script_library())
+    loss = head.criterion.forward(ctx, net(x), x.detach() if head.reconstructs else y)
+    (head.criterion.coefficient * loss).backward()
     expected, compared = dict(net.named_parameters()), 0
     names = {spec.key: spec.name for spec in session.trainer.plan.parameters}
     largest = max(x.grad.abs().max() for x in expected.values() if x.grad is not None)
@@ -224,7 +235,7 @@ def test_a_check_on_a_relus_kink_says_that_it_is_unfair():
 
 def test_a_check_catches_a_wrong_derivative(monkeypatch):
     session = start_session(examples.load("circle"))
-    op = type(run_to_end(session.record_step(session.position)).trace.outputs[3,].grad_fn)
+    op = type(run_to_end(session.record_step(session.position)).trace.outputs[(3,), 0].grad_fn)
     monkeypatch.setattr(op, "backward", lambda self, grad: 2 * grad)
     check = run_to_end(check_gradient(session, ActivationSubject((2,), (0, 0), gradient=True)))
     assert check.verdict is CheckVerdict.DIFFERS

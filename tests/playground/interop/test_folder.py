@@ -34,7 +34,8 @@ def awkward_names():
     return renamed(document, "class", "forward", "2 fc", "2-fc", "größe", "training", "ﬁn.al")
 
 
-BUILDERS = {name: partial(examples.load, name) for name in examples.names()} | {
+PLAIN_EXAMPLES = [x for x in examples.names() if make_plan(examples.load(x)).program.is_plain]
+BUILDERS = {name: partial(examples.load, name) for name in PLAIN_EXAMPLES} | {
     "every setting": documents.every_setting,
     "nested": documents.nested,
     "reconstruction": documents.reconstruction,
@@ -72,7 +73,7 @@ def test_the_script_loads_the_apps_data_bit_for_bit(exported):
     folder, trainer = exported
     data = trainer.plan.document.data.load()
     x_train, x_test = map(trainer.plan.data.prepare, (data.x_train, data.x_test))
-    reconstructs = trainer.plan.program.reconstructs
+    reconstructs = trainer.plan.reconstructs
     y_train, y_test = (x_train, x_test) if reconstructs else (data.y_train, data.y_test)
     loaded = runpy.run_path(str(folder / "model.py"))["load_data"]()
     for tensor, expected in zip(loaded, (x_train, y_train, x_test, y_test), strict=True):
@@ -85,8 +86,9 @@ def test_with_its_weights_the_script_gives_the_apps_outputs(exported):
     script = runpy.run_path(str(folder / "model.py"))
     net, x = script["Net"](), script["load_data"]()[2][:16]
     script["load_weights"](net)
+    expected = trainer.runtime.node_outputs({"x": x})[trainer.plan.head.port]
     with engine.no_grad():
-        np.testing.assert_array_equal(net.eval()(x).numpy(), trainer.runtime.predict(x.numpy()))
+        np.testing.assert_array_equal(net.eval()(x).numpy(), expected.numpy())
 
 
 def test_importing_the_script_prints_and_reads_nothing(exported, tmp_path, capsys):

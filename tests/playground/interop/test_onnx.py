@@ -17,14 +17,13 @@ from playground.interop.onnx import build_model, serialization
 from playground.interop.onnx.names import value_names
 from playground.model import edits
 from playground.model.document import Document
-from playground.model.planning.plan import Program
-from playground.model.planning.planned import PlannedGraph
 from playground.model.planning.planner import make_plan
 from playground.project import examples
 from playground.training.network import OutputRecorder
 from playground.training.trainer import Trainer
 from tests.playground import documents
-from tests.playground.documents import chain, classifier, renamed
+from tests.playground.documents import chain, classifier, network, renamed
+from tests.playground.general_cases import ALL_LAYERS
 from tests.playground.layer_cases import CASES, DIGITS, around, flat, image, sequence
 
 TOLERANCE = 2e-5
@@ -100,19 +99,23 @@ def assert_same_network(document):
     runtime = session(model)
     for size in (1, 3):
         x = batch(plan.data, size)
-        assert_close(*runtime.run(["output"], {"input": x}), trainer.runtime.predict(x), "output")
+        outputs = trainer.runtime.node_outputs({"x": engine.tensor(x)})
+        assert_close(
+            *runtime.run(["output"], {"input": x}), outputs[plan.head.port].numpy(), "output"
+        )
 
     names, recorder = value_names(plan), OutputRecorder()
-    with trainer.runtime.inspecting() as net:
-        net(engine.tensor(x), recorder)
-    first, *rest = recorder.outputs
-    layers = [path for path in rest if not isinstance(plan.nodes[path].layer, L.Block | L.Input)]
-    assert list(names) == [first, *layers]
+    with trainer.runtime.inspecting():
+        trainer.runtime.run(plan.program.inference, {"x": engine.tensor(x)}, None, recorder)
+    passive = L.Block | L.Input
+    assert list(names) == [
+        x for x in recorder.outputs if not isinstance(plan.nodes[x[0]].layer, passive)
+    ]
     assert len(set(names.values())) == len(names)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names.values())
     values = session(model).run(list(names.values()), {"input": x})
-    for (path, name), value in zip(names.items(), values, strict=True):
-        assert_close(value, recorder.outputs[path].detach().numpy(), name)
+    for (port, name), value in zip(names.items(), values, strict=True):
+        assert_close(value, recorder.outputs[port].detach().numpy(), name)
 
 
 def transformer(**settings):
@@ -164,7 +167,8 @@ MORE_CASES = {
 def test_the_cases_cover_every_layer_in_the_catalogue():
     structure = L.Loss | L.Input | L.Output | L.Block
     layers = {kind for kind in L.CATALOGUE.values() if not issubclass(kind, structure)}
-    assert layers <= {type(node.layer) for case in CASES.values() for node in case.graph.nodes}
+    # `test_verification.py` runs the general cases, with their further inputs.
+    assert layers <= {type(layer) for layer in ALL_LAYERS}
 
 
 @pytest.mark.parametrize("name", [*CASES, *MORE_CASES])
@@ -172,8 +176,10 @@ def test_every_layer_gives_the_apps_values(name):
     assert_same_network((CASES | MORE_CASES)[name])
 
 
-@pytest.mark.parametrize("name", examples.names())
-def test_every_example_gives_the_apps_values(name):
+@pytest.mark.parametrize(
+    "name", [x for x in examples.names() if make_plan(examples.load(x)).program.is_plain]
+)
+def test_every_plain_example_gives_the_apps_values(name):
     assert_same_network(examples.load(name))
 
 
@@ -205,13 +211,18 @@ def test_what_onnx_has_natively_stays_native_and_needs_no_computed_shape(documen
 
 
 def test_a_network_that_is_only_an_input_returns_it():
-    # The planner wants weights to learn, so the program is put together here.
-    plan = make_plan(Document(chain(L.Input(), L.MSELoss("input"))))
-    plan = replace(plan, program=Program(PlannedGraph(plan.nodes[1,], (), 1), plan.nodes[2,]))
-    model, x = onnx.load_from_string(build_model(plan, {})), batch(plan.data, 2)
+    # The weights that the planner asks for belong to a second loss, which is no head.
+    graph = network(
+        x=L.Input(), loss=L.MSELoss("input"), w=L.Parameter(), decay=L.FormulaLoss("w ** 2")
+    )
+    plan = make_plan(Document(graph))
+    model, x = (
+        onnx.load_from_string(build_model(plan, {"w.weight": np.ones(1)})),
+        batch(plan.data, 2),
+    )
     onnx.checker.check_model(model, full_check=True)
     assert np.array_equal(*session(model).run(["output"], {"input": x}), x)
-    assert value_names(plan) == {(1,): "input"}
+    assert value_names(plan) == {}
 
 
 def with_names(document, *names):
@@ -243,7 +254,7 @@ def test_values_are_named_after_layers_and_weights_keep_their_keys():
     trainer = Trainer(classifier(L.Block("unit", 2), blocks=blocks))
     graph = exported(trainer).graph
     layers = ["block1.0.conv1", "block1.0.bn1", "block1.1.conv1", "block1.1.bn1", "flatten", "fc1"]
-    assert list(value_names(trainer.plan).values()) == ["input", *layers]
+    assert list(value_names(trainer.plan).values()) == layers
     assert [node.name for node in graph.node] == [*layers, "output"]
     keys = {key for key in trainer.runtime.weights() if not key.endswith("num_batches_tracked")}
     assert {item.name for item in graph.initializer} == keys
@@ -332,5 +343,5 @@ except UserError as error:
 def test_without_the_package_it_still_names_values_and_says_what_to_install():
     command = [sys.executable, "-c", WITHOUT_ONNX]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert printed.startswith("input conv1 ")
+    assert printed.startswith("conv1 ")
     assert "pip install 'network-playground[onnx]'" in printed

@@ -76,7 +76,7 @@ def test_a_layer_composed_of_tensor_ops_gives_the_apps_values(monkeypatch, expre
         ("x + x[len(x) - 1]", "It depends on the batch size"),
         ("engine.stack([row * 2 for row in x])", "It depends on the batch size"),
         ("x * x.max().item()", "It uses the values of a tensor outside"),
-        ("x + x.detach()", "It uses the values of a tensor outside"),
+        ("x + x.data", "It uses the values of a tensor outside"),
         ("(x * 2).add_(1)", "add_ cannot write"),
     ],
 )

@@ -13,7 +13,9 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 
+from playground import layers as L
 from playground.cli import main
+from playground.data import Plane
 from playground.errors import UserError
 from playground.interop.export.options import TORCH, ExportOptions
 from playground.interop.weights import read_weights
@@ -22,6 +24,8 @@ from playground.project import examples, open_project
 from playground.training.replay.log import SavedRun
 from playground.training.replay.session import Session
 from playground.training.work import run_to_end
+from tests.playground import general_cases
+from tests.playground.general_cases import with_objectives
 from tests.playground.interop.scripts import export_project
 from tests.playground.pytorch_reference import trained
 
@@ -29,6 +33,15 @@ _RUN_WITHOUT_THE_APP = (
     "import runpy, sys; sys.modules.update(engine=None, playground=None); sys.argv.pop(0); "
     "runpy.run_path(sys.argv[0], run_name='__main__')"
 )
+
+
+TWO_OBJECTIVES = with_objectives(
+    general_cases.document(
+        Plane(), x=L.Input(), fc=L.Linear(2), classes=L.CrossEntropyLoss(), act=(L.Tanh(), "fc"),
+        fc2=L.Linear(2), copy=L.MSELoss("input"),
+    ),
+    ("first", "classes", ""), ("second", "copy", ""),
+)  # fmt: skip
 
 
 def export(document, folder, steps, **options):
@@ -140,12 +153,13 @@ def test_the_notebook_is_valid_and_runs_from_top_to_bottom(tmp_path, monkeypatch
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="The loopback interface is named for Linux.")
-def test_two_processes_match_one_with_the_same_total_batch(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "document", [examples.load("circle"), TWO_OBJECTIVES], ids=["plain", "objectives"]
+)
+def test_two_processes_match_one_with_the_same_total_batch(document, tmp_path, monkeypatch):
     """Batches of 33 split unevenly, and the penalty and clipping must not be counted twice."""
     training = TrainingSettings(33, epochs=2, l1=1e-3, clip_norm=0.3)
-    _, script = export(
-        replace(examples.load("circle"), training=training), tmp_path, 0, distributed=True
-    )
+    _, script = export(replace(document, training=training), tmp_path, 0, distributed=True)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
@@ -176,3 +190,30 @@ def test_the_parallel_wrapper_is_freed_before_its_process_group(tmp_path, monkey
     script["fit"].__globals__["PROCESSES"] = 2
     script["fit"](0)
     assert order == ["wrapper", "group"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["vae", "gan", "diffusion", "lstm states", "three tasks"])
+def test_the_script_of_a_general_graph_scores_trains_and_samples_on_its_own(name, tmp_path):
+    trainer, _ = export(general_cases.GRAPHS[name], tmp_path, 2)
+    program, scores = trainer.plan.program, trainer.evaluator.evaluate()
+    command = [
+        sys.executable,
+        "-c",
+        _RUN_WITHOUT_THE_APP,
+        tmp_path / "model.py",
+        "--trained",
+        "--epochs",
+        "30",
+    ]
+    command += ["--samples", tmp_path / "new.npz"] if program.sampler else []
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert len(log) == 31 and log[-1].startswith("epoch 30: train loss")
+    if program.sampler:
+        with np.load(tmp_path / "new.npz") as file:
+            assert len(np.unique(file["x"], axis=0)) == 1000
+    else:
+        assert (
+            log[0]
+            == f"before training: test loss {scores.loss:.4g}, accuracy {scores.accuracy:.1%}"
+        )

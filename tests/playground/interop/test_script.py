@@ -15,6 +15,7 @@ from playground.model.planning.planner import make_plan
 from playground.project import examples
 from tests.playground import documents
 from tests.playground.documents import chain, classifier, renamed
+from tests.playground.general_cases import GRAPHS
 from tests.playground.interop.random_graphs import random_document
 from tests.playground.interop.scripts import generate
 from tests.playground.layer_cases import CASES
@@ -119,6 +120,7 @@ def test_ruff_finds_nothing_to_change(tmp_path):
             for item in SCHEDULES
         ),
         *map(random_document, range(20)),
+        *GRAPHS.values(),
         documents.every_setting(),
         documents.nested(),
         documents.reconstruction(),

@@ -17,6 +17,7 @@ from playground.model.document import Document, TrainingSettings
 from playground.model.optimizers import SGD
 from playground.project import examples
 from tests.playground.documents import chain, nested, wire
+from tests.playground.general_cases import GRAPHS
 from tests.playground.interop.random_graphs import random_document
 from tests.playground.interop.scripts import export_project
 from tests.playground.layer_cases import CASES
@@ -38,8 +39,11 @@ def assert_verifies(document, folder, steps=1, targets=TARGETS):
         export_project(folder, trainer.plan, trainer.runtime.weights(), ExportOptions(target))
         result = verify(folder, trainer.plan, trainer.runtime.weights(), target, run_in_process)
         assert result.outcome is VerificationStatus.VERIFIED, (target, result)
-        predicts = (folder / "data.json").exists()
-        assert len(result.differences) == (1 if target == ONNX else 5 + predicts)
+        program, predicts = trainer.plan.program, (folder / "data.json").exists()
+        functions = bool(program.sampler) + (
+            trainer.plan.is_classification and not program.is_plain
+        )
+        assert len(result.differences) == (1 if target == ONNX else 5 + predicts + functions)
 
 
 @pytest.mark.slow
@@ -49,7 +53,9 @@ def test_every_example_verifies_on_every_target(name, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("document", [*CASES.values(), nested()], ids=[*CASES, "nested"])
+@pytest.mark.parametrize(
+    "document", [*CASES.values(), *GRAPHS.values(), nested()], ids=[*CASES, *GRAPHS, "nested"]
+)
 def test_every_layer_verifies_on_every_target(document, tmp_path):
     assert_verifies(document, tmp_path)
 
@@ -79,6 +85,28 @@ FORKED = Document(
     data=RandomImage(),
     optimizer=SGD(1e-4),
 )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "old", "new", "layer"),
+    [
+        ("vae", "torch.exp(0.5 * ", "torch.exp(0.4 * ", "z"),
+        ("vae", "(0.5 * kl)", "(0.6 * kl)", "the sum after kl"),
+        ("vae", "self.decoder(latent)", "self.decoder(-latent)", "samples"),
+        ("vae", "self.eps = NoiseSource(2)", "self.eps = NoiseSource(2, uniform=True)", "eps"),
+        ("gan", "RMSprop(parameters, lr=0.02)", "RMSprop(parameters, lr=0.03)", "critic.fc1"),
+        ("diffusion", "x - beta /", "x + beta /", "samples"),
+        ("lstm states", "ids[:, step] =", "ids[:, 0] =", "loss"),
+    ],
+)
+def test_a_fault_in_the_script_of_a_general_graph_is_found(name, old, new, layer, tmp_path):
+    trainer = trained(GRAPHS[name], 30)
+    export_project(tmp_path, trainer.plan, trainer.runtime.weights(), ExportOptions(TORCH))
+    assert old in (text := (tmp_path / "model.py").read_text("utf-8"))
+    (tmp_path / "model.py").write_text(text.replace(old, new), "utf-8")
+    result = verify(tmp_path, trainer.plan, trainer.runtime.weights(), TORCH, run_in_process)
+    assert (result.outcome, result.layer) == (VerificationStatus.DIFFERS, layer)
 
 
 def exported(folder, target):

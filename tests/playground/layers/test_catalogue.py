@@ -17,8 +17,8 @@ from playground.model import edits
 from playground.model.planning.planner import make_plan
 from playground.probes.sample import ThumbnailsProbe
 from playground.training.metrics import statistics
-from playground.training.network import OutputRecorder
 from playground.training.trainer import Trainer
+from tests.playground.general_cases import ALL_LAYERS, GRAPHS
 from tests.playground.interop.scripts import constructions, load_script, train_epoch
 from tests.playground.layer_cases import CASES, flat, image, sequence
 from tests.playground.probing import all_probe_results
@@ -103,29 +103,33 @@ def test_a_layer_has_help_of_its_own(kind):
 
 @pytest.mark.parametrize("kind", L.PALETTE)
 def test_the_cases_change_every_setting(kind):
-    used = [n.layer for case in CASES.values() for n in case.graph.nodes if type(n.layer) is kind]
+    used = [layer for layer in ALL_LAYERS if type(layer) is kind]
     assert used
     for setting in kind.settings():
         assert any(getattr(layer, setting.name) != setting.default for layer in used), setting.name
 
 
-@each_case
+@pytest.mark.parametrize("document", (CASES | GRAPHS).values(), ids=CASES | GRAPHS)
 def test_planned_shapes_are_the_real_ones(document):
-    trainer, recorder = Trainer(document), OutputRecorder()
-    with trainer.runtime.inspecting() as net:
-        net(trainer.data.test()[0][:1], recorder)
-    assert {node.path for node in trainer.plan.program.network.nodes} <= recorder.outputs.keys()
-    for path, output in recorder.outputs.items():
-        planned = trainer.plan.nodes[path].output
+    trainer = Trainer(document)
+    outputs = trainer.runtime.node_outputs(trainer.data.test([0]))
+    assert {(node.path, 0) for node in trainer.plan.program.activations.nodes} <= outputs.keys()
+    for (path, index), output in outputs.items():
+        planned = trainer.plan.nodes[path].outputs[index]
         assert (output.shape[1:], output.dtype) == (planned.shape, getattr(engine, planned.dtype))
     _, theirs = load_script(trainer, torch)
     for specs, real in (
         (trainer.plan.parameters, theirs.named_parameters()),
-        (trainer.plan.buffers, theirs.named_buffers()),
+        (
+            trainer.plan.buffers,
+            [(n, x) for n, x in theirs.named_buffers() if n in theirs.state_dict()],
+        ),
     ):
         assert [(spec.name, spec.shape) for spec in specs] == [(n, x.shape) for n, x in real]
     assert trainer.plan.cost.parameters == sum(weight.numel() for weight in theirs.parameters())
-    assert all_probe_results(trainer)[ThumbnailsProbe()].images.keys() == recorder.outputs.keys()
+    assert all_probe_results(trainer)[ThumbnailsProbe()].images.keys() == {
+        path for path, _ in outputs
+    }
 
 
 def without_dropout(document):
@@ -141,17 +145,20 @@ def without_dropout(document):
 def test_the_script_predicts_and_trains_as_the_app_does(document, capsys):
     trainer = Trainer(document)
     trainer.step()
-    x = trainer.data.test()[0][:5].numpy()
+    x = trainer.data.test()["x"][:5].numpy()
     with engine.no_grad():
         ours = load_script(trainer, engine)[1].eval()(engine.tensor(x))
-    np.testing.assert_array_equal(ours.numpy(), trainer.runtime.predict(x))
+    np.testing.assert_array_equal(
+        ours.numpy(),
+        trainer.runtime.node_outputs({"x": engine.tensor(x)})[trainer.plan.head.port].numpy(),
+    )
 
     # An epoch is one batch here, so the script's own shuffling changes nothing.
     trainer = Trainer(without_dropout(document))
     script, net = load_script(trainer, torch)
     objects = constructions(script, net)
-    x, y = (torch.tensor(data.numpy()) for data in trainer.data.train())
-    y = x if trainer.plan.program.reconstructs else y
+    x, y = (torch.tensor(data.numpy()) for data in trainer.data.train().values())
+    y = x if trainer.plan.reconstructs else y
     for _ in range(2):
         trainer.step()
         assert trainer.monitor.loss == pytest.approx(train_epoch(script, net, objects, x, y), 1e-4)
@@ -185,7 +192,7 @@ def test_each_initialization_has_pytorchs_spread(init):
 )
 def test_multiply_adds_are_those_that_pytorch_counts(document):
     trainer = Trainer(document)
-    net, x = load_script(trainer, torch)[1], torch.tensor(trainer.data.test()[0][:1].numpy())
+    net, x = load_script(trainer, torch)[1], torch.tensor(trainer.data.test()["x"][:1].numpy())
     math = torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH)
     with math, FlopCounterMode(display=False) as counter:
         net(x)

@@ -113,9 +113,7 @@ def _imports_done():
 def test_the_estimate_is_near_what_training_allocates(name):
     plan = make_plan(NETWORKS[name])
     loaded = Trainer(plan)
-    loaded.data.baseline(
-        plan.require_program().reconstructs, plan.is_classification, sample_size(plan.data)
-    )
+    loaded.data.baseline(plan.head, sample_size(plan.data))
 
     def train():
         trainer = Trainer(plan)

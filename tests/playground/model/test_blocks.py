@@ -2,6 +2,7 @@ import pytest
 
 from playground import layers as L
 from playground.errors import UserError
+from playground.layers import Input
 from playground.model import blocks, edits, fragments
 from playground.model.document import Document
 from playground.model.fragments import Fragment
@@ -27,7 +28,7 @@ def test_ungrouping_undoes_grouping_even_with_a_skip_from_outside():
 
 @pytest.mark.parametrize(
     ("ids", "reason"),
-    [({1}, "Select the layers"), ({4, 5}, "one input"), ({2, 3}, "one output")],
+    [({1}, "Select the layers"), ({2, 4}, "relu2 lies between")],
 )
 def test_a_selection_that_cannot_be_a_block_is_refused(ids, reason):
     with pytest.raises(UserError, match=reason):
@@ -86,3 +87,30 @@ def test_a_pasted_block_that_differs_from_one_of_the_same_name_is_renamed_once()
 def test_pasted_nodes_get_unique_names():
     document, _ = fragments.paste(classifier(), None, Fragment.from_layer(L.Linear()), 0, 0)
     assert document.graph.nodes[-1].name == "fc2"
+
+
+@pytest.mark.parametrize(
+    ("ids", "inputs", "outputs"),
+    [({4, 5}, ("input", "input2"), ("output",)), ({2, 3}, ("input",), ("output", "output2"))],
+)
+def test_a_block_gets_a_port_for_each_value_that_enters_or_leaves(ids, inputs, outputs):
+    before = Document(with_skips(6, {5: 2}))
+    grouped = blocks.group(before, None, ids, "unit")
+    use = grouped.graph.nodes[-1]
+    assert (use.layer.inputs, use.layer.outputs) == (inputs, outputs)
+    assert feeders(blocks.ungroup(grouped, None, use.id).graph) == feeders(before.graph)
+
+
+def test_the_wires_of_a_blocks_uses_follow_a_port_that_is_renamed_or_removed():
+    grouped = blocks.group(Document(with_skips(6, {5: 2})), None, {4, 5}, "unit")
+    use, second = grouped.graph.nodes[-1].id, grouped.blocks["unit"].nodes[-2].id
+    renamed = blocks.edit(
+        grouped, "unit", lambda body: edits.set_layer(body, second, Input("skip"))
+    )
+    assert {name: port.node for name, port in renamed.graph.wired_inputs(use).items()} == {
+        "input": 3,
+        "skip": 2,
+    }
+    removed = blocks.edit(renamed, "unit", lambda body: edits.remove(body, [second]))
+    assert list(removed.graph.wired_inputs(use)) == ["input"]
+    assert len(removed.graph.wires) == len(grouped.graph.wires) - 1

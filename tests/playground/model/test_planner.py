@@ -49,7 +49,7 @@ def assert_torch_agrees(plan):
     for name, module in net.named_children():
         module.register_forward_hook(lambda _, x, y, name=name: shapes.update({name: y.shape[1:]}))
     net(torch.zeros(2, *plan.data.input_shape))
-    assert shapes == {node.attribute: node.output.shape for node in plan.program.network.nodes}
+    assert shapes == {node.attribute: node.output.shape for node in plan.top_level_nodes}
     expected = [(name, tuple(p.shape)) for name, p in net.named_parameters()]
     assert [(spec.name, spec.shape) for spec in plan.parameters] == expected
     assert plan.parameter_count == sum(p.numel() for p in net.parameters())
@@ -83,7 +83,7 @@ def test_a_stack_of_layers_fits_exactly_when_pytorch_can_run_it(layers):
 
 def test_every_setting_reaches_the_module():
     conv, _, largest, _, mean, _, _, linear, *_ = (
-        in_torch(node.call) for node in make_plan(documents.every_setting()).program.network.nodes
+        in_torch(node.call) for node in make_plan(documents.every_setting()).top_level_nodes
     )
     assert repr(conv) == repr(torch.nn.Conv2d(1, 3, 4, 2, 3, bias=False))
     assert repr(largest) == repr(torch.nn.MaxPool2d(3, 1, 1))
@@ -133,9 +133,9 @@ def test_every_setting_reaches_the_module():
             "loss has a target of 1×28×28 but gets 1×26×26 from conv1. Make the two shapes equal.",
         ),
         (
-            Document(wire(edits.add(classifier().graph, CrossEntropyLoss()), 3, 5)),
-            5,
-            "loss2 is a second loss. Delete it or loss.",
+            Document(edits.set_layer(classifier().graph, 1, Input("z"))),
+            1,
+            "input takes z, but the data's fields are x, y.",
         ),
         (
             classifier(Flatten(), Linear(300_000), ReLU()),
@@ -186,7 +186,7 @@ def test_stray_layers_get_warnings_and_are_left_out():
     graph = wire(edits.add(edits.add(classifier().graph, Conv2d()), Tanh()), 1, 5)
     plan = make_plan(Document(graph))
     assert {(p.path, p.blocking) for p in plan.problems} == {((5,), False), ((6,), False)}
-    assert [node.attribute for node in plan.require_program().network.nodes] == ["flatten", "fc1"]
+    assert [node.attribute for node in plan.top_level_nodes] == ["flatten", "fc1"]
     assert [spec.name for spec in plan.parameters] == ["fc1.weight", "fc1.bias"]
 
 
@@ -199,7 +199,7 @@ def test_a_stray_layer_cannot_take_the_name_of_one_that_trains():
 def test_the_wires_decide_the_order_not_the_list_of_nodes():
     graph = classifier(Conv2d()).graph
     plan = make_plan(Document(replace(graph, nodes=graph.nodes[::-1])))
-    assert [node.attribute for node in plan.program.network.nodes] == ["conv1", "flatten", "fc1"]
+    assert [node.attribute for node in plan.top_level_nodes] == ["conv1", "flatten", "fc1"]
 
 
 def test_renaming_changes_a_parameters_name_but_not_its_key():

@@ -1,5 +1,5 @@
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
 
@@ -66,7 +66,10 @@ def test_settings_left_out_take_their_defaults():
 @pytest.mark.parametrize("kind", RECORDS)
 def test_every_field_is_a_described_setting(kind):
     """A data source is the exception: it also has fields for what was found in the data."""
-    assert kind().values() == vars(kind()) or kind in SOURCES.values()
+    assert (
+        kind().values().keys() == {x.name for x in fields(kind) if x.init}
+        or kind in SOURCES.values()
+    )
     for setting in kind.settings():
         assert setting.label and setting.help.endswith(".")
         assert setting.limits or setting.type not in (int, float)

@@ -206,7 +206,7 @@ def test_numpys_scalars_are_saved_as_numbers():
 def test_the_manuals_example_is_a_finished_network():
     manual = (Path(__file__).parents[3] / "docs" / "file-format.md").read_text(encoding="utf-8")
     example = manual.partition("```json")[2].partition("```")[0]
-    assert make_plan(codec.decode(example.encode())).require_program().loss.inputs[0].shape == (10,)
+    assert make_plan(codec.decode(example.encode())).head.loss.inputs[0].shape == (10,)
 
 
 def test_a_newer_version_is_not_called_corrupt_whatever_it_holds():

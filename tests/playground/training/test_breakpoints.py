@@ -38,7 +38,7 @@ def test_a_threshold_stops_on_exactly_the_steps_that_cross_it(quantity):
         gradient = np.concatenate(
             [x.grad.numpy().ravel() for x in trainer.runtime.net.fc1.parameters()]
         )
-        largest = np.abs(recorder.outputs[2,].detach().numpy()).max()
+        largest = np.abs(recorder.outputs[(2,), 0].detach().numpy()).max()
         measured = trainer.monitor.loss, np.linalg.norm(gradient), largest
         values.append(dict(zip(WatchedQuantity, measured, strict=True))[quantity])
     above = np.array(values) > (level := float(np.median(values)))

@@ -152,7 +152,7 @@ def test_nearly_all_is_not_rounded_up_to_all(activation, kind):
 def test_widening_a_dead_layer_does_not_change_what_was_found_in_it():
     trainer = trained(examples.load("dead-relu"), 50)
     before, document = trainer.monitor.findings, trainer.plan.document
-    source = trainer.plan.nodes[before[0].path].sources[0]
+    source = trainer.plan.nodes[before[0].path].wired[0][0]
     wider = replace(document.graph.by_id[source].layer, out_features=100)
     live_edits.set_document(
         trainer, replace(document, graph=edits.set_layer(document.graph, source, wider))

@@ -75,7 +75,7 @@ def test_the_app_trains_as_its_script_does_in_pytorch(changes):
     trainer = Trainer(replace(PLAIN, **changes))
     script, net = load_script(trainer, torch)
     objects = constructions(script, net)
-    x, y = (torch.tensor(item.numpy()) for item in trainer.data.train())
+    x, y = (torch.tensor(item.numpy()) for item in trainer.data.train().values())
     for step in range(14):
         assert trainer.plan.lr_at(step) == pytest.approx(objects[1].param_groups[0]["lr"], rel=1e-9)
         train_epoch(script, net, objects, x, y)

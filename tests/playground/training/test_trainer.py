@@ -47,7 +47,7 @@ def are_equal(a, b):
 
 def in_pytorch(trainer):
     net = torch.nn.Sequential()
-    for planned in trainer.plan.program.network.nodes:
+    for planned in trainer.plan.top_level_nodes:
         layer = getattr(torch.nn, planned.call.name)(*planned.call.args, **planned.call.kwargs)
         net.add_module(planned.attribute, layer)
     net.load_state_dict(
@@ -61,7 +61,7 @@ def test_every_number_shown_equals_pytorchs():
     net = in_pytorch(trainer)
     optimizer = torch.optim.SGD(net.parameters(), lr=0.02, momentum=0.9)
     for _ in range(3):
-        x, y = trainer.data.batch_at(trainer.position, trainer.plan.document.training)
+        x, y = trainer.data.batch_at(trainer.position, trainer.plan.document.training).values()
         before = {name: p.detach().clone() for name, p in net.named_parameters()}
         optimizer.zero_grad()
         loss = torch.nn.functional.cross_entropy(
@@ -100,8 +100,8 @@ def test_every_number_shown_equals_pytorchs():
         cells = view.image.index >= 0
         expected = table["conv1.weight"].flatten()[view.image.index[cells]]
         np.testing.assert_allclose(view.image.values[cells], expected, rtol=1e-3, atol=1e-7)
-    outputs = net(torch.tensor(trainer.data.test()[0].numpy())).detach()
-    labels = torch.tensor(trainer.data.test()[1].numpy())
+    outputs = net(torch.tensor(trainer.data.test()["x"].numpy())).detach()
+    labels = torch.tensor(trainer.data.test()["y"].numpy())
     assert scores.loss == close(torch.nn.functional.cross_entropy(outputs, labels))
     assert scores.loss == curves.test_loss.mean[-1]
     assert scores.accuracy == pytest.approx((outputs.argmax(1) == labels).numpy().mean(), abs=2e-3)

@@ -33,7 +33,7 @@ def document(tmp_path):
 
 
 def by_hand(trainer, rows):
-    x, y = (each.numpy() for each in trainer.data.test(rows))
+    x, y = (each.numpy() for each in trainer.data.test(rows).values())
     return np.mean(trainer.runtime.predict(x).argmax(-1) == y), np.mean(y == 0)
 
 
