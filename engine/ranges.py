@@ -2,9 +2,9 @@
 
 Note [Known ranges]. CuPy silently wraps a bad index around, so indices must be checked, but reading
 them back would stall the step. So when integers are uploaded, their extremes are recorded on the
-`Version` of their memory. Views share the record, ops that only copy elements propagate it, and a
-write invalidates it. A record may be wider than the true range, so where it seems to be out of
-bounds, the values themselves are checked.
+`Version` of their memory. So are the bounds of `argmax`, `argmin` and `clamp`. Views share the
+record, ops that only copy elements propagate it, and a write invalidates it. A record may be wider
+than the true range, so where it seems to be out of bounds, the values themselves are checked.
 """
 
 from __future__ import annotations
@@ -54,6 +54,12 @@ def record_extremes(tensor: Tensor, *parts: Extremes | None) -> Tensor:
         values = (value for part in parts for value in part or ())
         tensor._version.extremes = tensor._version.count, _extremes(values)
     return tensor
+
+
+def record_interval(tensor: Tensor, low: int, high: int) -> Tensor:
+    """Record that the op which made a tensor can only give integers from `low` to `high`."""
+    inner = min(low + 1, high), max(high - 1, low)
+    return record_extremes(tensor, (low, high, *inner)) if tensor.is_cuda else tensor
 
 
 def record_upload(tensor: Tensor, original: Array) -> Tensor:

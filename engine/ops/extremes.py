@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import engine
-from engine import shapes
+from engine import ranges, shapes
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.ops.gather import gather_unchecked
@@ -77,20 +77,22 @@ class Argmin(Argmax):
         return x.argmin(self.dim if x.ndim else None, keepdims=self.keepdim)
 
 
+def _index_of(op: type[Argmax], name: str, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    dim = None if dim is None else shapes.wrap_dim(name, dim, input.ndim)
+    count = input.numel() if dim is None or not input.ndim else input.shape[dim]
+    return ranges.record_interval(op(dim, keepdim)(input), 0, count - 1)
+
+
 @numpy_keywords
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """Return the index of the first largest element, along `dim` or in the flattened tensor."""
-    return Argmax(None if dim is None else shapes.wrap_dim("argmax", dim, input.ndim), keepdim)(
-        input
-    )
+    return _index_of(Argmax, "argmax", input, dim, keepdim)
 
 
 @numpy_keywords
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """Return the index of the first smallest element, along `dim` or in the flattened tensor."""
-    return Argmin(None if dim is None else shapes.wrap_dim("argmin", dim, input.ndim), keepdim)(
-        input
-    )
+    return _index_of(Argmin, "argmin", input, dim, keepdim)
 
 
 @numpy_keywords

@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any, overload
 
 import engine
-from engine import dtypes, shapes
+from engine import dtypes, ranges, shapes
 from engine.autograd.graph import Gradients
 from engine.backend import Array, ArrayModule
 from engine.kernels.primitives import branchless_where
@@ -136,6 +136,8 @@ def clamp(
     lower_bounded = input if min is None else ClampMin().of(input, min)
     result = lower_bounded if max is None else ClampMax().of(lower_bounded, max)
     dtypes.check_fits("clamp", result.dtype, min, max)
+    if type(min) is int and type(max) is int and min <= max:
+        ranges.record_interval(result, min, max)
     return write_out(result, out)
 
 

@@ -123,7 +123,7 @@ class TracedPass:
         return Factor(spec.name + subscript(index), value, link)
 
     def jacobian_row(self, output: OutputPort, index: Index, port: int = 0) -> np.ndarray:
-        """The derivatives of one output with respect to each element of one of its node's inputs."""
+        """The derivatives of one output with respect to each element of an input."""
         return _grad(self.trace.outputs[output][index], self.trace.wires[output[0], port])
 
     def jacobian_columns(

@@ -170,8 +170,8 @@ class ForwardDiffusion(nn.Module):
 
     def forward(self, x: engine.Tensor) -> tuple:
         """Return the noisy samples, the noise in them, and each one's level."""
-        noise = self.noise(x.size(0))
-        level = (self.level(x.size(0)) * len(self.beta)).long()
+        noise, levels = self.noise(x.size(0)), len(self.beta)
+        level = (self.level(x.size(0)) * levels).long().clamp(0, levels - 1)
         kept = self.kept[level].reshape(-1, *[1] * (x.dim() - 1))
         return kept.sqrt() * x + (1 - kept).sqrt() * noise, noise, level
 

@@ -138,9 +138,8 @@ def validate_name(name: str, owner: str = "layer") -> str:
     """Return a name with its white space collapsed. Raises `UserError` if empty or too long."""
     name = " ".join(name.split())
     if not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise UserError(
-            f"{'An' if owner[0] in 'aeiou' else 'A'} {owner}'s name needs 1 to {MAX_NAME_LENGTH} characters."
-        )
+        article = "An" if owner[0] in "aeiou" else "A"
+        raise UserError(f"{article} {owner}'s name needs 1 to {MAX_NAME_LENGTH} characters.")
     return name
 
 

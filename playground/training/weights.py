@@ -76,7 +76,7 @@ class ParameterSlot:
         self._before, self._update = before, None
 
     def prepare_undo(self) -> Callable[[], None]:
-        """Return a function that takes back the next update, if that is made. It allocates nothing."""
+        """Return a function that takes back the next update, if made, allocating nothing."""
         state = {name: value.clone() for name, value in self.optimizer_state.items()}
         before, update = self._before, self._update
 

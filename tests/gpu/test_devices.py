@@ -170,6 +170,17 @@ def test_uploaded_ids_are_checked_without_waiting(card, ids):
     assert loss.item() == pytest.approx(np.log(4))
 
 
+@pytest.mark.parametrize(
+    "make", [lambda x: x.argmax(1), lambda x: x.argmin(-1), lambda x: x[0].long().clamp(0, 2)]
+)
+def test_ids_from_an_op_with_bounds_are_checked_without_waiting(card, make):
+    ids, before = make(9 * engine.eye(3).cuda() - 1), card.waits
+    F.embedding(ids, engine.eye(3).cuda())
+    assert card.waits == before
+    with pytest.raises(IndexError):
+        F.embedding(ids, engine.eye(1).cuda())
+
+
 def test_good_ids_among_bad_ones_are_accepted(gpu):
     ids = engine.tensor([1, 0, 99]).cuda()[:2]
     assert F.embedding(ids, engine.eye(2).cuda()).tolist() == [[0, 1], [1, 0]]

@@ -76,24 +76,45 @@ def mlp(outputs, *middle):
 
 def vae():
     return document(
-        RING, Adam(0.01), {"decoder": mlp(2)},
-        x=L.Input(), fc=L.Linear(4), split=L.Split(), eps=L.Noise(),
+        RING,
+        Adam(0.01),
+        {"decoder": mlp(2)},
+        x=L.Input(),
+        fc=L.Linear(4),
+        split=L.Split(),
+        eps=L.Noise(),
         z=(L.Formula("mu + exp(0.5 * logvar) * eps"), "split", "split.output2", "eps"),
-        decoder=L.Block("decoder"), error=L.MSELoss("input", summed=True),
-        kl=(L.FormulaLoss("(mu^2 + exp(v) - 1 - v) / 2", coefficient=0.5, summed=True), "split", "split.output2"),
+        decoder=L.Block("decoder"),
+        error=L.MSELoss("input", summed=True),
+        kl=(
+            L.FormulaLoss("(mu^2 + exp(v) - 1 - v) / 2", coefficient=0.5, summed=True),
+            "split",
+            "split.output2",
+        ),
         samples=(L.Generate(), "decoder", "z"),
-    )  # fmt: skip
+    )
 
 
 def gan():
     loss = L.BCEWithLogitsLoss()
     graph = document(
-        RING, Adam(0.01, 0.5), {"generator": mlp(2, L.BatchNorm1d()), "critic": mlp(1, L.Dropout(0.2))},
-        x=L.Input(), critic=L.Block("critic"), one=L.Constant(), real=(loss, "critic", "one"),
-        noise=L.Noise("3"), generator=L.Block("generator"), detach=L.Detach(), critic2="critic",
-        zero=L.Constant(0.0), fake=(loss, "critic2", "zero"), critic3=("critic", "generator"),
-        fool=(loss, "critic3", "one"), samples=(L.Generate(), "generator"),
-    )  # fmt: skip
+        RING,
+        Adam(0.01, 0.5),
+        {"generator": mlp(2, L.BatchNorm1d()), "critic": mlp(1, L.Dropout(0.2))},
+        x=L.Input(),
+        critic=L.Block("critic"),
+        one=L.Constant(),
+        real=(loss, "critic", "one"),
+        noise=L.Noise("3"),
+        generator=L.Block("generator"),
+        detach=L.Detach(),
+        critic2="critic",
+        zero=L.Constant(0.0),
+        fake=(loss, "critic2", "zero"),
+        critic3=("critic", "generator"),
+        fool=(loss, "critic3", "one"),
+        samples=(L.Generate(), "generator"),
+    )
     return with_objectives(
         graph, ("critic", "real fake", ""), ("generator", "fool", "", RMSprop(0.02))
     )
@@ -123,11 +144,23 @@ def siamese():
 
 def seq2seq(decoder, encoder):
     return document(
-        DIGITS, Adam(0.01), x=L.Input(), embed=L.Embedding(8), encoder=(encoder, "embed", "ids=x"),
-        y=L.Input("y"), shift=L.ShiftRight(), embed2=L.Embedding(8),
-        decoder=(decoder, "embed2", "encoder", *(["shift", "x"] if "memory" in decoder.inputs else ["x"])),
-        fc=L.Linear(10), loss=L.CrossEntropyLoss(),
-    )  # fmt: skip
+        DIGITS,
+        Adam(0.01),
+        x=L.Input(),
+        embed=L.Embedding(8),
+        encoder=(encoder, "embed", "ids=x"),
+        y=L.Input("y"),
+        shift=L.ShiftRight(),
+        embed2=L.Embedding(8),
+        decoder=(
+            decoder,
+            "embed2",
+            "encoder",
+            *(["shift", "x"] if "memory" in decoder.inputs else ["x"]),
+        ),
+        fc=L.Linear(10),
+        loss=L.CrossEntropyLoss(),
+    )
 
 
 def recurrent_seq2seq(layer, *states):
@@ -147,18 +180,30 @@ def masks(*end):
 def wide_blocks():
     """A repeated block with two outputs and a third input, and a block with no input."""
     mix = network(
-        a=L.Input(), b=L.Input("b"), c=L.Input("c"), gate=(L.Linear(None), "c"), scale=L.Parameter("3"),
-        sum=(L.Formula("tanh(a + b * gate) * scale"), "a", "b", "gate", "scale"), first=L.Output(),
+        a=L.Input(),
+        b=L.Input("b"),
+        c=L.Input("c"),
+        gate=(L.Linear(None), "c"),
+        scale=L.Parameter("3"),
+        sum=(L.Formula("tanh(a + b * gate) * scale"), "a", "b", "gate", "scale"),
+        first=L.Output(),
         second=(L.Output("second"), "a"),
-    )  # fmt: skip
+    )
     source = network(noise=L.Noise(), fc=L.Linear(3), output=L.Output())
     use = L.Block("mix", 2).with_ports(*mix.block_ports)
     return document(
-        Pairs(), None, {"mix": mix, "source": source},
-        x=L.Input(), other=L.Input("other"), source=L.Block("source").with_ports(*source.block_ports),
-        mix=(use, "x", "source", "other"), again=("mix", "mix.second", "mix", "x"),
-        join=(L.Concat(), "again", "again.second"), fc=L.Linear(2), loss=L.CrossEntropyLoss(),
-    )  # fmt: skip
+        Pairs(),
+        None,
+        {"mix": mix, "source": source},
+        x=L.Input(),
+        other=L.Input("other"),
+        source=L.Block("source").with_ports(*source.block_ports),
+        mix=(use, "x", "source", "other"),
+        again=("mix", "mix.second", "mix", "x"),
+        join=(L.Concat(), "again", "again.second"),
+        fc=L.Linear(2),
+        loss=L.CrossEntropyLoss(),
+    )
 
 
 _PADDED = {"padding_idx": 3, "nhead": 2}
@@ -168,8 +213,13 @@ GRAPHS = {
     "conditional wgan": conditional_wgan(),
     "siamese": siamese(),
     "diffusion": document(
-        RING, x=L.Input(), diffuse=L.AddNoise(5, 0.01, 0.5), time=(L.Embedding(3), "diffuse.level"),
-        join=(L.Concat(), "diffuse", "time"), fc=L.Linear(2), loss=(L.MSELoss(), "fc", "diffuse.noise"),
+        RING,
+        x=L.Input(),
+        diffuse=L.AddNoise(5, 0.01, 0.5),
+        time=(L.Embedding(3), "diffuse.level"),
+        join=(L.Concat(), "diffuse", "time"),
+        fc=L.Linear(2),
+        loss=(L.MSELoss(), "fc", "diffuse.noise"),
         samples=(L.Generate("denoising"), "fc"),
     ),
     "denoising autoencoder": document(
@@ -178,41 +228,78 @@ GRAPHS = {
     "padded layers": seq2seq(
         L.TransformerDecoderLayer(causal=True, **_PADDED), L.TransformerEncoderLayer(**_PADDED)
     ),
-    "padded stacks": seq2seq(L.TransformerDecoder(causal=True, **_PADDED), L.TransformerEncoder(**_PADDED)),
-    "padded attention": seq2seq(L.CrossAttention(padding_idx=3), L.MultiheadAttention(padding_idx=3)),
+    "padded stacks": seq2seq(
+        L.TransformerDecoder(causal=True, **_PADDED), L.TransformerEncoder(**_PADDED)
+    ),
+    "padded attention": seq2seq(
+        L.CrossAttention(padding_idx=3), L.MultiheadAttention(padding_idx=3)
+    ),
     "lstm states": recurrent_seq2seq(L.LSTM(5, num_layers=2), "h", "c"),
     "lstm cell state": recurrent_seq2seq(L.LSTM(5), "c"),
     "gru state": recurrent_seq2seq(L.GRU(5), "h"),
     "last state": document(
-        SEQUENCES, x=L.Input(), rnn=L.RNN(3, bidirectional=True), fc=(L.Linear(1), "rnn.h_n"), loss=L.MSELoss()
+        SEQUENCES,
+        x=L.Input(),
+        rnn=L.RNN(3, bidirectional=True),
+        fc=(L.Linear(1), "rnn.h_n"),
+        loss=L.MSELoss(),
     ),
     "masks": masks(L.CrossEntropyLoss(label_smoothing=0.1)),
     "masks, one-hot": masks(L.BCEWithLogitsLoss()),
     "masks, log-probabilities": masks(L.LogSoftmax(), L.NLLLoss(summed=True)),
     "wide blocks": wide_blocks(),
     "tied in a row": document(
-        RING, x=L.Input(), fc=L.Linear(2), act=L.Tanh(), fc2="fc", act2=L.Tanh(), fc3="fc",
+        RING,
+        x=L.Input(),
+        fc=L.Linear(2),
+        act=L.Tanh(),
+        fc2="fc",
+        act2=L.Tanh(),
+        fc3="fc",
         loss=L.MSELoss("input"),
     ),
     "three tasks": document(
-        Pairs(), x=L.Input(), fc=L.Linear(6), act=L.Tanh(), split=L.Split(3), first=L.CrossEntropyLoss(),
-        age=L.Input("age"), years=(L.Slice(), "split.output2"), second=(L.HuberLoss(coefficient=2.0), "years", "age"),
-        label=L.Input("class"), scores=(L.Linear(3), "split.output3"), third=(L.CrossEntropyLoss(), "scores", "label"),
+        Pairs(),
+        x=L.Input(),
+        fc=L.Linear(6),
+        act=L.Tanh(),
+        split=L.Split(3),
+        first=L.CrossEntropyLoss(),
+        age=L.Input("age"),
+        years=(L.Slice(), "split.output2"),
+        second=(L.HuberLoss(coefficient=2.0), "years", "age"),
+        label=L.Input("class"),
+        scores=(L.Linear(3), "split.output3"),
+        third=(L.CrossEntropyLoss(), "scores", "label"),
     ),
-    "formula loss": document(SEQUENCES, x=L.Input(), flat=L.Flatten(), fc=L.Linear(1), loss=L.FormulaLoss()),
+    "formula loss": document(
+        SEQUENCES, x=L.Input(), flat=L.Flatten(), fc=L.Linear(1), loss=L.FormulaLoss()
+    ),
     "learned loss weight": document(
-        Pairs(), x=L.Input(), fc=L.Linear(3), frozen=L.FormulaLoss("a * (x - target) ** 2", "a=2", target="input", frozen=True),
-        size=(L.Formula("sqrt(sum(x * x))"), "fc"), pull=L.ContrastiveLoss(coefficient=0.5, summed=True),
+        Pairs(),
+        x=L.Input(),
+        fc=L.Linear(3),
+        frozen=L.FormulaLoss("a * (x - target) ** 2", "a=2", target="input", frozen=True),
+        size=(L.Formula("sqrt(sum(x * x))"), "fc"),
+        pull=L.ContrastiveLoss(coefficient=0.5, summed=True),
         labelled=(L.FormulaLoss("exp(-s) * (x - target) ** 2 + s", "s=0.5"), "size"),
     ),
     "sources": document(
-        SEQUENCES, x=L.Input(), weight=L.Parameter("2, 3"), product=(L.MatMul(), "x", "weight"),
-        half=L.Constant(0.5, "6, 1"), scaled=(L.Multiply(), "product", "half"),
-        fixed=L.Parameter("6", init="ones", frozen=True), row=(L.MatMul(), "fixed", "scaled"),
-        column=(L.MatMul(), "scaled", "row"), fc=L.Linear(1), loss=L.MSELoss(),
-        learned=L.Parameter(), teacher=(L.MSELoss(), "fc", "learned"),
+        SEQUENCES,
+        x=L.Input(),
+        weight=L.Parameter("2, 3"),
+        product=(L.MatMul(), "x", "weight"),
+        half=L.Constant(0.5, "6, 1"),
+        scaled=(L.Multiply(), "product", "half"),
+        fixed=L.Parameter("6", init="ones", frozen=True),
+        row=(L.MatMul(), "fixed", "scaled"),
+        column=(L.MatMul(), "scaled", "row"),
+        fc=L.Linear(1),
+        loss=L.MSELoss(),
+        learned=L.Parameter(),
+        teacher=(L.MSELoss(), "fc", "learned"),
     ),
-}  # fmt: skip
+}
 
 ALL_LAYERS = [
     node.layer for case in (*CASES.values(), *GRAPHS.values()) for node in case.graph.nodes

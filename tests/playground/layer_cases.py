@@ -129,10 +129,12 @@ def _cases():
     ):  # fmt: skip
         yield sequence(layer)
     for layer in (
-        L.CrossAttention(2, dropout=0.2, bias=False), L.MultiheadAttention(), L.TransformerDecoderLayer(**transformer),
+        L.CrossAttention(2, dropout=0.2, bias=False),
+        L.MultiheadAttention(),
+        L.TransformerDecoderLayer(**transformer),
         L.TransformerDecoder(num_layers=3, **transformer),
         L.Transformer(num_layers=1, **transformer),
-    ):  # fmt: skip
+    ):
         yield sequence(L.AvgPool1d(), layer, skip=2)
     for cell in (
         L.RNNCell(nonlinearity="relu", **stateful),

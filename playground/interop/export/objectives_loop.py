@@ -1,4 +1,4 @@
-"""The training loop of any network: named fields, several losses, and objectives that take turns."""
+"""The training loop of any network: named fields, several losses, and objectives in turn."""
 
 from functools import cached_property
 

@@ -35,7 +35,7 @@ def _numbered(prefix: str, values: Iterable[tuple[str, Tensor]]) -> Expected:
 
 
 class Reference:
-    """The app's side of a verification. Call its methods in order, since some change the network."""
+    """The app's side of a verification. Some methods change the network: call them in order."""
 
     def __init__(self, plan: Plan, weights: Arrays) -> None:
         self.trainer = Trainer(plan, recording=False)
@@ -126,7 +126,7 @@ class Reference:
         return results
 
     def train(self) -> tuple[Expected, Expected, Expected, float]:
-        """The first step's losses and gradients, the weights after `STEPS`, and their largest change."""
+        """The first losses and gradients, the weights after `STEPS`, and their largest change."""
         plan, runtime = self._plan, self._runtime
         net, specs = verify_runner.disable_dropout(runtime.net), (*plan.parameters, *plan.buffers)
         layers = {spec.name: plan.qualified_name(spec.path) for spec in specs}

@@ -171,7 +171,7 @@ class Program:
 
     @cached_property
     def inference(self) -> PlannedGraph:
-        """What an exported network computes: its heads, or else its samples or its losses' inputs."""
+        """What an export computes: the heads, or else the samples or the losses' inputs."""
         if self.sampler and not self.heads:
             return self.sampler.graph
         losses = [head.loss for head in self.heads] or self.losses

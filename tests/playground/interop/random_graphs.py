@@ -41,9 +41,11 @@ _GENERAL = [
     L.Formula("softplus(u) - cos(v) * erf(w)"), L.MatMul(transpose=True),
 ]  # fmt: skip
 _LOSSES = [
-    L.FormulaLoss("x ** 2", coefficient=0.1), L.FormulaLoss("softplus(c * x)", "c=0.5", summed=True),
-    L.MSELoss(coefficient=0.5), L.SmoothL1Loss(summed=True),
-]  # fmt: skip
+    L.FormulaLoss("x ** 2", coefficient=0.1),
+    L.FormulaLoss("softplus(c * x)", "c=0.5", summed=True),
+    L.MSELoss(coefficient=0.5),
+    L.SmoothL1Loss(summed=True),
+]
 
 
 def _random_port(rng, graph, ids):

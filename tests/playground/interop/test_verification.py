@@ -97,13 +97,14 @@ FORKED = Document(
         ("vae", "self.eps = NoiseSource(2)", "self.eps = NoiseSource(2, uniform=True)", "eps"),
         ("gan", "RMSprop(parameters, lr=0.02)", "RMSprop(parameters, lr=0.03)", "critic.fc1"),
         ("diffusion", "x - beta /", "x + beta /", "samples"),
-        ("lstm states", "ids[:, step] =", "ids[:, 0] =", "loss"),
+        ("lstm states", "scores[-1].argmax", "scores[-1].argmin", "loss"),
     ],
 )
 def test_a_fault_in_the_script_of_a_general_graph_is_found(name, old, new, layer, tmp_path):
     trainer = trained(GRAPHS[name], 30)
     export_project(tmp_path, trainer.plan, trainer.runtime.weights(), ExportOptions(TORCH))
-    assert old in (text := (tmp_path / "model.py").read_text("utf-8"))
+    text = (tmp_path / "model.py").read_text("utf-8")
+    assert old in text
     (tmp_path / "model.py").write_text(text.replace(old, new), "utf-8")
     result = verify(tmp_path, trainer.plan, trainer.runtime.weights(), TORCH, run_in_process)
     assert (result.outcome, result.layer) == (VerificationStatus.DIFFERS, layer)

@@ -42,11 +42,23 @@ def random_text(rng, depth):
     function = rng.choice(
         ["sin", "cos", "erf", "tanh", "sigmoid", "relu", "softplus", "abs", "sign"]
     )
-    return rng.choice([
-        f"{a} {sign} {b}", f"({a} {sign} {b})", f"{number} {sign} {a}", f"{a} {sign} {number}",
-        f"-{a}", f"({a}) ** 2", f"2 ** -tanh({a})", f"{a} / (1 + exp({b}))", f"{function}({a})",
-        f"log(1 + sqrt(abs({a})))", f"min({a}, {b})", f"max({a}, {b})", f"where({a} > {b}, {c}, {number})",
-    ])  # fmt: skip
+    return rng.choice(
+        [
+            f"{a} {sign} {b}",
+            f"({a} {sign} {b})",
+            f"{number} {sign} {a}",
+            f"{a} {sign} {number}",
+            f"-{a}",
+            f"({a}) ** 2",
+            f"2 ** -tanh({a})",
+            f"{a} / (1 + exp({b}))",
+            f"{function}({a})",
+            f"log(1 + sqrt(abs({a})))",
+            f"min({a}, {b})",
+            f"max({a}, {b})",
+            f"where({a} > {b}, {c}, {number})",
+        ]
+    )
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -66,15 +78,21 @@ def test_a_formula_and_its_typeset_form_give_what_python_does(seed):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("sum(image) + mean(row)", lambda image, row: image.sum((1, 2, 3))[:, None] + row.mean(1, keepdims=True)),
+        (
+            "sum(image) + mean(row)",
+            lambda image, row: image.sum((1, 2, 3))[:, None] + row.mean(1, keepdims=True),
+        ),
         ("image - mean(image)", lambda image, row: image - image.mean((1, 2, 3), keepdims=True)),
         ("image * sum(row)", lambda image, row: image * row.sum(1).reshape(-1, 1, 1, 1)),
         ("where(0 <= row, 1, -1)", lambda image, row: np.sign(row)),
         ("min(2, max(row, -0.1))", lambda image, row: row.clip(-0.1, 2)),
         (" row^2 − 2·row² × pi\n", lambda image, row: row**2 - 2 * row**2 * math.pi),
-        ("-row^2 + ln(2) * σ(row)", lambda image, row: -(row**2) + math.log(2) / (1 + np.exp(-row))),
+        (
+            "-row^2 + ln(2) * σ(row)",
+            lambda image, row: -(row**2) + math.log(2) / (1 + np.exp(-row)),
+        ),
     ],
-)  # fmt: skip
+)
 def test_reductions_broadcasting_and_other_spellings(text, expected):
     rng = np.random.default_rng(0)
     arrays = {"image": rng.normal(size=(2, 3, 4, 4)), "row": rng.normal(size=(2, 5))}
@@ -115,11 +133,29 @@ def test_a_mistake_is_marked_where_it_stands(text, marked, complaint):
 @pytest.mark.parametrize(
     "text",
     [
-        "__import__('os').mkdir('ran')", "open('ran', 'w')", "x.__class__", "x[0]", "[x]", "'x'",
-        "(lambda: x)()", "exp(*x)", "exp(x=x)", "(y := x)", "f'{x}'", "x if x else x", "x; x",
-        "[x for x in x]", "x @ x", "x % 2", "not x", "True * x", "1j * x", "await x", "x\nimport os",
+        "__import__('os').mkdir('ran')",
+        "open('ran', 'w')",
+        "x.__class__",
+        "x[0]",
+        "[x]",
+        "'x'",
+        "(lambda: x)()",
+        "exp(*x)",
+        "exp(x=x)",
+        "(y := x)",
+        "f'{x}'",
+        "x if x else x",
+        "x; x",
+        "[x for x in x]",
+        "x @ x",
+        "x % 2",
+        "not x",
+        "True * x",
+        "1j * x",
+        "await x",
+        "x\nimport os",
     ],
-)  # fmt: skip
+)
 def test_nothing_but_arithmetic_is_accepted(text, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(TextError):

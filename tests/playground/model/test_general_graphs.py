@@ -75,7 +75,8 @@ def test_each_half_of_a_gan_finds_its_objective_in_either_order(order):
 def test_a_layer_that_two_objectives_reach_alike_is_not_given_to_either_in_silence():
     undetached = without(GAN, "detach")
     assert (
-        "generator could be trained by critic or by generator. Choose its objective, or put a Detach in the way of one.",
+        "generator could be trained by critic or by generator. "
+        "Choose its objective, or put a Detach in the way of one.",
         True,
     ) in messages(undetached)
     for name, index in (("critic3", 0), ("generator", 1)):
@@ -106,20 +107,94 @@ def test_adding_an_objective_gives_it_the_last_loss_and_removing_it_undoes_that(
     ("document", "message", "blocking"),
     [
         (without(GAN, "fool"), "generator has no loss.", True),
-        (with_objectives(VAE, ("a", "error", "fc decoder"), ("b", "kl", "")), "b has nothing to train", True),
-        (document(RING, x=L.Input(), fc=L.Linear(4), cut=L.Detach(), fc2=L.Linear(8), loss=L.CrossEntropyLoss()), "fc gets no gradient from any loss", False),
-        (document(RING, x=L.Input(), fc=L.Linear(8), cut=L.Detach(), loss=L.CrossEntropyLoss()), "loss has nothing to train", True),
-        (document(RING, x=L.Input(), fc=L.Linear(8), act=L.Tanh(), fc2="fc", loss=L.CrossEntropyLoss()), "fc2 is tied to fc, which gets 2 from x, but gets 8 from act.", True),
-        (document(RING, y=L.Input("y"), flat=L.Flatten(), fc=L.Linear(2), loss=L.MSELoss("input")), "flat needs numbers but gets an id from y. Insert Embedding.", True),
-        (document(RING, y=L.Input("y"), embed=L.Embedding(8), loss=L.CrossEntropyLoss()), "loss scores an output that reads its own target", False),
-        (document(DIGITS, y=L.Input("y"), embed=L.Embedding(10), loss=L.CrossEntropyLoss()), "Put ShiftRight before", False),
-        (changed(GRAPHS["padded layers"], edits.set_layer, "decoder", layer=L.TransformerDecoderLayer()), "decoder sees the tokens that it is to predict. Make it causal.", False),
-        (changed(VAE, lambda g, z, s: edits.remove(g, wires=[Wire(Port(z, "output"), Port(s, "latent"))]), "z", "samples"), "Wire its latent port.", False),
-        (changed(GRAPHS["diffusion"], edits.set_layer, "samples", layer=L.Generate()), "follows diffuse, and so should denoise", False),
-        (changed(GAN, edits.set_layer, "samples", layer=L.Generate("denoising")), "only denoise after an AddNoise", False),
-        (changed(GAN, lambda g, a, b: edits.connect(g, Port(a, "output"), Port(b, "input")), "noise", "samples"), "needs 2 numbers, as in Ring, but gets 3", False),
+        (
+            with_objectives(VAE, ("a", "error", "fc decoder"), ("b", "kl", "")),
+            "b has nothing to train",
+            True,
+        ),
+        (
+            document(
+                RING,
+                x=L.Input(),
+                fc=L.Linear(4),
+                cut=L.Detach(),
+                fc2=L.Linear(8),
+                loss=L.CrossEntropyLoss(),
+            ),
+            "fc gets no gradient from any loss",
+            False,
+        ),
+        (
+            document(RING, x=L.Input(), fc=L.Linear(8), cut=L.Detach(), loss=L.CrossEntropyLoss()),
+            "loss has nothing to train",
+            True,
+        ),
+        (
+            document(
+                RING, x=L.Input(), fc=L.Linear(8), act=L.Tanh(), fc2="fc", loss=L.CrossEntropyLoss()
+            ),
+            "fc2 is tied to fc, which gets 2 from x, but gets 8 from act.",
+            True,
+        ),
+        (
+            document(
+                RING, y=L.Input("y"), flat=L.Flatten(), fc=L.Linear(2), loss=L.MSELoss("input")
+            ),
+            "flat needs numbers but gets an id from y. Insert Embedding.",
+            True,
+        ),
+        (
+            document(RING, y=L.Input("y"), embed=L.Embedding(8), loss=L.CrossEntropyLoss()),
+            "loss scores an output that reads its own target",
+            False,
+        ),
+        (
+            document(DIGITS, y=L.Input("y"), embed=L.Embedding(10), loss=L.CrossEntropyLoss()),
+            "Put ShiftRight before",
+            False,
+        ),
+        (
+            changed(
+                GRAPHS["padded layers"],
+                edits.set_layer,
+                "decoder",
+                layer=L.TransformerDecoderLayer(),
+            ),
+            "decoder sees the tokens that it is to predict. Make it causal.",
+            False,
+        ),
+        (
+            changed(
+                VAE,
+                lambda g, z, s: edits.remove(g, wires=[Wire(Port(z, "output"), Port(s, "latent"))]),
+                "z",
+                "samples",
+            ),
+            "Wire its latent port.",
+            False,
+        ),
+        (
+            changed(GRAPHS["diffusion"], edits.set_layer, "samples", layer=L.Generate()),
+            "follows diffuse, and so should denoise",
+            False,
+        ),
+        (
+            changed(GAN, edits.set_layer, "samples", layer=L.Generate("denoising")),
+            "only denoise after an AddNoise",
+            False,
+        ),
+        (
+            changed(
+                GAN,
+                lambda g, a, b: edits.connect(g, Port(a, "output"), Port(b, "input")),
+                "noise",
+                "samples",
+            ),
+            "needs 2 numbers, as in Ring, but gets 3",
+            False,
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_mistake_is_named(document, message, blocking):
     assert [kind for text, kind in messages(document) if message in text] == [blocking]
 
