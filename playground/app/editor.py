@@ -8,13 +8,13 @@ from playground.errors import UserError
 from playground.layers import Layer
 from playground.model import blocks, edits, fragments
 from playground.model.document import Document, Graph, Node, NodePath, Port, Scope, Wire
-from playground.model.editing import grouping, insertion, palette
+from playground.model.editing import grouping, insertion, palette, roles
 from playground.model.editing.insertion import InsertionPoint
 from playground.model.editing.selection import Selection
 from playground.model.editing.undo import UndoStack
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
-from playground.model.layout.placement import Point
+from playground.model.layout.grid import Point
 from playground.model.planning.plan import Problem
 from playground.model.planning.planned import PlannedNode
 from playground.model.planning.planner import make_plan
@@ -72,16 +72,16 @@ class Editor:
 
     def missing_input(self, node: Node) -> Port | None:
         """The node's first required input port that has no wire."""
-        ports = (Port(node.id, name) for name in node.layer.required_inputs)
-        return next((port for port in ports if port not in self.graph.sources), None)
+        return next(iter(insertion.missing_inputs(self.graph, node)), None)
 
     def insertion_point(self) -> InsertionPoint:
         """Where `append` puts a layer."""
+        return self._selected_point() or insertion.end_of_chain(self.graph)
+
+    def _selected_point(self) -> InsertionPoint | None:
         if self.selected_node:
             return InsertionPoint.after(self.graph, self.selected_node)
-        if len(self.selection.wires) == 1:
-            return InsertionPoint.on(*self.selection.wires)
-        return insertion.end_of_chain(self.graph)
+        return InsertionPoint.on(*self.selection.wires) if len(self.selection.wires) == 1 else None
 
     def palette(self) -> list[palette.PaletteEntry]:
         return palette.entries(self.document, self.library_blocks, self.scope)
@@ -114,7 +114,7 @@ class Editor:
         except UserError as error:
             self.refused.emit(str(error))
             return False
-        self.commit(document)
+        self.commit(placement.fit_card_heights(self.document, document))
         return True
 
     def undo(self) -> None:
@@ -157,11 +157,12 @@ class Editor:
 
     # Edits. Each is one undo step.
 
-    def append(self, fragment: Fragment) -> None:
-        """Add a layer after the selected node, on the selected wire, or else at the chain's end."""
+    def append(self, fragment: Fragment, point: InsertionPoint | None = None) -> None:
+        """Add a layer at `point`, after the selected node, on the selected wire, or at the end."""
+        point = point or self._selected_point()
         try:
             document, id = insertion.append(
-                self.document, self.scope, fragment, self.insertion_point()
+                self.document, self.scope, fragment, point, self.selected_node
             )
         except UserError as error:
             self.refused.emit(str(error))
@@ -260,6 +261,7 @@ class Editor:
 
     def _replan(self, path: NodePath | None = None) -> None:
         self.plan = make_plan(self.document)
+        self.objective_indices = roles.objective_indices(self.plan)
         self._problems: dict[NodePath, list[Problem]] = defaultdict(list)
         for problem in self.plan.problems:
             for depth in range(len(problem.path)):

@@ -4,13 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from playground.errors import UserError
-from playground.layers import Generate, Input, Layer, Loss, Output, ValueType
+from playground.layers import Constant, Generate, Input, Layer, Loss, Output, ValueType
 from playground.layers.base import MAX_PORTS, numbered_ports
+from playground.layers.loss import TARGET_PORT
 from playground.model import blocks, edits, fragments
 from playground.model.document import Document, Graph, Node, Port, Scope, Wire
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
-from playground.model.layout.placement import Point
+from playground.model.layout.grid import PITCH_X, Point
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,11 @@ class InsertionPoint:
         """The point between a node and all that it feeds. For a loss, the point before it."""
         if not node.layer.outputs:
             return cls.before(graph, node.input_port)
-        return cls(node.output_port, graph.targets_of(node.output_port))
+        return cls.after_port(graph, node.output_port)
+
+    @classmethod
+    def after_port(cls, graph: Graph, source: Port) -> "InsertionPoint":
+        return cls(source, graph.targets_of(source))
 
     def accepts(self, layer: Layer) -> bool:
         """Whether a layer has the ports that it would need here."""
@@ -94,28 +99,33 @@ def _position_near(graph: Graph, point: InsertionPoint, fragment: Fragment) -> P
     if point.source is None and not point.targets:
         return placement.find_free_position(graph, fragment.graph, placement.top_left(graph.nodes))
     node = graph.by_id[(point.source or point.targets[0]).node]
-    wanted = node.x + (placement.PITCH_X if point.source else -placement.PITCH_X), node.y
+    wanted = node.x + (PITCH_X if point.source else -PITCH_X), node.y
     is_on_wire = point.source and point.targets
     return wanted if is_on_wire else placement.find_free_position(graph, fragment.graph, wanted)
 
 
 def append(
-    document: Document, scope: Scope, fragment: Fragment, point: InsertionPoint | None = None
+    document: Document,
+    scope: Scope,
+    fragment: Fragment,
+    point: InsertionPoint | None = None,
+    selected: Node | None = None,
 ) -> tuple[Document, int]:
     """Add a layer at `point`, or at the end of the chain. Returns the document and the node's id.
 
-    A layer without inputs feeds a loose start, if any. A loss replaces the one that `point` leads
-    to, or else the only one. After a loose end, it is added to the others.
+    A layer without inputs feeds a free port of the `selected` node, and never replaces a wire. A
+    loss replaces the one that `point` leads to, or else the only one. After a loose end, it is
+    added to the others.
     """
     graph, layer = document.graph_of(scope), fragment.graph.nodes[0].layer
     if not layer.inputs:
-        starts = graph.loose_starts()[:1]
-        point = InsertionPoint(None, tuple(node.input_port for node in starts))
-    elif isinstance(layer, Loss) and (old := _replaced_loss(graph, point)):
+        point = InsertionPoint(None, _ports_to_feed(graph, layer, selected)[:1])
+    elif isinstance(layer, Loss) and (old := _replaced_loss(graph, layer, point)):
         loss = _replacement_loss(old.layer, layer)
         return blocks.edit(document, scope, lambda g: edits.set_layer(g, old.id, loss)), old.id
     elif not layer.outputs:
         has_end = graph.find(Loss, Output) is not None
+        point = point or (end_of_chain(graph) if isinstance(layer, Generate) else None)
         source = point.source if point and (has_end or not point.targets) else None
         point = InsertionPoint(source or _loose_end(graph))
     elif point is None or not point.accepts(layer):
@@ -123,12 +133,36 @@ def append(
     return insert(document, scope, fragment, point), graph.next_id
 
 
-def _replaced_loss(graph: Graph, point: InsertionPoint | None) -> Node | None:
+def missing_inputs(graph: Graph, node: Node) -> tuple[Port, ...]:
+    """The node's required input ports that have no wire."""
+    wired = graph.wired_inputs(node.id)
+    return tuple(Port(node.id, name) for name in node.layer.required_inputs if name not in wired)
+
+
+def free_target(graph: Graph, node: Node) -> tuple[Port, ...]:
+    """A loss's target port, if it has one with no wire."""
+    is_free = TARGET_PORT in node.layer.inputs and TARGET_PORT not in graph.wired_inputs(node.id)
+    return (Port(node.id, TARGET_PORT),) if is_free and isinstance(node.layer, Loss) else ()
+
+
+def _ports_to_feed(graph: Graph, layer: Layer, selected: Node | None) -> tuple[Port, ...]:
+    """The free ports that a new layer without inputs might be meant for, the likeliest first."""
+    missing = missing_inputs(graph, selected) if selected else ()
+    target = free_target(graph, selected) if selected else ()
+    if isinstance(layer, Input):
+        starts = (node.input_port for node in graph.loose_starts())
+        return (*starts, *missing) if graph.find(Input) is None else (*missing, *starts, *target)
+    return target + missing if isinstance(layer, Constant) else missing
+
+
+def _replaced_loss(graph: Graph, new: Loss, point: InsertionPoint | None) -> Node | None:
     losses = [node for node in graph.nodes if isinstance(node.layer, Loss)]
     if point and point.source and not point.targets:
         return None
     targeted = [node for node in losses if point and node.input_port in point.targets]
-    return next(iter(targeted or (losses if len(losses) == 1 else ())), None)
+    # A loss with no target, such as a KL divergence, is a further term and not a substitute.
+    is_substitute = len(losses) == 1 and TARGET_PORT in new.inputs
+    return next(iter(targeted or (losses if is_substitute else ())), None)
 
 
 def _replacement_loss(old: Layer, new: Loss) -> Loss:
@@ -203,7 +237,7 @@ def use_again(document: Document, scope: Scope, ids: Collection[int]) -> Documen
     for copy, original in enumerate(fragment.graph.nodes, graph.next_id):
         if edits.can_tie(original.layer):
             tied = edits.tie(tied, copy, original.id)
-    return added.with_graph(scope, tied)
+    return placement.make_room(document, added.with_graph(scope, tied))
 
 
 def delete(

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from playground.errors import UserError
 from playground.layers import Block, Layer
+from playground.layers.custom import FormulaLayer
 from playground.model import edits
 from playground.model.editing import palette
 from playground.model.editing.palette import PaletteEntry
@@ -23,8 +24,10 @@ def search(entries: Sequence[PaletteEntry], line: str) -> list[PaletteEntry]:
 
     A bare number goes to the next setting in the form's order. A card's caption can be typed too:
     3×3 for a kernel, /2 for a stride and ×2 for repeats. Raises `UserError` if entries are found
-    but none accepts the settings.
+    but none accepts the settings. A formula follows its layer's full name, as it stands.
     """
+    if formula := _parse_formula(entries, line):
+        return [formula]
     words = [word.rstrip(",") for word in re.sub(r"\s*=\s*", "=", line.replace("·", " ")).split()]
     words = list(filter(None, words))
     start = next((i for i, w in enumerate(words) if i and _ARGUMENT.fullmatch(w)), len(words))
@@ -42,6 +45,26 @@ def search(entries: Sequence[PaletteEntry], line: str) -> list[PaletteEntry]:
     return matches
 
 
+def _parse_formula(entries: Sequence[PaletteEntry], line: str) -> PaletteEntry | None:
+    """Parse a line such as "formula loss (a - b)**2 weight=0.1", if it is one."""
+    formulas = {
+        name.replace(" ", "").casefold(): entry
+        for entry in entries
+        if isinstance(layer := entry.fragment.graph.nodes[0].layer, FormulaLayer)
+        for name in (entry.title, *layer.aliases)
+    }
+    words = line.split()
+    count = next((n for n in (2, 1) if "".join(words[:n]).casefold() in formulas), len(words))
+    if count >= len(words):
+        return None
+    entry, text = formulas["".join(words[:count]).casefold()], words[count:]
+    arguments: list[str] = []
+    flags = [x.name for x in entry.fragment.graph.nodes[0].layer.settings() if x.type is bool]
+    while len(text) > 1 and (text[-1] in flags or re.fullmatch(r"\w+=[^=].*", text[-1])):
+        arguments.insert(0, text.pop())
+    return _apply_arguments(entry, [f"expression={' '.join(text)}", *arguments])
+
+
 def _apply_arguments(entry: PaletteEntry, arguments: Sequence[str]) -> PaletteEntry:
     (node,) = entry.fragment.graph.nodes
     layer = node.layer
@@ -50,7 +73,8 @@ def _apply_arguments(entry: PaletteEntry, arguments: Sequence[str]) -> PaletteEn
     if bare and settings and settings[0].pattern:  # A list of sizes may hold spaces.
         arguments = [" ".join(bare), *arguments[len(bare) :]]
     for position, argument in enumerate(arguments):
-        name, _, text = _expand_argument(argument, settings).rpartition("=")
+        *names, text = _expand_argument(argument, settings).split("=", 1)
+        name = "".join(names)
         choices = _matching_settings(settings, name) if name else settings[position : position + 1]
         if not choices:
             known = ", ".join(setting.name for setting in settings) or "no settings"

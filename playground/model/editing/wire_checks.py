@@ -3,9 +3,10 @@
 from enum import IntEnum
 
 from playground.errors import UserError
-from playground.layers import Block, Input, Layer, Loss, Output, ShapeError, TensorSpec
+from playground.layers import Block, Constant, Input, Layer, Loss, Output, ShapeError, TensorSpec
 from playground.model import blocks, edits
 from playground.model.document import NodePath, Port, Wire
+from playground.model.editing.insertion import free_target
 from playground.model.planning.plan import Plan
 from playground.model.planning.planner import check_ids, make_plan
 
@@ -47,6 +48,19 @@ class WireChecker:
             port: WireVerdict.REFUSED if port.node in looping else self._check(self.wire(port))
             for port in ports
         }
+
+    def likely_ports(self, id: int) -> list[Port]:
+        """The ports that a wire might be meant for if it is dropped on a node's body.
+
+        Rare ports must be aimed at, except that a constant is the target of a wired loss.
+        """
+        graph, node = self.graph, self.graph.by_id[id]
+        names = node.layer.inputs if self.is_from_output else node.layer.outputs
+        ports = [Port(id, name) for name in names if name not in node.layer.rare_ports]
+        if free := [port for port in ports if port not in graph.sources]:
+            return free
+        is_constant = isinstance(graph.by_id[self._port.node].layer, Constant)
+        return list(free_target(graph, node) if is_constant else ()) or ports
 
     def explain(self, other: Port) -> tuple[WireVerdict, str]:
         """Check one port. Returns the verdict and, if the wire does not fit, the reason."""
@@ -113,7 +127,11 @@ def rank_sources(plan: Plan, path: NodePath, target: Port) -> list[tuple[Port, W
 
     def rank(choice: tuple[Port, WireVerdict]) -> tuple[int, ...]:
         port, verdict = choice
-        return verdict, port.node in wired, order[port.node] > here, abs(order[port.node] - here)
+        is_rare, place = (
+            port.name in checker.graph.by_id[port.node].layer.rare_ports,
+            order[port.node],
+        )
+        return verdict, is_rare, port.node in wired, place > here, abs(place - here)
 
     choices = checker.check_all().items()
     return sorted((choice for choice in choices if choice[1] is not WireVerdict.REFUSED), key=rank)

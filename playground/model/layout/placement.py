@@ -1,25 +1,20 @@
 """Placing cards on the canvas: the tidy grid, and making room after an edit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import accumulate, count, product
-from math import ceil, sqrt
+from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
-from playground.layers import Input
 from playground.model import edits
 from playground.model.document import CanvasNote, Document, Graph, Node
+from playground.model.layout import grid
+from playground.model.layout.grid import COLUMNS, PITCH_X, PITCH_Y, Point
+from playground.model.layout.ports import HEIGHT, WIDTH, card_height
 
-WIDTH, HEIGHT = 144.0, 126.0
-PITCH_X, PITCH_Y = 196.0, 178.0
-"""The spacing of cards in the tidy grid. Wires run in the gutters that this leaves."""
-COLUMNS = 5
-"""The columns in a small graph's grid. A large graph has more, to keep a screen's proportions."""
 NOTE_WIDTH = PITCH_X + WIDTH
 SNAP_X, SNAP_Y = PITCH_X / 4, PITCH_Y / 4
-
-Point = tuple[float, float]
 
 _MARGIN = 16.0
 
@@ -76,7 +71,7 @@ def _grid_cells(box: BoundingBox) -> tuple[range, range]:
 def bounding_box(item: Node | CanvasNote) -> BoundingBox:
     """The box around a card. A note's height depends on its font, so it is overestimated."""
     if isinstance(item, Node):
-        return BoundingBox(item.x, item.y, item.x + WIDTH, item.y + HEIGHT)
+        return BoundingBox(item.x, item.y, item.x + WIDTH, item.y + card_height(item.layer))
     lines = sum(len(line) // 38 + 1 for line in item.text.split("\n"))
     return BoundingBox(item.x, item.y, item.x + NOTE_WIDTH, item.y + 20 * lines + 20)
 
@@ -88,7 +83,7 @@ def snap_to_grid(x: float, y: float) -> Point:
 
 def tidy(graph: Graph, origin: Point = (0.0, 0.0)) -> Graph:
     """Lay out the longest chain in rows that wrap like text, with its branches beneath it."""
-    graph = edits.move(graph, _grid(graph, origin))
+    graph = edits.move(graph, grid.positions(graph, origin))
     if not graph.notes:
         return graph
     taken, positions = BoxIndex(map(bounding_box, graph.nodes)), {}
@@ -108,70 +103,13 @@ def tidy_document(document: Document) -> Document:
 def tidy_origin(graph: Graph) -> Point | None:
     """The origin of the graph's grid, or None unless its nodes lie just where `tidy` puts them."""
     origin = top_left(graph.nodes)
-    grid = _grid(graph, origin)
-    return origin if all(grid[node.id] == (node.x, node.y) for node in graph.nodes) else None
+    cells = grid.positions(graph, origin)
+    return origin if all(cells[node.id] == (node.x, node.y) for node in graph.nodes) else None
 
 
 def top_left(items: Sequence[Node | CanvasNote]) -> Point:
     """The smallest x and y among these items, or (0, 0) if there are none."""
     return min((i.x for i in items), default=0.0), min((i.y for i in items), default=0.0)
-
-
-def _grid(graph: Graph, origin: Point) -> dict[int, Point]:
-    ranks = _ranks(graph)
-    lanes = _lanes(graph, ranks)
-    columns = max(COLUMNS, ceil(sqrt(1.25 * (max(ranks.values(), default=0) + 1))))
-    heights: dict[int, int] = defaultdict(int)
-    for id, rank in ranks.items():
-        heights[rank // columns] = max(heights[rank // columns], lanes[id] + 1)
-    tops = [0, *accumulate(heights[row] for row in range(len(heights)))]
-    left, top = origin
-    return {
-        id: (left + rank % columns * PITCH_X, top + (tops[rank // columns] + lanes[id]) * PITCH_Y)
-        for id, rank in ranks.items()
-    }
-
-
-def _ranks(graph: Graph) -> dict[int, int]:
-    """Each node's index along the wrapped line. Connected components follow each other."""
-    ranks: dict[int, int] = {}
-    start = 0
-    for component in _connected_components(graph):
-        for id in component:
-            ranks[id] = max([ranks[source] + 1 for source in graph.predecessors(id)], default=start)
-        # A node without inputs lies just before the first that it feeds.
-        for id in component:
-            if not graph.predecessors(id) and (successors := graph.successors(id)):
-                ranks[id] = min(ranks[successor] for successor in successors) - 1
-        start = max(ranks[id] for id in component) + 1
-    return ranks
-
-
-def _connected_components(graph: Graph) -> Iterator[list[int]]:
-    """The graph's components, each in topological order. The one with the Input is first."""
-    order = {id: index for index, id in enumerate(graph.topological_order())}
-    visited: set[int] = set()
-    for node in sorted(graph.nodes, key=lambda node: not isinstance(node.layer, Input)):
-        if node.id not in visited:
-            visited |= (component := graph.component(node.id))
-            yield sorted(component, key=order.__getitem__)
-
-
-def _lanes(graph: Graph, ranks: dict[int, int]) -> dict[int, int]:
-    """Give each chain the highest lane that is free all along it, from the deepest node back."""
-    lanes: dict[int, int] = {}
-    taken: set[tuple[int, int]] = set()
-    for last in sorted(ranks, key=lambda id: (-ranks[id], id)):
-        if last in lanes:
-            continue
-        chain = [last]
-        while sources := [id for id in graph.predecessors(chain[-1]) if id not in lanes]:
-            chain.append(max(sources, key=ranks.__getitem__))
-        span = range(ranks[chain[-1]], ranks[last] + 1)
-        lane = next(n for n in count() if not any((rank, n) in taken for rank in span))
-        taken.update((rank, lane) for rank in span)
-        lanes.update(dict.fromkeys(chain, lane))
-    return lanes
 
 
 def make_room(before: Document, after: Document) -> Document:
@@ -192,6 +130,39 @@ def _is_unarranged(graph: Graph) -> bool:
     positions = {(node.x, node.y) for node in graph.nodes}
     one_long_row = len(positions) > COLUMNS and len({y for _, y in positions}) == 1
     return one_long_row or len(positions) < len(graph.nodes)
+
+
+def _push_down(graph: Graph, id: int) -> Graph:
+    """Move cards down, as little as is needed to clear a card that has grown."""
+    pushing, positions = [bounding_box(graph.by_id[id])], {}
+    for item in sorted(graph.items, key=lambda item: item.y):
+        box = bounding_box(item)
+        if item.id != id and item.y > pushing[0].top:
+            while hit := next((x for x in pushing if x.intersects(box)), None):
+                box = box.translated(0, hit.bottom + PITCH_Y - HEIGHT - box.top)
+            if box.top != item.y:
+                positions[item.id] = box.left, box.top
+                pushing.append(box)
+    return edits.move(graph, positions)
+
+
+def fit_card_heights(before: Document, after: Document) -> Document:
+    """Lay out again the graphs in which an edit has changed a card's height, through its ports."""
+    for scope in (None, *(name for name in after.blocks if name in before.blocks)):
+        old, graph = before.graph_of(scope), after.graph_of(scope)
+        pairs = ((old.by_id.get(node.id), node) for node in (() if graph is old else graph.nodes))
+        changed = [
+            node.id
+            for was, node in pairs
+            if was
+            and was.layer is not node.layer
+            and card_height(was.layer) != card_height(node.layer)
+        ]
+        if changed:
+            origin = tidy_origin(old)
+            graph = tidy(graph, origin) if origin else reduce(_push_down, changed, graph)
+            after = after.with_graph(scope, graph)
+    return after
 
 
 def _resolve_overlaps(before: Graph, graph: Graph) -> Graph:

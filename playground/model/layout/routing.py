@@ -8,11 +8,13 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from playground.model.layout.placement import HEIGHT, PITCH_Y, WIDTH, BoundingBox, BoxIndex, Point
+from playground.model.layout.grid import PITCH_Y, Point
+from playground.model.layout.placement import BoundingBox, BoxIndex
+from playground.model.layout.ports import HEIGHT, WIDTH
 
 _CLEARANCE = 4.0
 _GUTTER = PITCH_Y - HEIGHT
-_STUB_LENGTHS = (18.0, 24.0, 12.0)
+_STUB_LENGTHS = (18.0, 24.0, 12.0, 28.0, 34.0, 7.0, 40.0, 45.0)
 """How far from its port a wire may turn, best first."""
 _FORWARD_DEPTHS = (14.0, 21.0, 7.0, 28.0, 44.0)
 _BACKWARD_DEPTHS = (35.0, 42.0, 28.0, 21.0, 14.0, 7.0)
@@ -95,7 +97,7 @@ def _lanes(start: WireEnd, end: WireEnd) -> Iterator[Sequence[float]]:
     Skip connections pass under a row, since labels are above the wires and second inputs below the
     first.
     """
-    forwards = start.x + 2 * max(_STUB_LENGTHS) < end.x
+    forwards = start.x + 2 * _STUB_LENGTHS[1] < end.x
     if forwards and start.card.top != end.card.top:
         yield [start.y]
         yield [end.y]

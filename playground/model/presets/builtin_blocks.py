@@ -6,7 +6,7 @@ from itertools import pairwise
 from playground import layers as L
 from playground.model.document import Graph, Node, Port, Wire
 from playground.model.fragments import Fragment
-from playground.model.layout.placement import PITCH_X
+from playground.model.layout.grid import PITCH_X
 
 
 @dataclass(frozen=True)
