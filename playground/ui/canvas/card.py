@@ -5,7 +5,8 @@ from enum import IntEnum
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QGraphicsRectItem
 
-from playground.model.layout.placement import BoundingBox, Point
+from playground.model.layout.grid import Point
+from playground.model.layout.placement import BoundingBox
 from playground.ui.canvas.fonts import CanvasFonts
 
 
@@ -19,8 +20,10 @@ class ZOrder(IntEnum):
     PROBLEM = 2
     """A card that has grown to hold an error message must not be hidden under another."""
     SELECTED = 3
-    DROP_PREVIEW = 4
-    GESTURE = 5
+    SELECTED_LABEL = 4
+    """A long label overlaps the cards at its wire's ends, and must show over a selected one."""
+    DROP_PREVIEW = 5
+    GESTURE = 6
 
 
 class CardItem(QGraphicsRectItem):

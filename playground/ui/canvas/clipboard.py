@@ -6,7 +6,7 @@ from playground.app.editor import Editor
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.fragments import Fragment
-from playground.model.layout.placement import Point
+from playground.model.layout.grid import Point
 from playground.project import codec
 
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QFont, QStaticText, QTextOption
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QStaticText, QTextOption
 
+from playground.ui.plots.axes import Align
 from playground.ui.theme.schemes import Theme
 
 _EXTRA_PIXELS = ((0.92, 0), (0.82, 1), (0.74, 2), (0.3, 3))
@@ -41,6 +42,10 @@ class CanvasFonts:
         return self.theme.scalable_font(self.theme.small + min(self.extra_pixels, 2))
 
     @cached_property
+    def port(self) -> QFont:
+        return self.theme.scalable_font(self.theme.small - 1 + self.extra_pixels)
+
+    @cached_property
     def figure(self) -> QFont:
         return self.theme.scalable_font(self.theme.figure, bold=True)
 
@@ -55,3 +60,24 @@ def wrap_text(text: str, font: QFont, width: float, *, centred: bool = False) ->
     result.setTextOption(option)
     result.prepare(font=font)
     return result
+
+
+def shrink_to_fit(font: QFont, text: str, width: float, minimum: int | None = None) -> QFont:
+    """A font in which a line fits, down to `minimum` pixels, or else to 3 fewer than it has."""
+    overflow = QFontMetricsF(font).horizontalAdvance(text) / width
+    if overflow > 1:
+        font, size = QFont(font), font.pixelSize()
+        font.setPixelSize(max(int(size / overflow), minimum or size - 3, 10))
+    return font
+
+
+def draw_fitted_text(
+    painter: QPainter, line: QRectF, text: str, font: QFont, colour: str, centred: bool = False
+) -> None:
+    """Draw one line of text. If it is too wide, shrink the font a little and then elide it."""
+    font = shrink_to_fit(font, text, line.width())
+    painter.setFont(font)
+    painter.setPen(QColor(colour))
+    text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, line.width() + 1)
+    alignment = Align.AlignHCenter if centred else Align.AlignLeft
+    painter.drawText(line, alignment | Align.AlignVCenter | Qt.TextFlag.TextDontClip, text)

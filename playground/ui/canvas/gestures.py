@@ -15,7 +15,9 @@ from playground.model.document import Wire
 from playground.model.editing.insertion import InsertionPoint
 from playground.model.editing.selection import Selection
 from playground.model.fragments import Fragment
-from playground.model.layout.placement import HEIGHT, WIDTH, BoxIndex, Point
+from playground.model.layout.grid import Point
+from playground.model.layout.placement import BoxIndex
+from playground.model.layout.ports import HEIGHT, WIDTH
 from playground.model.layout.routing import WireRouter
 from playground.ui.canvas.card import CardItem, ZOrder
 from playground.ui.canvas.node import NodeItem, NodeSummary
@@ -51,6 +53,9 @@ class Gesture:
 
     def drag(self, point: QPointF) -> None:
         """Handle a pointer move, once the pointer has passed the drag threshold."""
+
+    def release(self, point: QPointF) -> None:
+        """Handle the button's release, while the preview is still in the scene."""
 
     def clear(self) -> None:
         """Remove the gesture's preview from the scene."""
@@ -171,7 +176,8 @@ class DropGesture(Gesture):
         (node,) = fragment.graph.nodes
         self._can_splice = node.layer.inputs and node.layer.outputs
         name = edits.unique_name(node.name, self.editor.graph.names)
-        summary = NodeSummary(name, node.layer, node.layer.caption())
+        hidden = frozenset(node.layer.rare_ports)
+        summary = NodeSummary(name, node.layer, node.layer.caption(), hidden_ports=hidden)
         self._preview = NodeItem(0, summary, self.scene.fonts)
         self._preview.setZValue(ZOrder.DROP_PREVIEW)
         self.scene.addItem(self._preview)

@@ -1,34 +1,30 @@
 """The card of a node: its name, caption and ports, and either its problem or its output."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QStaticText
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QStaticText
 
-from playground.layers import Block, Layer, Shape, format_shape
+from playground.layers import Block, Layer, Loss, Shape, format_shape
 from playground.model.document import Port
 from playground.model.editing.wire_checks import WireVerdict
-from playground.model.layout.placement import HEIGHT, WIDTH
+from playground.model.layout.ports import HEIGHT, WIDTH, card_height
 from playground.model.layout.routing import WireEnd
 from playground.text import format_count
 from playground.ui.canvas.card import CardItem, ZOrder
-from playground.ui.canvas.fonts import CanvasFonts, wrap_text
+from playground.ui.canvas.fonts import CanvasFonts, draw_fitted_text, wrap_text
+from playground.ui.canvas.ports import PORT_HIT_RADIUS, CardPorts
 from playground.ui.canvas.thumbnail import ThumbnailContent, ThumbnailItem
-from playground.ui.plots.axes import Align, draw_rounded_rect
-from playground.ui.theme.colours import with_alpha
+from playground.ui.plots.axes import draw_rounded_rect
 from playground.ui.widgets.formatting import tooltip
-
-PORT_HIT_RADIUS = 13.0
 
 _PADDING = 10.0
 _INNER_WIDTH = WIDTH - 2 * _PADDING
 _BODY = QRectF(_PADDING, 43, _INNER_WIDTH, 75)
 _CORNER_RADIUS = 9.0
 _TAG_HEIGHT = 16.0
-_PORT_RADIUS = 4.5
-_PORT_SPACING = 38.0
-_PORT_NAME_WIDTH = 48.0
 
 
 class NodeSummary(NamedTuple):
@@ -42,6 +38,12 @@ class NodeSummary(NamedTuple):
     message: str = ""
     blocking: bool = False
     button: str = ""
+    hidden_ports: frozenset[str] = frozenset()
+    """The rare ports that have no wire."""
+    owner: str = ""
+    """The name of the node that owns the weights, if they are tied."""
+    objective: tuple[int, str] | None = None
+    """The index and the name of the node's objective, if there are several."""
 
 
 class NodeItem(CardItem):
@@ -51,7 +53,7 @@ class NodeItem(CardItem):
         super().__init__(id, fonts)
         self.thumbnail = ThumbnailItem(_BODY, fonts, self)
         self.finding = self.phase = ""
-        self.has_breakpoint = False
+        self.has_breakpoint = self.is_tied_to_selection = False
         self._compatibility: Mapping[Port, WireVerdict] = {}
         self._hovered: Port | QRectF | None = None
         self._lay_out(summary)
@@ -76,6 +78,15 @@ class NodeItem(CardItem):
             self.has_breakpoint = has_breakpoint
             self.update()
 
+    def show_tie(self, is_tied_to_selection: bool) -> None:
+        self.is_tied_to_selection = is_tied_to_selection
+        self.update()
+
+    def shown_ports(self) -> list[Port]:
+        """The ports that are drawn: a rare one if wired, selected, or open to a dragged wire."""
+        hidden = set() if self.selected else self._ports.hidden - self._compatibility.keys()
+        return [port for port in self.ports if port not in hidden]
+
     def wire_end(self, port: Port) -> WireEnd:
         x, y = self.ports[port]
         return WireEnd(self.box.left + x, self.box.top + y, self.box)
@@ -87,11 +98,10 @@ class NodeItem(CardItem):
         return QLineF(self.port_position(port), point).length()
 
     def port_at(self, point: QPointF) -> Port | None:
-        near = (port for port in self.ports if self.distance(port, point) <= PORT_HIT_RADIUS)
-        return next(near, None)
-
-    def is_output(self, port: Port) -> bool:
-        return port.name in self.summary.layer.outputs
+        near = (
+            port for port in self.shown_ports() if self.distance(port, point) <= PORT_HIT_RADIUS
+        )
+        return min(near, key=lambda port: self.distance(port, point), default=None)
 
     def has_button_at(self, point: QPointF) -> bool:
         return self.button.contains(point - self.pos())
@@ -125,17 +135,19 @@ class NodeItem(CardItem):
             self.button, bottom = QRectF(_PADDING, top, _INNER_WIDTH, height), top + height
         # The card grows downwards until the whole message fits.
         z_order = ZOrder.PROBLEM if summary.message else ZOrder.NODE
-        self._resize(WIDTH, max(HEIGHT, bottom + HEIGHT - _BODY.bottom()), z_order)
-        left = _PORT_NAME_WIDTH + 4 if len(layer.inputs) > 1 else PORT_HIT_RADIUS
-        self.setRect(self.card_rect.adjusted(-left, -_TAG_HEIGHT + 3, PORT_HIT_RADIUS, 2))
-        # The first input is level with the output, so that a chain's wires are straight.
-        self.ports = {
-            Port(self.id, name): (x, HEIGHT / 2 + index * _PORT_SPACING)
-            for x, names in ((0.0, layer.inputs), (WIDTH, layer.outputs))
-            for index, name in enumerate(names)
-        }
+        self._resize(WIDTH, max(card_height(layer), bottom + HEIGHT - _BODY.bottom()), z_order)
+        self._ports = CardPorts(
+            self.id, layer, summary.hidden_ports, self.fonts, is_full=bool(summary.message)
+        )
+        self.ports = self._ports.positions
+        below = _TAG_HEIGHT - 4 if summary.owner else 2
+        bounds = self.card_rect.adjusted(-PORT_HIT_RADIUS, 3 - _TAG_HEIGHT, PORT_HIT_RADIUS, below)
+        self.setRect(reduce(QRectF.united, self._ports.name_rects(), bounds))
+        self.thumbnail.setRect(self._ports.free_part(_BODY))
         description = "Double-click to open." if isinstance(layer, Block) else layer.help().summary
-        lines = summary.name, summary.caption, summary.message or description
+        lines = [summary.name, summary.caption, summary.message or description]
+        if len(self.ports) > 2:
+            lines.append(f"Ports: {', '.join(port.name for port in self.ports)}")
         self.setToolTip(tooltip("\n".join(lines)))
         self._show_thumbnail()
         self.thumbnail.update()
@@ -154,22 +166,39 @@ class NodeItem(CardItem):
             draw_rounded_rect(painter, card.adjusted(7, -5, -7, -20), 6, theme.card, theme.wire)
         border, width = (theme.accent, 2) if self.selected else (border, 1)
         draw_rounded_rect(painter, card, _CORNER_RADIUS, theme.card, border, width)
+        if self.is_tied_to_selection:
+            painter.setPen(QPen(QColor(theme.accent), 2, Qt.PenStyle.DashLine))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            painter.drawRoundedRect(card, _CORNER_RADIUS, _CORNER_RADIUS)
         colour = theme.family_colours[summary.layer.family]
         if not self.fonts.is_legible:
             draw_rounded_rect(painter, QRectF(_PADDING, _PADDING, _INNER_WIDTH, 24), 6, colour)
             return
         draw_rounded_rect(painter, QRectF(_PADDING, 11, 9, 9), 3, colour)
         title = QRectF(_PADDING + 14, 5, _INNER_WIDTH - 10, 20)
-        _draw_fitted_text(painter, title, summary.name, self.fonts.name, theme.text)
+        draw_fitted_text(painter, title, summary.name, self.fonts.name, theme.text)
         caption = QRectF(_PADDING, 24, _INNER_WIDTH + 4, 17)
-        _draw_fitted_text(painter, caption, summary.caption, self.fonts.small, theme.muted)
+        draw_fitted_text(painter, caption, summary.caption, self.fonts.small, theme.muted)
         if summary.message:
             self._paint_problem(painter, problem_colour)
         elif not self.thumbnail.isVisible():
             self._paint_shape_and_size(painter)
-        self._paint_ports(painter)
+        shown = {port: self._compatibility.get(port) for port in self.shown_ports()}
+        self._ports.paint(painter, shown, self._hovered)
         if self.phase or self.finding:
             self._paint_tag(painter)
+        elif summary.objective:
+            index, name = summary.objective
+            text = name if isinstance(summary.layer, Loss) else f"trained by {name}"
+            self._paint_note(
+                painter, 4 - _TAG_HEIGHT, text, theme.series[index % len(theme.series)]
+            )
+        if summary.owner:
+            is_lit = self.selected or self.is_tied_to_selection
+            text = f"weights of {summary.owner}"
+            self._paint_note(
+                painter, card.bottom() - 5, text, theme.accent if is_lit else theme.muted
+            )
         if self.has_breakpoint:
             draw_rounded_rect(painter, QRectF(-7, 6, 12, 12), 6, theme.error, theme.canvas, 1.5)
 
@@ -178,19 +207,28 @@ class NodeItem(CardItem):
         fill = theme.accent if self.phase else theme.warning
         draw_rounded_rect(painter, tag, _TAG_HEIGHT / 2, fill)
         line, text = tag.adjusted(3, 0, -3, 0), self.phase or self.finding
-        _draw_fitted_text(painter, line, text, self.fonts.message, theme.panel, centred=True)
+        draw_fitted_text(painter, line, text, self.fonts.message, theme.panel, centred=True)
+
+    def _paint_note(self, painter: QPainter, top: float, text: str, colour: str) -> None:
+        """Draw an outlined tag, as wide as its text, across the card's top or bottom edge."""
+        font = self.fonts.message
+        width = min(QFontMetricsF(font).horizontalAdvance(text) + 14, WIDTH + 16)
+        tag = QRectF((WIDTH - width) / 2, top, width, _TAG_HEIGHT)
+        draw_rounded_rect(painter, tag, _TAG_HEIGHT / 2, self.theme.card, colour)
+        draw_fitted_text(painter, tag.adjusted(4, 0, -4, 0), text, font, colour, centred=True)
 
     def _paint_shape_and_size(self, painter: QPainter) -> None:
         summary, theme, fonts = self.summary, self.theme, self.fonts
-        line = QRectF(_PADDING, HEIGHT / 2, _INNER_WIDTH, 20)
+        body = self.thumbnail.rect()
+        line = QRectF(body.left(), HEIGHT / 2, body.width(), 20)
         if summary.shape:
             # Without the word "shape", a single size would look like an output value.
             shape = f"shape {format_shape(summary.shape)}"
-            _draw_fitted_text(painter, line, shape, fonts.small, theme.muted, centred=True)
+            draw_fitted_text(painter, line, shape, fonts.small, theme.muted, centred=True)
         if summary.parameters:
             count = format_count(summary.parameters, "parameter")
             line.translate(0, 20)
-            _draw_fitted_text(painter, line, count, fonts.small, theme.muted, centred=True)
+            draw_fitted_text(painter, line, count, fonts.small, theme.muted, centred=True)
 
     def _paint_problem(self, painter: QPainter, colour: str) -> None:
         theme = self.theme
@@ -203,45 +241,3 @@ class NodeItem(CardItem):
             draw_rounded_rect(painter, self.button, theme.radius, fill, theme.accent)
             painter.setPen(QColor(theme.on_accent if is_hovered else theme.text))
             painter.drawStaticText(self.button.topLeft() + QPointF(4, 3.5), self._button_text)
-
-    def _paint_ports(self, painter: QPainter) -> None:
-        """Draw the ports. A compatible one is large and filled, so colour is not the only cue."""
-        theme = self.theme
-        for port, (x, y) in self.ports.items():
-            verdict = self._compatibility.get(port)
-            fill, outline, radius = theme.canvas, theme.muted, _PORT_RADIUS
-            if verdict is WireVerdict.FITS or port == self._hovered:
-                fill = outline = theme.good if verdict is WireVerdict.FITS else theme.accent
-                radius += 2
-            elif verdict is WireVerdict.REFUSED:
-                outline, radius = theme.disabled, radius - 1.5
-            elif verdict is WireVerdict.SHAPE_ERROR:
-                outline = theme.warning
-            circle = QRectF(x - radius, y - radius, 2 * radius, 2 * radius)
-            draw_rounded_rect(painter, circle, radius, fill, outline, 1.5)
-        if len(names := self.summary.layer.inputs) > 1:
-            for index, name in enumerate(names):
-                self._paint_port_name(painter, name, HEIGHT / 2 + 4 + index * 15)
-
-    def _paint_port_name(self, painter: QPainter, name: str, top: float) -> None:
-        """Draw an input's name between the two input wires, where no shape label can be."""
-        font = self.theme.scalable_font(self.theme.small - 1 + min(self.fonts.extra_pixels, 2))
-        width = min(QFontMetricsF(font).horizontalAdvance(name) + 1, _PORT_NAME_WIDTH)
-        line = QRectF(-4 - width, top, width, 14)
-        painter.fillRect(line, with_alpha(self.theme.canvas, 0.55))
-        _draw_fitted_text(painter, line, name, font, self.theme.muted)
-
-
-def _draw_fitted_text(
-    painter: QPainter, line: QRectF, text: str, font: QFont, colour: str, centred: bool = False
-) -> None:
-    """Draw one line of text. If it is too wide, shrink the font a little and then elide it."""
-    overflow = QFontMetricsF(font).horizontalAdvance(text) / line.width()
-    if overflow > 1:
-        font = QFont(font)
-        font.setPixelSize(max(int(font.pixelSize() / overflow), font.pixelSize() - 3, 10))
-    painter.setFont(font)
-    painter.setPen(QColor(colour))
-    text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, line.width() + 1)
-    alignment = Align.AlignHCenter if centred else Align.AlignLeft
-    painter.drawText(line, alignment | Align.AlignVCenter | Qt.TextFlag.TextDontClip, text)

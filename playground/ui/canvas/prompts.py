@@ -6,16 +6,16 @@ from functools import partial
 from PySide6.QtCore import QObject, QPointF, QRectF, QSize, QSizeF
 
 from playground.errors import UserError
-from playground.layers import Block, format_shape
 from playground.model import blocks, edits
 from playground.model.document import CanvasNote, Graph, Node, Port
-from playground.model.editing import shorthand
 from playground.model.editing.insertion import InsertionPoint
-from playground.model.editing.palette import PaletteEntry, prefer_matching_dims
-from playground.model.editing.wire_checks import WireVerdict, rank_sources
+from playground.model.editing.wire_checks import WireVerdict
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
-from playground.model.layout.placement import NOTE_WIDTH, WIDTH, Point
+from playground.model.layout.grid import Point
+from playground.model.layout.placement import NOTE_WIDTH
+from playground.model.layout.ports import WIDTH
+from playground.ui.canvas.options import PickerOptions, with_options
 from playground.ui.canvas.overlays import show_at, show_beside, to_view_rect
 from playground.ui.canvas.popups import FindOptions, InlineEditor, PickerOption, SearchPicker
 from playground.ui.canvas.viewport import Viewport
@@ -33,6 +33,7 @@ class CanvasPrompts(QObject):
         super().__init__(view)
         self._view, self._scene, self._editor = view, view.graph, view.editor
         self._draft: DraftWire | None = None
+        self._options = PickerOptions(view.graph)
         self.picker, self.field = SearchPicker(view, view.theme), InlineEditor(view, view.theme)
         self.picker.closed.connect(self._end_picking)
         self.field.closed.connect(view.setFocus)
@@ -41,46 +42,90 @@ class CanvasPrompts(QObject):
             signal.connect(self.field.cancel)
         view.moved.connect(self.field.commit)
 
-    def add_layer(self) -> None:
-        """Ask for a layer to add after the selected node, on the selected wire, or at the end."""
-        node, wires = self._editor.selected_node, self._editor.selection.wires
+    def add_layer(self, source: Port | None = None) -> None:
+        """Ask for a layer to add after the selected node, on the selected wire, or at the end.
+
+        `source` is one of the selected node's outputs, if not its first.
+        """
+        editor = self._editor
+        node, wires = editor.selected_node, editor.selection.wires
+        point = InsertionPoint.after_port(editor.graph, source) if source else None
+        source = source or editor.insertion_point().source
         title = "Add a layer on this wire" if len(wires) == 1 else "Add a layer at the end"
-        if node:
-            title = f"Add a layer {'after' if node.layer.outputs else 'before'} {node.name}"
-        source = self._editor.insertion_point().source
-        near = self._selected_region()
-        self._pick_layer(title, InsertionPoint(), self._editor.append, near, source)
+        others: list[PickerOption] = []
+        if node and node.layer.outputs and source:
+            title = f"Add a layer after {self._options.port_title(source)}"
+            others = self._options.other_outputs(source, self.add_layer)
+        elif node:
+            title = f"Add a layer before {node.name}"
+        add = partial(self._add, partial(editor.append, point=point))
+        find = self._options.layers(InsertionPoint(), add, source)
+        self._pick(title, _EXAMPLE, with_options(others, find), self._selected_region())
 
     def add_branch(self, node: Node) -> None:
-        where = InsertionPoint(Port(node.id, node.layer.outputs[0]))
-        add = partial(self._editor.insert, spot=where)
-        self._pick_layer(f"Branch from {node.name}", where, add, self._selected_region())
+        """Ask for a layer to start a branch: from an output with no wire yet, if there is one."""
+        graph, layer = self._editor.graph, node.layer
+        ports = (Port(node.id, name) for name in layer.outputs if name not in layer.rare_ports)
+        self._branch_from(next((x for x in ports if not graph.targets_of(x)), node.output_port))
+
+    def _branch_from(self, source: Port) -> None:
+        where, title = InsertionPoint(source), f"Branch from {self._options.port_title(source)}"
+        add = partial(self._add, partial(self._editor.insert, spot=where))
+        others = self._options.other_outputs(source, self._branch_from)
+        find = with_options(others, self._options.layers(where, add, source))
+        self._pick(title, _EXAMPLE, find, self._selected_region())
 
     def add_layer_at(self, where: InsertionPoint, corner: Point) -> None:
         port = next(iter(where.targets), where.source)
         position = "before" if where.targets else "after"
-        title = f"Add a layer {position} {self._name(port)}" if port else "Add a layer here"
-        add = partial(self._editor.insert, spot=where, at=corner)
-        self._pick_layer(title, where, add, QRectF(QPointF(*corner), QSizeF(WIDTH, 40)))
+        title = (
+            f"Add a layer {position} {self._options.port_title(port)}"
+            if port
+            else "Add a layer here"
+        )
+
+        def insert(fragment: Fragment) -> None:
+            # A layer without inputs is only offered on a wire with the words that it replaces it.
+            spot = (
+                where
+                if fragment.graph.nodes[0].layer.inputs
+                else InsertionPoint(None, where.targets)
+            )
+            self._editor.insert(fragment, spot, corner)
+
+        find = self._options.layers(where, partial(self._add, insert), where.source)
+        self._pick(title, _EXAMPLE, find, QRectF(QPointF(*corner), QSizeF(WIDTH, 40)))
 
     def wire_input(self, node: Node) -> None:
-        """Ask for the source of a node's missing input, or of any input if none is missing."""
-        editor, missing = self._editor, self._editor.missing_input(node)
-        targets = [missing] if missing else [Port(node.id, name) for name in node.layer.inputs]
-        options = [
-            self._source_option(source, target, verdict, len(targets) > 1)
-            for target in reversed(targets)
-            for source, verdict in rank_sources(editor.plan, editor.path, target)
-        ]
-
-        def find(query: str) -> list[PickerOption]:
-            words = query.casefold().split()
-            matches = [o for o in options if all(word in o.text.casefold() for word in words)]
-            return sorted(matches, key=lambda option: not set(words) <= set(option.text.split()))
-
-        port_name = f"'s {missing.name} input" if missing and len(node.layer.inputs) > 1 else ""
+        """Ask for the source of one of a node's inputs. A missing input is offered first."""
+        missing = self._editor.missing_input(node)
+        port_name = (
+            f"'s {missing.name} input" if missing and len(node.layer.required_inputs) > 1 else ""
+        )
+        find = self._options.sources(node, self._wire, self._preview_wire)
         title = f"Wire {node.name}{port_name} from"
-        self._pick(title, "A layer's name", find, self._selected_region())
+        self._pick(title, "A layer's name, or noise 8", find, self._selected_region())
+
+    def _add(self, add: Callable[[Fragment], None], fragment: Fragment) -> None:
+        """Add a layer, and go on to ask for any other inputs that it needs."""
+        editor, before = self._editor, self._editor.document
+        add(fragment)
+        node = editor.selected_node if editor.document is not before else None
+        if node and editor.graph.predecessors(node.id) and editor.missing_input(node):
+            self.wire_input(node)
+
+    def _wire(self, source: Port | Fragment, target: Port) -> None:
+        """Feed a port from an output or from a new layer, and go on to the next that is missing."""
+        editor, before = self._editor, self._editor.document
+        was_missing = editor.missing_input(editor.graph.by_id[target.node]) == target
+        if isinstance(source, Port):
+            editor.wire_and_arrange(source, target)
+        else:
+            editor.insert(source, InsertionPoint(None, (target,)))
+            editor.reveal((*editor.path, target.node))
+        node = editor.graph.by_id[target.node]
+        if was_missing and editor.document is not before and editor.missing_input(node):
+            self.wire_input(node)
 
     def rename(self, node: Node) -> None:
         self._type_name("Layer name", node.name, node.id, partial(self._editor.rename, node.id))
@@ -110,65 +155,11 @@ class CanvasPrompts(QObject):
         item = self._scene.notes[id]
         self._type_note(item.text or "", item.scene_rect(), partial(self._editor.write_note, id))
 
-    def _name(self, port: Port) -> str:
-        return self._editor.graph.by_id[port.node].name
-
     def _selected_region(self) -> QRectF:
         region = self._scene.bounds_of(self._editor.selection.ids)
         self._view.bring_into_view(region)
         visible = self._view.visible_rect()
         return QRectF(visible.center().x(), visible.top(), 1, 40) if region.isEmpty() else region
-
-    def _pick_layer(
-        self,
-        title: str,
-        where: InsertionPoint,
-        add: Callable[[Fragment], None],
-        near: QRectF,
-        source: Port | None = None,
-    ) -> None:
-        """Open the layer picker. `source` will feed the new layer (default: `where.source`)."""
-        source = source or where.source
-        planned = self._editor.planned_node(source.node) if source else None
-        palette = self._editor.palette()
-        entries = [entry for entry in palette if where.accepts(entry.fragment.graph.nodes[0].layer)]
-
-        def find(query: str) -> list[PickerOption]:
-            matches = shorthand.search(entries, query)
-            matches = prefer_matching_dims(matches, planned.output) if planned else matches
-            return [self._layer_option(entry, add) for entry in matches]
-
-        self._pick(title, _EXAMPLE, find, near)
-
-    def _layer_option(self, entry: PaletteEntry, add: Callable[[Fragment], None]) -> PickerOption:
-        def choose() -> None:
-            editor, before = self._editor, self._editor.document
-            add(entry.fragment)
-            node = editor.selected_node if editor.document is not before else None
-            if node and editor.graph.predecessors(node.id) and editor.missing_input(node):
-                self.wire_input(node)
-
-        layer = entry.fragment.graph.nodes[0].layer
-        caption = layer.caption()
-        has_title = isinstance(layer, Block) or caption.startswith(entry.title)
-        text = caption if has_title else f"{entry.title} · {caption}"
-        colour = self._view.theme.family_colours[entry.family]
-        return PickerOption(text, entry.help.summary, colour, choose)
-
-    def _source_option(
-        self, source: Port, target: Port, verdict: WireVerdict, name_port: bool
-    ) -> PickerOption:
-        planned, theme = self._editor.planned_node(source.node), self._view.theme
-        parts = [f"{target.name} ← {self._name(source)}" if name_port else self._name(source)]
-        parts += [format_shape(planned.output.shape)] if planned else []
-        parts += [] if verdict is WireVerdict.FITS else ["does not fit"]
-        return PickerOption(
-            "  ·  ".join(parts),
-            self._scene.nodes[source.node].summary.caption,
-            theme.good if verdict is WireVerdict.FITS else theme.warning,
-            partial(self._editor.wire_and_arrange, source, target),
-            partial(self._preview_wire, source, target, verdict),
-        )
 
     def _preview_wire(self, source: Port, target: Port, verdict: WireVerdict) -> None:
         self._draft = self._draft or DraftWire(self._scene)

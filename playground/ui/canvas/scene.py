@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 
 from playground.app.editor import Editor
-from playground.layers import Input, Loss, Output, format_shape
-from playground.model.document import Node, Port, Wire, port_name
+from playground.layers import Output
+from playground.model.document import Port, Wire, port_name
 from playground.model.editing.selection import Selection
 from playground.model.editing.wire_checks import WireVerdict
 from playground.model.layout.placement import BoxIndex
@@ -20,13 +20,14 @@ from playground.probes.snapshot import Snapshot
 from playground.training.diagnostics.health import Finding
 from playground.training.replay.recorded_step import NodeStop
 from playground.ui.canvas import thumbnail
-from playground.ui.canvas.card import CardItem
+from playground.ui.canvas.card import CardItem, ZOrder
 from playground.ui.canvas.fonts import CanvasFonts
-from playground.ui.canvas.node import NodeItem, NodeSummary
+from playground.ui.canvas.node import NodeItem
 from playground.ui.canvas.note import NoteItem
+from playground.ui.canvas.summary import summarize_node
 from playground.ui.canvas.wire import WireItem
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.formatting import PHASE_TITLES
+from playground.ui.widgets.formatting import PHASE_TITLES, format_spec
 
 _BOUNDS = Qt.ItemSelectionMode.IntersectsItemBoundingRect
 
@@ -51,6 +52,8 @@ class GraphScene(QGraphicsScene):
         modes = QGraphicsItem.CacheMode
         self._caching = modes.DeviceCoordinateCache if cached else modes.NoCache
         self._shown_selection = Selection()
+        self._lit_ties: set[int] = set()
+        self._raised_labels: set[Wire] = set()
         self._snapshot: Snapshot | None = None
         self._edge_norms: EdgeGradientNorms | None = None
         self._sample: SampleActivations | None = None
@@ -118,7 +121,7 @@ class GraphScene(QGraphicsScene):
             self._sample = sample
             self._contents = thumbnail.thumbnail_contents(editor.plan, editor.path, sample)
         thumbnails = self._contents
-        gradients = thumbnail.relative_gradient_norms(editor.path, snapshot)
+        gradients = thumbnail.relative_gradient_norms(editor.plan, editor.path, snapshot)
         if sample and editor.plan.program and not editor.path:
             for loss in editor.plan.program.losses:
                 thumbnails[loss.node.id] = thumbnail.loss_readout(editor.plan, loss.path, snapshot)
@@ -232,11 +235,11 @@ class GraphScene(QGraphicsScene):
                 self.addItem(new.label)
         self.route(wires, WireRouter(self.obstacles()))
         # Wires from one port carry the same shape, so only one of them is labelled.
-        labelled: set[int] = set()
+        labelled: set[Port] = set()
+        plan, path = self.editor.plan, self.editor.path
         for wire, item in sorted(self.wires.items(), key=_label_priority):
-            planned = self.editor.planned_node(source := wire.source.node)
-            shape = format_shape(planned.output.shape) if planned else "?"
-            item.set_label(shape, source not in labelled, self.fonts)
+            spec = plan.spec_at(path, source := wire.source)
+            item.set_label(format_spec(spec) if spec else "?", source not in labelled, self.fonts)
             labelled.add(source)
 
     def _show_selection(self) -> None:
@@ -249,26 +252,22 @@ class GraphScene(QGraphicsScene):
         for wire in stale.wires & self.wires.keys():
             self.wires[wire].set_selected(wire in selection.wires)
         self._shown_selection = selection
+        self._show_neighbours(selection.nodes)
+
+    def _show_neighbours(self, ids: frozenset[int]) -> None:
+        """Light the cards that are tied to these, and raise the labels of their wires over them."""
+        graph = self.editor.graph
+        tied = {node.id for id in ids for node in graph.tie_group(id)} - ids
+        for id in (tied ^ self._lit_ties) & self.nodes.keys():
+            self.nodes[id].show_tie(id in tied)
+        wires = {w for w in graph.wires if w.source.node in ids or w.target.node in ids}
+        for wire in wires | self._raised_labels:
+            if item := self.wires.get(wire):
+                item.label.setZValue(ZOrder.SELECTED_LABEL if wire in wires else ZOrder.LABEL)
+        self._lit_ties, self._raised_labels = tied, wires
 
 
 def _label_priority(entry: tuple[Wire, WireItem]) -> tuple[bool, int, float]:
     """Sort key that puts first the straightest wire, and wires into a first input."""
     wire, route = entry[0], entry[1].route
     return wire.target.name == "second", len(route), abs(route[0][1] - route[-1][1])
-
-
-def summarize_node(editor: Editor, node: Node) -> NodeSummary:
-    """Collect the text that a node's card shows."""
-    layer, planned = node.layer, editor.planned_node(node.id)
-    caption = (planned.layer if planned else layer).caption()
-    if isinstance(layer, Input) and not editor.path:
-        caption = editor.plan.data.title
-    summary = NodeSummary(node.name, layer, caption)
-    if problem := editor.main_problem(node.id):
-        button = problem.repair.label if problem.repair else ""
-        if not button and len(layer.inputs) > 1 and (port := editor.missing_input(node)):
-            button = f"Wire {port.name}…"
-        return summary._replace(message=problem.message, blocking=problem.blocking, button=button)
-    if planned and not isinstance(layer, Loss):
-        return summary._replace(shape=planned.output.shape, parameters=planned.cost.parameters)
-    return summary

@@ -17,7 +17,7 @@ from playground.probes.sample import BatchLossProbe, SampleActivations
 from playground.probes.snapshot import Snapshot
 from playground.probes.tensor_images import TensorImage
 from playground.training.records import Phase
-from playground.ui.canvas.fonts import CanvasFonts
+from playground.ui.canvas.fonts import CanvasFonts, shrink_to_fit
 from playground.ui.plots.axes import draw_bars, draw_rounded_rect, draw_text
 from playground.ui.plots.cells import CellGrid, grid_cell_at
 from playground.ui.plots.input_preview import fit_rect
@@ -26,6 +26,7 @@ from playground.ui.widgets.formatting import format_number
 
 _BAR_HEIGHT = 4.0
 _CAPTION_HEIGHT = 17.0
+_MIN_FIGURE = 12
 _PIXEL_RATIO = 100.0
 """A ratio so high that thumbnails are never downsampled, since the canvas can be zoomed in."""
 
@@ -88,13 +89,19 @@ def thumbnail_contents(
     return contents
 
 
-def relative_gradient_norms(open_path: NodePath, snapshot: Snapshot) -> dict[int, float]:
+def relative_gradient_norms(
+    plan: Plan, open_path: NodePath, snapshot: Snapshot
+) -> dict[int, float]:
     """Return each node's parameter gradient norm as a fraction of the largest, by node id."""
-    norms: dict[int, float] = defaultdict(float)
+    shared: dict[NodePath, float] = defaultdict(float)
     for row in snapshot.result_of(ParameterRowsProbe) or ():
-        prefix, inner_path = row.spec.path[: len(open_path)], row.spec.path[len(open_path) :]
-        if prefix == open_path and inner_path and (node := inner_path[0]) > 0:
-            norms[node] = hypot(norms[node], row.gradient_norm or 0.0)
+        key = row.spec.weights_path[: len(open_path) + 1]
+        shared[key] = hypot(shared[key], row.gradient_norm or 0.0)
+    norms = {
+        path[-1]: shared[planned.weights_path]
+        for path, planned in plan.nodes.items()
+        if planned.weights_path in shared and path[:-1] == open_path
+    }
     largest = max(filter(isfinite, norms.values()), default=0.0) or 1.0
     return {node: norm / largest for node, norm in norms.items()}
 
@@ -198,16 +205,16 @@ class ThumbnailItem(QGraphicsRectItem):
         self._paint_caption(painter, area.translated(0, 2), content.caption)
 
     def _paint_loss(self, painter: QPainter, area: QRectF, content: LossReadout) -> None:
-        painter.setFont(self.fonts.figure)
+        painter.setFont(shrink_to_fit(self.fonts.figure, content.value, area.width(), _MIN_FIGURE))
         painter.setPen(QColor(self._theme.text))
         above = area.adjusted(0, 0, 0, -_CAPTION_HEIGHT)
         painter.drawText(above, Qt.AlignmentFlag.AlignCenter, content.value)
         self._paint_caption(painter, area, content.caption)
 
     def _paint_caption(self, painter: QPainter, area: QRectF, text: str) -> None:
-        painter.setFont(self.fonts.small)
+        painter.setFont(font := shrink_to_fit(self.fonts.small, text, area.width()))
         painter.setPen(QColor(self._theme.muted))
-        metrics = QFontMetricsF(self.fonts.small)
+        metrics = QFontMetricsF(font)
         text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
         painter.drawText(area, Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom, text)
 

@@ -19,7 +19,8 @@ from playground.model.editing.insertion import InsertionPoint
 from playground.model.editing.selection import Selection
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
-from playground.model.layout.placement import HEIGHT, WIDTH, Point
+from playground.model.layout.grid import Point
+from playground.model.layout.ports import HEIGHT, WIDTH
 from playground.probes.base import Probe
 from playground.probes.layer_statistics import GradientFlowProbe
 from playground.probes.parameters import ParameterRowsProbe
@@ -222,6 +223,7 @@ class Canvas(Viewport):
     def _finish_gesture(self, point: QPointF) -> None:
         if gesture := self._gesture:
             self._gesture = None
+            gesture.release(point)
             gesture.clear()
             gesture.finish(point)
 

@@ -16,7 +16,8 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QFrame, QGraphicsView
 
 from playground.app.editor import Editor
-from playground.model.layout.placement import COLUMNS, HEIGHT, PITCH_X, PITCH_Y, WIDTH
+from playground.model.layout.grid import COLUMNS, PITCH_X, PITCH_Y
+from playground.model.layout.ports import HEIGHT, WIDTH
 from playground.ui.canvas.scene import GraphScene
 from playground.ui.theme.schemes import Theme
 

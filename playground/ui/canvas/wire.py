@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainterPath, QPainterPathStroker, QPen
 from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsSimpleTextItem
 
-from playground.model.layout.placement import Point
+from playground.model.layout.grid import Point
 from playground.model.layout.routing import Route
 from playground.ui.canvas.card import ZOrder
 from playground.ui.canvas.fonts import CanvasFonts

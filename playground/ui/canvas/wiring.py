@@ -9,12 +9,14 @@ from PySide6.QtWidgets import QGraphicsPathItem
 from playground.model.document import Port
 from playground.model.editing.insertion import InsertionPoint
 from playground.model.editing.wire_checks import WireChecker, WireVerdict
-from playground.model.layout.placement import HEIGHT, WIDTH, Point
+from playground.model.layout.grid import Point
+from playground.model.layout.ports import HEIGHT, WIDTH
 from playground.model.layout.routing import Route, WireRouter
 from playground.ui.canvas.card import ZOrder
 from playground.ui.canvas.gestures import Gesture
-from playground.ui.canvas.node import PORT_HIT_RADIUS, NodeItem
+from playground.ui.canvas.node import NodeItem
 from playground.ui.canvas.overlays import Callout
+from playground.ui.canvas.ports import PORT_HIT_RADIUS
 from playground.ui.canvas.scene import GraphScene
 from playground.ui.canvas.viewport import Viewport
 from playground.ui.canvas.wire import route_path
@@ -53,6 +55,8 @@ class WiringGesture(Gesture):
         self._port, self._callout, self._ask_for_layer = port, callout, ask_for_layer
         self._checker = WireChecker(self.editor.plan, self.editor.path, port)
         self._draft = DraftWire(self.scene)
+        self._target: Port | None = None
+        """The port that the wire was dropped on. A rare one is hidden again before `finish`."""
         self.scene.show_compatibility(self._checker.check_all())
 
     def drag(self, point: QPointF) -> None:
@@ -70,6 +74,9 @@ class WiringGesture(Gesture):
         else:
             self._callout.hide()
 
+    def release(self, point: QPointF) -> None:
+        self._target = self._target_port(point)
+
     def clear(self) -> None:
         self.scene.removeItem(self._draft)
         self.scene.show_compatibility({})
@@ -78,8 +85,8 @@ class WiringGesture(Gesture):
     def finish(self, point: QPointF) -> None:
         if not self.dragging or (point - self.start).manhattanLength() < 2 * PORT_HIT_RADIUS:
             return
-        if port := self._target_port(point):
-            wire = self._checker.wire(port)
+        if self._target:
+            wire = self._checker.wire(self._target)
             self.editor.wire(wire.source, wire.target)
         elif self.scene.card_at(point) is None and self.view.visible_rect().contains(point):
             if self._checker.is_from_output:
@@ -96,6 +103,5 @@ class WiringGesture(Gesture):
         if exact or item.id == self._port.node:
             return None if exact == self._port else exact
         # A card with no port of the right kind offers a wrong one, so that the refusal says why.
-        opposite = [p for p in item.ports if item.is_output(p) != self._checker.is_from_output]
-        free = [port for port in opposite if port not in self.editor.graph.sources]
-        return min(free or opposite or item.ports, key=lambda port: item.distance(port, point))
+        ports = self._checker.likely_ports(item.id) or item.shown_ports()
+        return min(ports, key=lambda port: item.distance(port, point), default=None)

@@ -23,7 +23,8 @@ _GUIDE = {
     "the canvas; dropped on a wire, it is spliced in. Drag from port to port to wire two layers, "
     "or from a port to empty canvas to search for the next.",
     "By keyboard": "On the canvas, the arrows go from layer to layer. A adds a layer after the "
-    "selected one, B starts a branch from it, W wires its input and R repairs it.",
+    "selected one, B starts a branch from it, W wires an input, U uses it again with the same "
+    "weights, and R repairs it.",
     "Look around": "Drag the background to select. To pan, drag with the right or middle button, "
     "or with Space held. The wheel zooms.",
     "Repair": "A problem shows on its layer and in the status bar. Click it there for the whole "

@@ -5,6 +5,9 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QLineEdit, QTabBar
 
+from playground.model.document import NodePath
+from playground.model.editing import roles
+from playground.model.planning.planned import ParameterSpec
 from playground.probes.parameters import ParameterDetail, ParameterDetailProbe, ParameterRowsProbe
 from playground.ui.panels.block_library import BlockLibrary
 from playground.ui.panels.health import FindingList
@@ -87,7 +90,13 @@ class Inspector(SidePage):
 
     def _select_layer_parameter(self) -> None:
         if path := self._context.selected_layer:
-            self.table.select_within(path)
+            # A tied node's parameters are listed under the node that holds them.
+            specs = self._parameters_at(path)
+            self.table.select_within(specs[0].path[: len(path)] if specs else path)
+
+    def _parameters_at(self, path: NodePath) -> list[ParameterSpec]:
+        plan = self._context.plan
+        return roles.parameters_within(plan, plan.nodes[path]) if path in plan.nodes else []
 
     def _on_tab_changed(self, tab: int) -> None:
         self._preferred_tab = tab
@@ -117,7 +126,7 @@ class Inspector(SidePage):
             self.project.show()
         # A layer without parameters has only its values to show.
         tab, inspected = self._preferred_tab, self._context.inspected_layer
-        if inspected and inspected == path and not editor.plan.nodes[inspected].cost.parameters:
+        if inspected and inspected == path and not self._parameters_at(inspected):
             tab = VALUES if tab == PARAMETERS else tab
         self._show_tab(tab)
 

@@ -1,6 +1,7 @@
 """The top of the inspector: the selected layer's form, or with none selected, a summary."""
 
 from collections.abc import Sequence
+from math import prod
 from textwrap import shorten
 
 from PySide6.QtCore import Qt
@@ -8,20 +9,27 @@ from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from playground.app.editor import Editor
 from playground.explain.formulas import forward_formula
-from playground.layers import Block, Input, Layer, LayerHelp, Loss, format_shape
+from playground.layers import Block, Input, Layer, LayerHelp, Loss
+from playground.layers.custom import FormulaLayer
+from playground.layers.loss import TARGET_PORT
 from playground.model import blocks
 from playground.model.document import Node
+from playground.model.editing import roles
+from playground.model.editing.settings import unused_settings
 from playground.model.edits import MAX_NAME_LENGTH
 from playground.model.planning.plan import Plan
 from playground.model.planning.planned import PlannedNode
+from playground.text import format_count
 from playground.ui.panels.block_library import BlockLibrary
 from playground.ui.panels.costs import describe_cost
+from playground.ui.panels.layer_choices import LayerChoices
 from playground.ui.panels.problems import ProblemList
 from playground.ui.panels.training import describe_data
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import FormGrid
-from playground.ui.widgets.formatting import help_details, help_tooltip
+from playground.ui.widgets.formatting import format_spec, help_details, help_tooltip
 from playground.ui.widgets.forms import TextField
+from playground.ui.widgets.formula_field import FormulaEditor
 from playground.ui.widgets.labels import Label, make_button
 from playground.ui.widgets.layouts import STRETCH, hbox, make_grid, vbox
 
@@ -95,15 +103,19 @@ class LayerSettings(QWidget):
         self.shapes = Label(role="caption", wrap=True)
         self.cost = Label(role="caption", wrap=True)
         self.block = BlockControls(editor, library, theme)
+        self.formula = FormulaEditor(theme)
         self.fields = FormGrid(theme)
+        self.choices = LayerChoices(editor, theme)
         self.problems = ProblemList(editor, theme, beside_node=True)
         self.help = HelpCard(theme)
 
         heading = hbox((self.name, 1), self.help_button)
-        details = self.shapes, self.cost, self.problems, self.block, self.fields, self.help
-        vbox(heading, *details, STRETCH, parent=self, spacing=4)
+        details = self.shapes, self.cost, self.problems
+        forms = self.block, self.formula, self.fields, self.choices
+        vbox(heading, *details, *forms, self.help, STRETCH, parent=self, spacing=4)
         self.name.entered.connect(self._rename)
         self.help_button.toggled.connect(self._show_help)
+        self.formula.edited.connect(self._configure)
         self.fields.edited.connect(self._configure)
         self.fields.refused.connect(editor.refused.emit)
 
@@ -111,15 +123,28 @@ class LayerSettings(QWidget):
         planned, layer = self._editor.planned_node(node.id), node.layer
         self.name.show_text(node.name)
         self.shapes.setText(_describe_shapes(planned) if planned else layer.kind)
-        if isinstance(layer, Input) and self._editor.scope is None:
-            self.cost.set_text_or_hide(describe_data(self._editor.plan))
-        else:
-            self.cost.set_text_or_hide(describe_cost(planned.cost) if planned else "")
+        self.cost.set_text_or_hide(self._describe_cost(node, planned))
         self.problems.show_problems(self._editor.problems_at(node.id))
         self.block.refresh()
-        only = ("repeat",) if isinstance(layer, Block) else ()
-        self.fields.show_record(layer, self.block.keep, only)
+        if isinstance(layer, FormulaLayer):
+            self.formula.show_layer(layer, (self._editor.path, node.id))
+        self.formula.setVisible(isinstance(layer, FormulaLayer))
+        hidden = {*_own_controls(layer), *unused_settings(self._editor.graph, node)}
+        self.fields.show_record(layer, self.formula.field, hidden)
+        self.choices.show_node(node)
         self._show_help()
+
+    def _describe_cost(self, node: Node, planned: PlannedNode | None) -> str:
+        plan = self._editor.plan
+        if isinstance(node.layer, Input) and self._editor.scope is None:
+            return describe_data(plan)
+        if planned is None:
+            return ""
+        parts = [describe_cost(planned.cost)]
+        if planned.tied_to:
+            count = sum(prod(spec.shape) for spec in roles.parameters_within(plan, planned))
+            parts.insert(0, format_count(count, "shared parameter"))
+        return " · ".join(filter(None, parts))
 
     def _show_help(self) -> None:
         if not (node := self._editor.selected_node):
@@ -171,9 +196,19 @@ def _name_field(name: str, tip: str) -> TextField:
     return field
 
 
+def _own_controls(layer: Layer) -> tuple[str, ...]:
+    """The settings that are left out of a layer's form because another control has them."""
+    if isinstance(layer, Block):
+        return "definition", "input_ports", "output_ports"
+    if isinstance(layer, FormulaLayer):
+        return ("expression",)
+    return ("field",) if isinstance(layer, Input) else ()
+
+
 def _describe_shapes(planned: PlannedNode) -> str:
-    inputs = [format_shape(spec.shape) for spec in planned.inputs]
-    if isinstance(planned.layer, Loss):
+    inputs = [format_spec(spec) for spec in planned.inputs]
+    if isinstance(planned.layer, Loss) and planned.ports[-1] == TARGET_PORT:
         inputs[-1] = f"target {inputs[-1]}"
-    shapes = " → ".join(filter(None, (", ".join(inputs), format_shape(planned.output.shape))))
+    outputs = map(format_spec, planned.outputs[: planned.output_count])
+    shapes = " → ".join(filter(None, (", ".join(inputs), ", ".join(outputs))))
     return f"{planned.node.layer.kind} · {shapes}"

@@ -111,7 +111,8 @@ class LayerPalette(QWidget):
         self._editor, self._library, self._theme = editor, library, theme
         self._preferences = preferences
         self._expanded = set(preferences.get(_EXPANDED_KEY, _DEFAULT_EXPANDED).split())
-        self._blocks: Mapping[str, Graph] | None = None
+        self._listed: tuple[Mapping[str, Graph], bool] | None = None
+        """What the entries depend on: the project's blocks, and whether one is open."""
         self.entries: dict[str, _EntryItem] = {}
         """The items that match the search, by title."""
         self.headings: dict[Family, _HeadingItem] = {}
@@ -127,7 +128,7 @@ class LayerPalette(QWidget):
         self.list.itemDoubleClicked.connect(self._choose)
         self.query.textChanged.connect(self._fill)
         RefreshWhenVisible(self, self._fill, library.changed, theme.changed)
-        RefreshWhenVisible(self, self._refresh_blocks, editor.changed)
+        RefreshWhenVisible(self, self._refresh_blocks, editor.changed, editor.scope_changed)
 
     def focus_search(self) -> None:
         self.query.setFocus()
@@ -158,8 +159,8 @@ class LayerPalette(QWidget):
             super().keyPressEvent(event)
 
     def _refresh_blocks(self) -> None:
-        if (blocks := self._editor.document.blocks) != self._blocks:
-            self._blocks, scroll_position = blocks, self.list.verticalScrollBar().value()
+        if (listed := (self._editor.document.blocks, bool(self._editor.path))) != self._listed:
+            self._listed, scroll_position = listed, self.list.verticalScrollBar().value()
             self._fill()
             self.list.doItemsLayout()
             self.list.verticalScrollBar().setValue(scroll_position)

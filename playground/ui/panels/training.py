@@ -6,11 +6,13 @@ import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from playground.app.editor import Editor
+from playground.model.editing import roles
 from playground.model.planning.plan import Plan
 from playground.model.schedules import ConstantSchedule
 from playground.text import format_count
 from playground.training.records import Curve
 from playground.ui.panels.data.descriptions import format_sizes
+from playground.ui.panels.objectives import ObjectiveList
 from playground.ui.plots.chart import Chart
 from playground.ui.plots.steps import StepAxis
 from playground.ui.theme.schemes import Theme
@@ -48,11 +50,12 @@ class PartSection(QWidget):
 
 
 class TrainingPanel(SidePage):
-    """Forms for the optimizer, the schedule and the run, and the project's description."""
+    """Forms for the objectives, the optimizer, the schedule, the run and the description."""
 
     def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__("Training settings", theme)
         self._editor = editor
+        self.objectives, self._rule = ObjectiveList(editor, theme), separator()
         sections = (PartSection(part, editor, theme) for part in (OPTIMIZER, SCHEDULE, RUN))
         self.optimizer, self.schedule, self.run = sections
         explanation = "The learning rate at each step. Past the end, it keeps its last value."
@@ -66,14 +69,19 @@ class TrainingPanel(SidePage):
         self.description.setPlaceholderText("What this network is for.")
         self.description.setFixedHeight(_DESCRIPTION_HEIGHT)
         self.description.entered.connect(self._set_description)
-        add_items(self.column, self.optimizer, separator(), self.schedule, self.lr_chart)
+        add_items(self.column, self.objectives, self.optimizer, self._rule)
+        add_items(self.column, self.schedule, self.lr_chart)
         add_items(self.column, separator(), self.run, separator())
         add_items(self.column, Label("Description", "title"), self.description, STRETCH)
         RefreshWhenVisible(self, self._refresh, editor.changed)
 
     def _refresh(self) -> None:
         plan, document = self._editor.plan, self._editor.document
-        self.optimizer.refresh(class_summary(type(document.optimizer)))
+        self.objectives.refresh()
+        notes = class_summary(type(document.optimizer)), roles.own_optimizers_note(document)
+        self.optimizer.refresh(" ".join(notes).strip())
+        for widget in (self.optimizer, self._rule):
+            widget.setVisible(roles.is_project_optimizer_used(document))
         self.schedule.refresh(class_summary(type(document.schedule)))
         self.run.refresh(f"An epoch is {format_count(plan.steps_per_epoch, 'step')}.")
         self.description.show_text(document.description)
@@ -93,5 +101,6 @@ def describe_data(plan: Plan) -> str:
 
 def _lr_curve(plan: Plan) -> Curve:
     steps = np.unique(np.linspace(0, plan.schedule_length, _CURVE_POINTS).round())
-    lrs = np.array([plan.lr_at(int(step)) for step in steps], float)
+    first = next((objective.optimizer for objective in plan.document.objectives), None)
+    lrs = np.array([plan.lr_at(int(step), first) for step in steps], float)
     return Curve(steps, lrs, lrs, lrs)

@@ -13,6 +13,7 @@ from playground.app.editor import Editor
 from playground.errors import UserError
 from playground.layers import Block
 from playground.model.document import Graph, Node
+from playground.model.editing import roles
 from playground.model.editing.selection import Selection
 from playground.model.layout import navigation, placement
 from playground.model.planning.repairs import Repair
@@ -89,6 +90,7 @@ class CanvasActions(QObject):
             add("&Add Layer…", prompts.add_layer, "A"),
             for_node("Add &Branch…", prompts.add_branch, "B", lambda node: node.layer.outputs),
             for_node("&Wire Input…", prompts.wire_input, "W", lambda node: node.layer.inputs),
+            add("Use Again", editor.use_again, "U", when=self._has_weights),
             add("Add &Note…", lambda: prompts.add_note(self._canvas.insertion_point()), "N"),
             add("R&epair", self._repair, "R", when=self._next_repair),
         )
@@ -190,6 +192,11 @@ class CanvasActions(QObject):
     def _has_cards(self) -> bool:
         """Whether any node or note is selected."""
         return bool(self._editor.selection.nodes or self._editor.selection.notes)
+
+    def _has_weights(self) -> bool:
+        """Whether any selected node has weights to share."""
+        nodes = self._editor.graph.by_id
+        return any(roles.has_weights(nodes[id]) for id in self._editor.selection.nodes)
 
     def _move_selection(self, navigate: _Navigate, step: int, extend: bool) -> None:
         editor = self._editor

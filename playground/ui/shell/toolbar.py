@@ -5,9 +5,11 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QToolBar, QToolButton, QWidget
 
 from playground.app.editor import Editor
+from playground.model.editing import roles
 from playground.ui.panels.data.picker import SourcePicker
 from playground.ui.shell.actions import MenuActions
 from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.formatting import tooltip
 from playground.ui.widgets.forms import RecordForm, setting_label
 from playground.ui.widgets.labels import Label
 from playground.ui.widgets.layouts import STRETCH, add_items, hbox
@@ -34,20 +36,39 @@ class Toolbar(QToolBar):
         self.addWidget(content)
         self._row = hbox(self.train, *buttons, parent=content, margins=margins, spacing=4)
         self._add_labelled(Label("Data", "caption"), self.data)
-        self._add_labelled(Label(OPTIMIZER.title, "caption"), KindPicker(OPTIMIZER, editor))
-        self._add_setting(OPTIMIZER, "lr")
+        self.optimizer = KindPicker(OPTIMIZER, editor)
+        self._add_labelled(Label(OPTIMIZER.title, "caption"), self.optimizer)
+        self.lr = self._add_setting(OPTIMIZER, "lr")
+        self._tips = {widget: widget.toolTip() for widget in (self.optimizer, self.lr)}
+        self.optimizer.activated.connect(self._name_own_optimizers)
+        editor.changed.connect(self._show_own_optimizers)
         self._add_setting(RUN, "batch_size")
         add_items(self._row, STRETCH, _button(actions.export))
 
-    def _add_setting(self, part: DocumentPart, name: str) -> None:
+    def _add_setting(self, part: DocumentPart, name: str) -> QWidget:
         form = RecordForm(part.read(self._editor), self, only=(name,))
         form.edited.connect(lambda record: part.write(self._editor, record))
+        if part is OPTIMIZER:
+            form.edited.connect(self._name_own_optimizers)
         form.refused.connect(self._editor.refused.emit)
         self._editor.changed.connect(lambda: form.show(part.read(self._editor)))
-        for setting, widget in form.widgets.items():
-            digits = 9 if setting.type is float else 7
-            widget.setFixedWidth(digits * self.fontMetrics().horizontalAdvance("0"))
-            self._add_labelled(setting_label(setting), widget)
+        ((setting, widget),) = form.widgets.items()
+        digits = 9 if setting.type is float else 7
+        widget.setFixedWidth(digits * self.fontMetrics().horizontalAdvance("0"))
+        self._add_labelled(setting_label(setting), widget)
+        return widget
+
+    def _show_own_optimizers(self) -> None:
+        """Switch the project's optimizer off while no objective uses it, and say why."""
+        document = self._editor.document
+        note = roles.own_optimizers_note(document)
+        for widget, tip in self._tips.items():
+            widget.setEnabled(roles.is_project_optimizer_used(document))
+            widget.setToolTip(tooltip(note) if note else tip)
+
+    def _name_own_optimizers(self) -> None:
+        if note := roles.own_optimizers_note(self._editor.document):
+            self._editor.refused.emit(note)
 
     def _add_labelled(self, label: Label, widget: QWidget) -> None:
         self._row.addSpacing(2)

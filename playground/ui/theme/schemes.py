@@ -55,10 +55,10 @@ class ColourScheme:
             Family.BLOCK: self.text,
             Family.DENSE: gold,
             Family.CONVOLUTION: blue,
-            Family.ACTIVATION: green,
             Family.LOSS: red,
+            **dict.fromkeys((Family.ACTIVATION, Family.CUSTOM), green),
             **dict.fromkeys((Family.POOLING, Family.NORM), violet),
-            **dict.fromkeys((Family.RECURRENT, Family.ATTENTION), pink),
+            **dict.fromkeys((Family.RECURRENT, Family.ATTENTION, Family.GENERATIVE), pink),
             **dict.fromkeys((Family.DATA, Family.SHAPE, Family.RESIZING), self.neutral),
         }
 

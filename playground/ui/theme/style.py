@@ -102,6 +102,7 @@ QLineEdit[role="heading"]:hover { border-color: $border; }
 QLineEdit:focus, QLineEdit[role="heading"]:focus, QComboBox:focus, QPlainTextEdit:focus {
     background: $field; border-color: $accent;
 }
+QLineEdit:disabled, QComboBox:disabled { background: $panel; color: $disabled; }
 QComboBox { padding: 6px 0 6px 8px; combobox-popup: 0; }
 QComboBox::drop-down { border: none; width: 20px; }
 QComboBox::down-arrow { image: url("$icons/chevron.svg"); }

@@ -45,45 +45,63 @@ class FormGrid(QWidget):
         self._theme = theme
         self._form: RecordForm | None = None
         self._content = QWidget()
+        self._labels: dict[Setting, QWidget] = {}
+        self._hidden: Collection[str] | None = None
+        self.last_field: QWidget | None = None
         self._layout = vbox(self._content, parent=self)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
 
-    def show_record(self, record: Record, after: QWidget, only: Collection[str] = ()) -> None:
-        """Show the record's settings, or `only` some. Tab leads from `after` to the first field."""
+    def show_record(self, record: Record, after: QWidget, hidden: Collection[str] = ()) -> None:
+        """Show all settings but the `hidden` ones. Tab leads from `after` to the first field."""
         if self._form and type(self._form.record) is type(record):
             self._form.show(record)
-            return
+        else:
+            self._rebuild(record)
+        if self._form and hidden != self._hidden:
+            self._hidden = hidden
+            self._lay_out(self._form, after, hidden)
+            self._content.show()
+            self.setVisible(self.last_field is not None)
+
+    def _rebuild(self, record: Record) -> None:
         if self._form:
             # Hiding a field commits its half-typed text, which belongs to the previous record.
             self._form.blockSignals(True)
         self._content.hide()
         self._content.deleteLater()
-        self._content = QWidget()
-        self._form = RecordForm(record, self._content, only)
+        self._content, self._hidden = QWidget(), None
+        self._form = RecordForm(record, self._content)
         self._form.edited.connect(self.edited)
         self._form.refused.connect(self.refused)
-        self._layout.addWidget(self._content)
-        self._lay_out(self._form, after)
-        self._content.show()
-        self.setVisible(bool(self._form.widgets))
-
-    def _lay_out(self, form: RecordForm, after: QWidget) -> None:
-        """Fill the grid, and set the tab order. Check boxes, with no label, come last."""
+        self._labels = {x: setting_label(x) for x in self._form.widgets if x.type is not bool}
+        for label in self._labels.values():
+            label.setContentsMargins(0, 3, 0, 0)
+        for widget in (*self._form.widgets.values(), *self._labels.values()):
+            widget.setParent(self._content)
+            ignore_width_hint(widget)
         gap = self._theme.gap
-        grid = make_grid(self._content, column_gap=gap, row_gap=2, stretches=[1] * _COLUMNS)
-        settings = sorted(form.widgets, key=lambda setting: setting.type is bool)
+        self._grid = make_grid(self._content, column_gap=gap, row_gap=2, stretches=[1] * _COLUMNS)
+        self._layout.addWidget(self._content)
+
+    def _lay_out(self, form: RecordForm, after: QWidget, hidden: Collection[str]) -> None:
+        """Fill the grid, and set the tab order. Check boxes, with no label, come last.
+
+        The fields are moved and not made anew, so that one that has the focus keeps it.
+        """
+        for setting, widget in (*form.widgets.items(), *self._labels.items()):
+            self._grid.removeWidget(widget)
+            widget.setVisible(setting.name not in hidden)
+        shown = (setting for setting in form.widgets if setting.name not in hidden)
+        settings = sorted(shown, key=lambda setting: setting.type is bool)
         positions = _pack([self._span(setting) for setting in settings])
+        self.last_field = None
         for setting, (row, column, span) in zip(settings, positions, strict=True):
             widget = form.widgets[setting]
-            if setting.type is not bool:
-                label = setting_label(setting)
-                label.setContentsMargins(0, 3, 0, 0)
-                ignore_width_hint(label)
-                grid.addWidget(label, 2 * row, column, 1, span)
-            ignore_width_hint(widget)
-            grid.addWidget(widget, 2 * row + 1, column, 1, span)
-            QWidget.setTabOrder(after, widget)
-            after = widget
+            if label := self._labels.get(setting):
+                self._grid.addWidget(label, 2 * row, column, 1, span)
+            self._grid.addWidget(widget, 2 * row + 1, column, 1, span)
+            QWidget.setTabOrder(self.last_field or after, widget)
+            self.last_field = widget
 
     def _span(self, setting: Setting) -> int:
         """The number of columns that a setting's label and values need in the narrowest panel."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.layers import LayerHelp
+from playground.layers import LayerHelp, TensorSpec, format_shape
 from playground.schema import Setting
 from playground.training.records import Phase, Scores
 
@@ -122,3 +122,8 @@ def _format_score(scores: Scores, baseline: bool) -> str:
     low, high = (format_number(pick(ratios, default=None), 2) for pick in (min, max))
     span = low if low == high else f"{low} to {high}"
     return f"error in {len(errors):,} targets {span} times the baseline"
+
+
+def format_spec(spec: TensorSpec) -> str:
+    """The shape of one sample's value. A single id has no axes, and is called "id"."""
+    return "id" if spec.vocab_size and not spec.shape else format_shape(spec.shape)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 from playground import layers as L
 from playground.app.editor import Editor
 from playground.model.layout import placement
+from playground.model.layout.ports import WIDTH
 from playground.probes.snapshot import Snapshot
 from playground.project import examples, open_project
 from playground.ui.canvas.diagram import save_diagram
@@ -286,7 +287,7 @@ def test_the_diagram_is_saved_as_svg_or_png(user, tmp_path):
         user.give_path(tmp_path / name)
     texts = {element.text for element in ElementTree.parse(tmp_path / "net.svg").iter()}
     assert user.graph.names | {"16×5×5"} <= texts
-    assert QImage(str(tmp_path / "net.png")).width() > 2 * 5 * placement.WIDTH
+    assert QImage(str(tmp_path / "net.png")).width() > 2 * 5 * WIDTH
 
 
 def test_any_document_is_drawn_without_a_window(themed, tmp_path):

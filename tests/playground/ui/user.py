@@ -20,7 +20,8 @@ from PySide6.QtWidgets import (
 )
 
 from playground.api.project import Project
-from playground.model.layout.placement import HEIGHT, PITCH_X, PITCH_Y, WIDTH
+from playground.model.layout.grid import PITCH_X, PITCH_Y
+from playground.model.layout.ports import HEIGHT, WIDTH
 from playground.ui.shell.export_dialogs import ExportDialog
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

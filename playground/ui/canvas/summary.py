@@ -1,0 +1,46 @@
+"""Collecting the text that a node's card shows."""
+
+from playground.app.editor import Editor
+from playground.data.source import INPUT_FIELD
+from playground.layers import Input, Layer, Loss, Output
+from playground.model.document import Node, port_name
+from playground.ui.canvas.node import NodeSummary
+
+
+def summarize_node(editor: Editor, node: Node) -> NodeSummary:
+    """A node's name, caption and tags, with its problem or else its shape and size."""
+    layer, planned = node.layer, editor.planned_node(node.id)
+    group, index = editor.graph.tie_group(node.id), None
+    if editor.objective_indices:
+        index = editor.objective_indices.get((*editor.path, node.id))
+    summary = NodeSummary(
+        node.name,
+        layer,
+        _caption(editor, planned.layer if planned else layer),
+        hidden_ports=_unwired_rare_ports(editor, node) if layer.rare_ports else frozenset(),
+        owner=group[0].name if len(group) > 1 else "",
+        objective=None if index is None else (index, editor.document.objectives[index].name),
+    )
+    if problem := editor.main_problem(node.id):
+        button = problem.repair.label if problem.repair else ""
+        if not button and len(layer.required_inputs) > 1 and (port := editor.missing_input(node)):
+            button = f"Wire {port.name}…"
+        return summary._replace(message=problem.message, blocking=problem.blocking, button=button)
+    if planned and not isinstance(layer, Loss):
+        return summary._replace(shape=planned.output.shape, parameters=planned.cost.parameters)
+    return summary
+
+
+def _caption(editor: Editor, layer: Layer) -> str:
+    if not isinstance(layer, Input | Output):
+        return layer.caption()
+    name = port_name(layer)
+    if isinstance(layer, Input) and not editor.path:
+        title = editor.plan.data.title
+        return title if layer.field in (None, INPUT_FIELD) else f"{name} · {title}"
+    return layer.kind if name == layer.kind.lower() else f"{layer.kind} · {name}"
+
+
+def _unwired_rare_ports(editor: Editor, node: Node) -> frozenset[str]:
+    leaving = (wire.source.name for wire in editor.graph.wires_from(node.id))
+    return frozenset(node.layer.rare_ports).difference(editor.graph.wired_inputs(node.id), leaving)
