@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from playground.data import FashionMnist, Source
 from playground.layers import Block, Input, Layer, Output, SourceLayer
@@ -57,16 +58,14 @@ class CanvasNote:
     y: float = 0.0
 
 
-@dataclass(frozen=True)
-class Port:
+class Port(NamedTuple):
     """An input or output of a node: the node's id and the port's name."""
 
     node: int
     name: str
 
 
-@dataclass(frozen=True)
-class Wire:
+class Wire(NamedTuple):
     """A connection from an output port to an input port."""
 
     source: Port
@@ -82,6 +81,10 @@ class Graph:
     next_id: int = 1
     """Ids are never reused, so that a new node cannot inherit a deleted one's weights."""
     notes: tuple[CanvasNote, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the cached lookups out of a pickle. They are several times the graph's size."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def items(self) -> tuple[Node | CanvasNote, ...]:
@@ -103,7 +106,7 @@ class Graph:
 
     @cached_property
     def _wired_inputs(self) -> Mapping[int, dict[str, Port]]:
-        sources = {(wire.target.node, wire.target.name): wire.source for wire in self.wires}
+        sources: dict[tuple[int, str], Port] = {target: source for source, target in self.wires}
         return {
             node.id: {x: port for x in node.layer.inputs if (port := sources.get((node.id, x)))}
             for node in self.nodes
@@ -182,14 +185,24 @@ class Graph:
 
         The nodes that lead to `ends` come first.
         """
+        return list(self._sort(ends) if ends else self._order)
+
+    @cached_property
+    def _order(self) -> Iterable[int]:
+        return self._sort(())
+
+    def _sort(self, ends: Sequence[int]) -> Iterable[int]:
         done: dict[int, None] = {}
+        predecessors = self._predecessors
         stack = [node.id for node in reversed(self.nodes)] + list(reversed(ends))
         while stack:
-            if waiting := [id for id in self._predecessors[stack[-1]] if id not in done]:
+            if stack[-1] in done:
+                stack.pop()
+            elif waiting := [id for id in predecessors[stack[-1]] if id not in done]:
                 stack += reversed(waiting)
             else:
                 done[stack.pop()] = None
-        return list(done)
+        return done
 
     def with_layers(self, layers: Mapping[int, Layer]) -> "Graph":
         """A copy in which the nodes with these ids, and any tied to them, have other layers.
@@ -240,9 +253,10 @@ def port_name(layer: Input | Output) -> str:
 def _reachable(starts: Sequence[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
     visited, frontier = set(starts), list(starts)
     while frontier:
-        new = set(neighbours(frontier.pop())) - visited
-        visited |= new
-        frontier += new
+        for id in neighbours(frontier.pop()):
+            if id not in visited:
+                visited.add(id)
+                frontier.append(id)
     return visited
 
 
