@@ -72,6 +72,12 @@ class Plan:
     """The network that trains, or None while any problem is blocking."""
     memory: MemoryEstimate = field(default=MemoryEstimate(), compare=False)
 
+    def with_memory(self, memory: MemoryEstimate) -> "Plan":
+        """A copy with this estimate, which keeps the lists that were made for estimating it."""
+        plan = replace(self, memory=memory)
+        vars(plan).update(top_level_nodes=self.top_level_nodes, parameters=self.parameters)
+        return plan
+
     @cached_property
     def top_level_nodes(self) -> tuple[PlannedNode, ...]:
         """The main graph's layers that run or, if it is unfinished, its nodes known so far."""

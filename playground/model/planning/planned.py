@@ -123,6 +123,8 @@ class PlannedNode:
     @property
     def arguments(self) -> tuple[TensorSpec, ...]:
         """What the layer's planning methods take."""
+        if not self.layer.keyword_inputs:
+            return self.inputs or (NO_INPUT,)
         return self.inputs[: len(self.inputs) - len(self.keywords)] or (NO_INPUT,)
 
     def context(self, module: Any, lib: Any) -> ForwardContext:

@@ -29,7 +29,7 @@ def make_plan(document: Document) -> Plan:
     planner = _Planner(document)
     program = planner.plan_program()
     plan = Plan(document, planner.data, planner.nodes, tuple(planner.problems), program)
-    plan = replace(plan, memory=memory.estimate_memory(plan))
+    plan = plan.with_memory(memory.estimate_memory(plan))
     if program and (problem := limits.check_limits(plan)):
         return replace(plan, problems=(*plan.problems, problem), program=None)
     return plan
