@@ -102,19 +102,24 @@ class Editor:
         self.history.jump_to(document)
         self._replan()
 
-    def commit(self, document: Document) -> None:
-        """Make `document` the current one, as one undo step."""
-        if self.history.push(document, self.path):
-            self._replan()
+    def commit(self, document: Document, selection: Selection | None = None) -> None:
+        """Make `document` the current one, as one undo step.
 
-    def try_edit(self, change: Callable[[Document], Document]) -> bool:
+        A `selection` takes effect with it, so that panels do not first show the old one.
+        """
+        if self.history.push(document, self.path):
+            self._replan(selection=selection)
+
+    def try_edit(
+        self, change: Callable[[Document], Document], selection: Selection | None = None
+    ) -> bool:
         """Commit a change, or say why it is refused. Returns whether it was accepted."""
         try:
             document = blocks.check_nesting(change(self.document))
         except UserError as error:
             self.refused.emit(str(error))
             return False
-        self.commit(placement.fit_card_heights(self.document, document))
+        self.commit(placement.fit_card_heights(self.document, document), selection)
         return True
 
     def undo(self) -> None:
@@ -167,7 +172,7 @@ class Editor:
         except UserError as error:
             self.refused.emit(str(error))
         else:
-            self.commit(document)
+            self.commit(document, Selection(frozenset({id})))
             self.reveal((*self.path, id))
 
     def insert(self, fragment: Fragment, spot: InsertionPoint, at: Point | None = None) -> None:
@@ -194,10 +199,8 @@ class Editor:
         """Delete what is selected, and select the layer before the gap, for the keyboard."""
         graph, ids, wires = self.graph, self.selection.ids, self.selection.wires
         first = next((id for id in graph.topological_order() if id in ids), None)
-        if self.try_edit(lambda document: insertion.delete(document, self.scope, ids, wires)):
-            self.select(
-                Selection.from_ids(self.graph, graph.predecessors(first)[:1] if first else ())
-            )
+        before = Selection.from_ids(graph, graph.predecessors(first)[:1] if first else ())
+        self.try_edit(lambda document: insertion.delete(document, self.scope, ids, wires), before)
 
     def wire(self, source: Port, target: Port) -> None:
         self._edit(lambda graph: edits.connect(graph, source, target))
@@ -259,7 +262,7 @@ class Editor:
         if (self.path, self.selection) != before:
             self.selection_changed.emit()
 
-    def _replan(self, path: NodePath | None = None) -> None:
+    def _replan(self, path: NodePath | None = None, selection: Selection | None = None) -> None:
         self.plan = make_plan(self.document)
         self.objective_indices = roles.objective_indices(self.plan)
         self._problems: dict[NodePath, list[Problem]] = defaultdict(list)
@@ -267,7 +270,8 @@ class Editor:
             for depth in range(len(problem.path)):
                 self._problems[problem.path[: depth + 1]].append(problem)
         # All is updated before any signal, so that no listener meets a node that is gone.
-        opened, selection = (self.path, self.scope), self.selection
+        opened, selected = (self.path, self.scope), self.selection
+        selection = selected if selection is None else selection
         self.path, self.scope = blocks.resolve_path(
             self.document, self.path if path is None else path
         )
@@ -277,5 +281,5 @@ class Editor:
         if (self.path, self.scope) != opened:
             self.scope_changed.emit()
         self.changed.emit()
-        if self.selection != selection:
+        if self.selection != selected:
             self.selection_changed.emit()

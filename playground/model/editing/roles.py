@@ -1,6 +1,7 @@
 """What a node has to do with others, for its card and its form: its objective and its ties."""
 
 from playground.layers import Block, Loss
+from playground.layers.custom import FormulaLayer
 from playground.model import edits, objectives
 from playground.model.document import Document, Graph, Node, NodePath
 from playground.model.planning.plan import Plan
@@ -49,7 +50,8 @@ def trainable_nodes(plan: Plan) -> list[Node]:
 
 def has_weights(node: Node) -> bool:
     """Whether a node is of a kind that has weights. A formula has them only with learned names."""
-    return edits.can_tie(node.layer) and node.layer.values().get("learned", True) is not None
+    layer = node.layer
+    return bool(layer.scalars) if isinstance(layer, FormulaLayer) else edits.can_tie(layer)
 
 
 def tie_candidates(graph: Graph, node: Node) -> list[Node]:

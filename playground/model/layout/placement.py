@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from playground.model import edits
 from playground.model.document import CanvasNote, Document, Graph, Node
@@ -17,6 +18,8 @@ NOTE_WIDTH = PITCH_X + WIDTH
 SNAP_X, SNAP_Y = PITCH_X / 4, PITCH_Y / 4
 
 _MARGIN = 16.0
+_KNOWN_TIDY: WeakValueDictionary[int, Graph] = WeakValueDictionary()
+"""Graphs that have been found tidy, by identity, so that an edit lays out only the new graph."""
 
 
 class BoundingBox(NamedTuple):
@@ -56,8 +59,12 @@ class BoxIndex:
         cells: Iterable[tuple[int, int]] = self._cells
         if len(columns) * len(rows) < len(self._cells):
             cells = product(columns, rows)
+        left, top, right, bottom = region
         return {
-            box for cell in cells for box in self._cells.get(cell, ()) if box.intersects(region)
+            box
+            for cell in cells
+            for box in self._cells.get(cell, ())
+            if box[0] < right and left < box[2] and box[1] < bottom and top < box[3]
         }
 
 
@@ -84,8 +91,12 @@ def snap_to_grid(x: float, y: float) -> Point:
 def tidy(graph: Graph, origin: Point = (0.0, 0.0)) -> Graph:
     """Lay out the longest chain in rows that wrap like text, with its branches beneath it."""
     graph = edits.move(graph, grid.positions(graph, origin))
-    if not graph.notes:
-        return graph
+    graph = _move_notes_aside(graph) if graph.notes else graph
+    _KNOWN_TIDY[id(graph)] = graph
+    return graph
+
+
+def _move_notes_aside(graph: Graph) -> Graph:
     taken, positions = BoxIndex(map(bounding_box, graph.nodes)), {}
     for note in graph.notes:
         box = _first_free([bounding_box(note)], taken)[0]
@@ -103,8 +114,12 @@ def tidy_document(document: Document) -> Document:
 def tidy_origin(graph: Graph) -> Point | None:
     """The origin of the graph's grid, or None unless its nodes lie just where `tidy` puts them."""
     origin = top_left(graph.nodes)
-    cells = grid.positions(graph, origin)
-    return origin if all(cells[node.id] == (node.x, node.y) for node in graph.nodes) else None
+    if id(graph) not in _KNOWN_TIDY:
+        cells = grid.positions(graph, origin)
+        if any(cells[node.id] != (node.x, node.y) for node in graph.nodes):
+            return None
+        _KNOWN_TIDY[id(graph)] = graph
+    return origin
 
 
 def top_left(items: Sequence[Node | CanvasNote]) -> Point:

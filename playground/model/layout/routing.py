@@ -44,7 +44,7 @@ class WireRouter:
 
     def route(self, start: WireEnd, end: WireEnd) -> Route:
         """Find the route that crosses the fewest cards, and reserve its tracks."""
-        direct = (start.x, start.y), (end.x, end.y)
+        direct = start[:2], end[:2]
         neighbours = end.x - start.x < WIDTH and start.card.top == end.card.top
         if start.x <= end.x and (neighbours or not self._count_crossings(direct)):
             return direct

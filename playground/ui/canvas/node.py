@@ -88,8 +88,8 @@ class NodeItem(CardItem):
         return [port for port in self.ports if port not in hidden]
 
     def wire_end(self, port: Port) -> WireEnd:
-        x, y = self.ports[port]
-        return WireEnd(self.box.left + x, self.box.top + y, self.box)
+        (x, y), box = self.ports[port], self.box
+        return WireEnd(box.left + x, box.top + y, box)
 
     def port_position(self, port: Port) -> QPointF:
         return QPointF(*self.wire_end(port)[:2])

@@ -52,6 +52,7 @@ class GraphScene(QGraphicsScene):
         modes = QGraphicsItem.CacheMode
         self._caching = modes.DeviceCoordinateCache if cached else modes.NoCache
         self._shown_selection = Selection()
+        self._routed_geometry: object = None
         self._lit_ties: set[int] = set()
         self._raised_labels: set[Wire] = set()
         self._snapshot: Snapshot | None = None
@@ -171,7 +172,7 @@ class GraphScene(QGraphicsScene):
         return BoxIndex(item.box for id, item in self.nodes.items() if id not in without)
 
     def route(self, wires: Iterable[Wire], router: WireRouter) -> None:
-        nodes = self.nodes
+        nodes, self._routed_geometry = self.nodes, None
         for wire in wires:
             source, target = wire.source, wire.target
             ends = nodes[source.node].wire_end(source), nodes[target.node].wire_end(target)
@@ -233,7 +234,11 @@ class GraphScene(QGraphicsScene):
                 new = self.wires[wire] = WireItem(self.fonts)
                 self.addItem(new)
                 self.addItem(new.label)
-        self.route(wires, WireRouter(self.obstacles()))
+        # Most edits to a form move nothing, and then every wire keeps its route.
+        geometry = wires, [(item.box, item.ports) for item in self.nodes.values()]
+        if geometry != self._routed_geometry:
+            self.route(wires, WireRouter(self.obstacles()))
+            self._routed_geometry = geometry
         # Wires from one port carry the same shape, so only one of them is labelled.
         labelled: set[Port] = set()
         plan, path = self.editor.plan, self.editor.path

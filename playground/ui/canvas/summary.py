@@ -13,22 +13,21 @@ def summarize_node(editor: Editor, node: Node) -> NodeSummary:
     group, index = editor.graph.tie_group(node.id), None
     if editor.objective_indices:
         index = editor.objective_indices.get((*editor.path, node.id))
-    summary = NodeSummary(
-        node.name,
-        layer,
-        _caption(editor, planned.layer if planned else layer),
-        hidden_ports=_unwired_rare_ports(editor, node) if layer.rare_ports else frozenset(),
-        owner=group[0].name if len(group) > 1 else "",
-        objective=None if index is None else (index, editor.document.objectives[index].name),
-    )
+    shape, parameters, message, blocking, button = None, 0, "", False, ""
     if problem := editor.main_problem(node.id):
+        message, blocking = problem.message, problem.blocking
         button = problem.repair.label if problem.repair else ""
         if not button and len(layer.required_inputs) > 1 and (port := editor.missing_input(node)):
             button = f"Wire {port.name}…"
-        return summary._replace(message=problem.message, blocking=problem.blocking, button=button)
-    if planned and not isinstance(layer, Loss):
-        return summary._replace(shape=planned.output.shape, parameters=planned.cost.parameters)
-    return summary
+    elif planned and not isinstance(layer, Loss):
+        shape, parameters = planned.output.shape, planned.cost.parameters
+    return NodeSummary(
+        node.name, layer, _caption(editor, planned.layer if planned else layer),
+        shape, parameters, message, blocking, button,
+        _unwired_rare_ports(editor, node) if layer.rare_ports else frozenset(),
+        group[0].name if len(group) > 1 else "",
+        None if index is None else (index, editor.document.objectives[index].name),
+    )  # fmt: skip
 
 
 def _caption(editor: Editor, layer: Layer) -> str:

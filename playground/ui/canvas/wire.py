@@ -31,6 +31,7 @@ class WireItem(QGraphicsPathItem):
         self.label = QGraphicsSimpleTextItem()
         self.label.setZValue(ZOrder.LABEL)
         self._text, self._labelled = "", True
+        self._label_size, self._label_scale = (0.0, 0.0), 1.0
         self._selected = self._is_drop_target = False
         self.thickness: float | None = None
         """From 0 to 1 in discrete levels; infinity for a gradient that is not finite."""
@@ -43,6 +44,8 @@ class WireItem(QGraphicsPathItem):
             return
         self._text, self._labelled = text, labelled
         self.label.setText(text)
+        bounds = self.label.boundingRect()
+        self._label_size = bounds.width(), bounds.height()
         self.label.setVisible(labelled and fonts.is_legible)
         if self.route:
             self._place_label()
@@ -100,20 +103,24 @@ class WireItem(QGraphicsPathItem):
 
     def _place_label(self) -> None:
         """Put the label over the longest horizontal segment, or outside a curve's first bend."""
-        segments = pairwise(self.route)
-        (x1, y1), (x2, y2) = max(segments, key=lambda ends: abs(ends[0][0] - ends[1][0]))
-        size = self.label.boundingRect().size()
+        (x1, y1), (x2, y2), *rest = self.route
+        if rest:
+            segments = pairwise(self.route)
+            (x1, y1), (x2, y2) = max(segments, key=lambda ends: abs(ends[0][0] - ends[1][0]))
+        width, height = self._label_size
         available = abs(x2 - x1) - 4 + 4 * self._fonts.extra_pixels
-        scale = min(1.0, max(_MIN_LABEL_SCALE, available / max(size.width(), 1)))
-        top = y1 + 5 if y1 - y2 > _NEARLY_LEVEL else min(y1, y2) - 4 - scale * size.height()
-        self.label.setScale(scale)
-        self.label.setPos((x1 + x2 - scale * size.width()) / 2, top)
+        scale = min(1.0, max(_MIN_LABEL_SCALE, available / max(width, 1)))
+        top = y1 + 5 if y1 - y2 > _NEARLY_LEVEL else min(y1, y2) - 4 - scale * height
+        if scale != self._label_scale:
+            self._label_scale = scale
+            self.label.setScale(scale)
+        self.label.setPos((x1 + x2 - scale * width) / 2, top)
 
 
 def route_path(route: Route) -> QPainterPath:
     """Return the painter path of a route, with rounded corners."""
     x, y = route[0]
-    return _outline(tuple((px - x, py - y) for px, py in route)).translated(x, y)
+    return _outline(tuple([(px - x, py - y) for px, py in route])).translated(x, y)
 
 
 @lru_cache(maxsize=256)

@@ -1,9 +1,10 @@
 """Forms laid out for a side panel, and the scrolling page that holds them."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 from math import ceil
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
@@ -35,7 +36,10 @@ class SidePage(QScrollArea):
 
 
 class FormGrid(QWidget):
-    """The form for any `Record`, laid out as a grid with each label above its field."""
+    """The form for any `Record`, laid out as a grid with each label above its field.
+
+    It keeps a page for each kind that it has shown, since making and styling widgets is slow.
+    """
 
     edited = Signal(object)
     refused = Signal(str)
@@ -43,65 +47,73 @@ class FormGrid(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
-        self._form: RecordForm | None = None
-        self._content = QWidget()
-        self._labels: dict[Setting, QWidget] = {}
-        self._hidden: Collection[str] | None = None
-        self.last_field: QWidget | None = None
-        self._layout = vbox(self._content, parent=self)
+        self._pages: dict[type[Record], _FormPage] = {}
+        self._page: _FormPage | None = None
+        self._layout = vbox(parent=self)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    @property
+    def last_field(self) -> QWidget | None:
+        return self._page.fields[-1] if self._page and self._page.fields else None
 
     def show_record(self, record: Record, after: QWidget, hidden: Collection[str] = ()) -> None:
         """Show all settings but the `hidden` ones. Tab leads from `after` to the first field."""
-        if self._form and type(self._form.record) is type(record):
-            self._form.show(record)
-        else:
-            self._rebuild(record)
-        if self._form and hidden != self._hidden:
-            self._hidden = hidden
-            self._lay_out(self._form, after, hidden)
-            self._content.show()
-            self.setVisible(self.last_field is not None)
-
-    def _rebuild(self, record: Record) -> None:
-        if self._form:
+        page, old = self._pages.get(type(record)) or self._add_page(record), self._page
+        if old and page is not old:
             # Hiding a field commits its half-typed text, which belongs to the previous record.
-            self._form.blockSignals(True)
-        self._content.hide()
-        self._content.deleteLater()
-        self._content, self._hidden = QWidget(), None
-        self._form = RecordForm(record, self._content)
-        self._form.edited.connect(self.edited)
-        self._form.refused.connect(self.refused)
-        self._labels = {x: setting_label(x) for x in self._form.widgets if x.type is not bool}
+            with QSignalBlocker(old.form):
+                old.hide()
+        page.form.show(record)
+        if page is not old or hidden != page.hidden:
+            self._page = page
+            page.lay_out(hidden)
+            for first, second in pairwise((after, *page.fields)):
+                QWidget.setTabOrder(first, second)
+            page.show()
+            self.setVisible(bool(page.fields))
+
+    def _add_page(self, record: Record) -> "_FormPage":
+        page = self._pages[type(record)] = _FormPage(record, self._theme)
+        page.form.edited.connect(self.edited)
+        page.form.refused.connect(self.refused)
+        self._layout.addWidget(page)
+        return page
+
+
+class _FormPage(QWidget):
+    """The grid of fields for one kind of record."""
+
+    def __init__(self, record: Record, theme: Theme) -> None:
+        super().__init__()
+        self._theme, self.form = theme, RecordForm(record, self)
+        self.hidden: Collection[str] | None = None
+        self.fields: list[QWidget] = []
+        """The fields that show, in reading order."""
+        self._labels = {x: setting_label(x) for x in self.form.widgets if x.type is not bool}
         for label in self._labels.values():
             label.setContentsMargins(0, 3, 0, 0)
-        for widget in (*self._form.widgets.values(), *self._labels.values()):
-            widget.setParent(self._content)
+        for widget in (*self.form.widgets.values(), *self._labels.values()):
+            widget.setParent(self)
             ignore_width_hint(widget)
-        gap = self._theme.gap
-        self._grid = make_grid(self._content, column_gap=gap, row_gap=2, stretches=[1] * _COLUMNS)
-        self._layout.addWidget(self._content)
+        self._grid = make_grid(self, column_gap=theme.gap, row_gap=2, stretches=[1] * _COLUMNS)
 
-    def _lay_out(self, form: RecordForm, after: QWidget, hidden: Collection[str]) -> None:
-        """Fill the grid, and set the tab order. Check boxes, with no label, come last.
-
-        The fields are moved and not made anew, so that one that has the focus keeps it.
-        """
-        for setting, widget in (*form.widgets.items(), *self._labels.items()):
+    def lay_out(self, hidden: Collection[str]) -> None:
+        """Fill the grid. Check boxes, with no label, come last."""
+        if hidden == self.hidden:
+            return
+        self.hidden, widgets = hidden, self.form.widgets
+        for setting, widget in (*widgets.items(), *self._labels.items()):
             self._grid.removeWidget(widget)
             widget.setVisible(setting.name not in hidden)
-        shown = (setting for setting in form.widgets if setting.name not in hidden)
-        settings = sorted(shown, key=lambda setting: setting.type is bool)
+        settings = sorted(
+            (x for x in widgets if x.name not in hidden), key=lambda x: x.type is bool
+        )
         positions = _pack([self._span(setting) for setting in settings])
-        self.last_field = None
         for setting, (row, column, span) in zip(settings, positions, strict=True):
-            widget = form.widgets[setting]
             if label := self._labels.get(setting):
                 self._grid.addWidget(label, 2 * row, column, 1, span)
-            self._grid.addWidget(widget, 2 * row + 1, column, 1, span)
-            QWidget.setTabOrder(self.last_field or after, widget)
-            self.last_field = widget
+            self._grid.addWidget(widgets[setting], 2 * row + 1, column, 1, span)
+        self.fields = [widgets[setting] for setting in settings]
 
     def _span(self, setting: Setting) -> int:
         """The number of columns that a setting's label and values need in the narrowest panel."""

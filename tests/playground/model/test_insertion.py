@@ -27,11 +27,10 @@ def test_an_input_goes_first_and_a_loss_last_in_whatever_order_they_come(order):
     assert placement.tidy_origin(graph) is not None
 
 
-def test_a_second_loss_replaces_the_first_and_a_second_input_is_refused():
+def test_a_second_loss_replaces_the_first_and_a_second_input_takes_the_next_field():
     graph = appended(L.MSELoss(), to=classifier()).graph
     assert (flow(graph), graph.nodes[-1].layer) == ("input flatten fc1 loss", L.MSELoss())
-    with pytest.raises(UserError, match="an Input already"):
-        appended(L.Input(), to=classifier())
+    assert appended(L.Input(), to=classifier()).graph.nodes[-1].layer == L.Input("y")
 
 
 def test_in_a_block_the_end_is_before_the_output_and_a_loss_is_refused():

@@ -39,7 +39,7 @@ def test_the_inspector_gives_shapes_and_costs_and_calls_a_target_a_target(user):
     # 16·6·5·5 weights, each used at 10·10 places, and 16 biases.
     assert layer.cost.text().startswith("2,416 parameters · 240k multiply-adds")
     select(user, "loss")
-    assert layer.shapes.text() == "CrossEntropyLoss · 10, target scalar → scalar"
+    assert layer.shapes.text() == "CrossEntropyLoss · 10, target id → scalar"
 
 
 def test_combo_boxes_check_boxes_and_automatic_values_reach_the_layer(user):
