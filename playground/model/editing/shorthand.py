@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from playground.errors import UserError
-from playground.layers import Block, Layer
+from playground.layers import PALETTE, Block, Layer
 from playground.layers.custom import FormulaLayer
 from playground.model import edits
 from playground.model.editing import palette
@@ -16,6 +16,7 @@ from playground.schema import Setting, Value
 
 _ARGUMENT = re.compile(r"[-x×/]?[\d.][\d.e,x×-]*|\w+=.*")
 _SQUARE = re.compile(r"(\d+)[x×]\1")
+_FLAGS = {x.name for kind in PALETTE for x in kind.settings() if x.type is bool}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -34,6 +35,13 @@ def search(entries: Sequence[PaletteEntry], line: str) -> list[PaletteEntry]:
     # A block's own name may end in a number, as "Stage 2" does.
     if start < len(words) and any(e.title.casefold() == line.strip().casefold() for e in entries):
         start = len(words)
+    # A flag is part of the name in "conv transpose", and a setting in "mse summed".
+    while (
+        start > 1
+        and words[start - 1] in _FLAGS
+        and not palette.search(entries, " ".join(words[:start]))
+    ):
+        start -= 1
     matches, errors = [], []
     for entry in palette.search(entries, " ".join(words[:start])):
         try:

@@ -120,18 +120,17 @@ class WireChecker:
 
 
 def rank_sources(plan: Plan, path: NodePath, target: Port) -> list[tuple[Port, WireVerdict]]:
-    """List the ports that could feed `target`: those that fit first, and then by nearness."""
+    """List the ports that could feed `target`: those that fit, a namesake, the nearest."""
     checker = WireChecker(plan, path, target)
     order = {id: index for index, id in enumerate(checker.graph.topological_order(target.node))}
     wired, here = checker.graph.predecessors(target.node), order[target.node]
 
     def rank(choice: tuple[Port, WireVerdict]) -> tuple[int, ...]:
         port, verdict = choice
-        is_rare, place = (
-            port.name in checker.graph.by_id[port.node].layer.rare_ports,
-            order[port.node],
-        )
-        return verdict, is_rare, port.node in wired, place > here, abs(place - here)
+        node, place = checker.graph.by_id[port.node], order[port.node]
+        is_namesake = target.name != "input" and target.name in (node.name, port.name)
+        is_rare, is_wired = port.name in node.layer.rare_ports, port.node in wired
+        return verdict, not is_namesake, is_rare, is_wired, place > here, abs(place - here)
 
     choices = checker.check_all().items()
     return sorted((choice for choice in choices if choice[1] is not WireVerdict.REFUSED), key=rank)

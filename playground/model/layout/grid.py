@@ -9,7 +9,8 @@ from itertools import accumulate
 from math import ceil, sqrt
 
 from playground.layers import Input, Loss
-from playground.model.document import Graph
+from playground.layers.loss import TARGET_PORT
+from playground.model.document import Graph, Port
 from playground.model.layout.ports import HEIGHT, card_height
 
 PITCH_X, PITCH_Y = 196.0, 178.0
@@ -20,6 +21,7 @@ COLUMNS = 5
 Point = tuple[float, float]
 
 _EXTRA_COLUMNS = 3
+_TARGET_DROP = PITCH_Y / 2
 
 
 def positions(graph: Graph, origin: Point) -> dict[int, Point]:
@@ -29,15 +31,47 @@ def positions(graph: Graph, origin: Point) -> dict[int, Point]:
     )
     is_branched = max(starts, ends) > 1
     ranks = _ranks(graph)
-    lanes, columns = _lanes(graph, ranks), _columns(graph, ranks, is_branched)
+    ranks, targets = _give_targets_a_column(graph, ranks)
+    lanes = _lanes(graph, {id: rank for id, rank in ranks.items() if id not in targets})
+    lanes |= {id: lanes[loss] for id, loss in targets.items()}
+    columns = _columns(graph, ranks, is_branched)
     rows = {id: (rank // columns, lanes[id]) for id, rank in ranks.items()}
     heights: dict[tuple[int, int], float] = defaultdict(float)
     for node in graph.nodes:
         heights[rows[node.id]] = max(heights[rows[node.id]], card_height(node.layer))
+    for line, lane in {rows[id] for id in targets}:
+        if (line, lane + 1) not in heights:
+            heights[line, lane] += _TARGET_DROP
     order, (left, top) = sorted(heights), origin
     pitches = (heights[row] + PITCH_Y - HEIGHT for row in order)
     tops = dict(zip(order, accumulate(pitches, initial=0.0), strict=False))
-    return {id: (left + ranks[id] % columns * PITCH_X, top + tops[row]) for id, row in rows.items()}
+    return {
+        id: (left + ranks[id] % columns * PITCH_X, top + tops[row] + (id in targets) * _TARGET_DROP)
+        for id, row in rows.items()
+    }
+
+
+def _give_targets_a_column(
+    graph: Graph, ranks: dict[int, int]
+) -> tuple[dict[int, int], dict[int, int]]:
+    """Open a column before the last losses for the nodes that only give them their targets.
+
+    Those lie half a row down, between the wires, where each would otherwise need a lane of its own.
+    Returns the new ranks, and for each such node its first loss.
+    """
+    losses = {x.id for x in graph.nodes if isinstance(x.layer, Loss) and graph.predecessors(x.id)}
+    last = max((ranks[id] for id in losses), default=0)
+    ports = {Port(id, TARGET_PORT) for id in losses if ranks[id] == last}
+    wires = (graph.wires_from(node.id) for node in graph.nodes if not node.layer.inputs)
+    targets = {
+        leaving[0].source.node: leaving[0].target.node
+        for leaving in wires
+        if leaving and ports.issuperset(wire.target for wire in leaving)
+    }
+    if not targets or len(losses) < 2:
+        return ranks, {}
+    moved = {id: rank + (rank >= last or id in targets) for id, rank in ranks.items()}
+    return moved, targets
 
 
 def _columns(graph: Graph, ranks: Mapping[int, int], is_branched: bool) -> int:
@@ -118,7 +152,9 @@ def _lanes(graph: Graph, ranks: Mapping[int, int]) -> dict[int, int]:
         if last in lanes:
             continue
         chain = [last]
-        while sources := [id for id in graph.predecessors(chain[-1]) if id not in lanes]:
+        while sources := [
+            x for x in graph.predecessors(chain[-1]) if x in ranks and x not in lanes
+        ]:
             chain.append(max(sources, key=ranks.__getitem__))
         span = range(ranks[chain[-1]], ranks[last] + 1)
         neighbours = (*graph.predecessors(chain[-1]), *graph.successors(last))

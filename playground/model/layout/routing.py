@@ -110,3 +110,7 @@ def _lanes(start: WireEnd, end: WireEnd) -> Iterator[Sequence[float]]:
     top, bottom = min(source.top, target.top), max(source.bottom, target.bottom)
     for edge in (target.bottom, source.bottom, top - _GUTTER, bottom + _GUTTER, bottom + PITCH_Y):
         yield [edge + depth for depth in depths]
+    # A column of targets blocks the gutters, but leaves a gap level with each row's first ports.
+    yield from (
+        [card.top + HEIGHT / 2 + dy for dy in (0, 7, -7, 14, -14)] for card in (source, target)
+    )

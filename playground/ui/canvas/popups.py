@@ -128,6 +128,8 @@ class SearchPicker(QFrame):
     """A search field above a list of matching options."""
 
     closed = Signal()
+    preview_ended = Signal()
+    """The option that was highlighted no longer is."""
 
     def __init__(self, parent: QWidget, theme: Theme) -> None:
         super().__init__(parent)
@@ -205,6 +207,7 @@ class SearchPicker(QFrame):
         self.list.setCurrentRow(0)
 
     def _describe(self, row: int) -> None:
+        self.preview_ended.emit()
         if 0 <= row < len(self.options):
             option = self.options[row]
             self.description.setText(option.description)

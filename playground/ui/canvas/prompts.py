@@ -36,6 +36,7 @@ class CanvasPrompts(QObject):
         self._options = PickerOptions(view.graph)
         self.picker, self.field = SearchPicker(view, view.theme), InlineEditor(view, view.theme)
         self.picker.closed.connect(self._end_picking)
+        self.picker.preview_ended.connect(lambda: self._draft and self._draft.hide())
         self.field.closed.connect(view.setFocus)
         for signal in (self._editor.changed, self._editor.scope_changed):
             signal.connect(self.picker.cancel)
@@ -164,6 +165,7 @@ class CanvasPrompts(QObject):
     def _preview_wire(self, source: Port, target: Port, verdict: WireVerdict) -> None:
         self._draft = self._draft or DraftWire(self._scene)
         self._draft.connect_ports(source, target, verdict)
+        self._draft.show()
 
     def _pick(self, title: str, placeholder: str, find: FindOptions, near: QRectF) -> None:
         self.picker.cancel()

@@ -40,6 +40,7 @@ from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 _WIRE_HIT_RADIUS = 6.0
 """How near to a wire a click must be, in screen pixels."""
 _MAX_SCROLL = 24
+_TAG_MARGIN = 12
 _Button, _Cursor = Qt.MouseButton, Qt.CursorShape
 _MULTI_SELECT_KEYS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 
@@ -312,7 +313,8 @@ class Canvas(Viewport):
     # Keeping in sync with the editor and the run.
 
     def _reveal(self) -> None:
-        self.bring_into_view(self.graph.bounds_of(self.editor.selection.ids))
+        if not (region := self.graph.bounds_of(self.editor.selection.ids)).isEmpty():
+            self.bring_into_view(region.adjusted(0, -_TAG_MARGIN, 0, _TAG_MARGIN))
 
     def _describe_selection(self) -> None:
         """Describe the selected card for screen readers."""

@@ -12,7 +12,6 @@ from playground.layers import Input, Loss
 from playground.model import objectives
 from playground.model.document import Node, port_name
 from playground.model.editing import roles
-from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import tooltip
 from playground.ui.widgets.forms import ComboBox, TextField
 from playground.ui.widgets.labels import Label, ignore_width_hint
@@ -28,7 +27,8 @@ class _Labelled(QWidget):
         field.setAccessibleName(title)
         self.setToolTip(tooltip(tip))
         ignore_width_hint(field)
-        vbox(Label(title, "caption"), field, parent=self, margins=(0, 3, 0, 0), spacing=2)
+        field.setProperty("role", "small")
+        hbox((Label(title, "caption"), 1), (field, 4), parent=self)
 
 
 class Choice(_Labelled):
@@ -51,9 +51,9 @@ class Choice(_Labelled):
 
 
 class LayerChoices(QWidget):
-    """A row of whichever of these choices the selected node has. Most nodes have none."""
+    """A row for whichever of these choices the selected node has. Most nodes have none."""
 
-    def __init__(self, editor: Editor, theme: Theme) -> None:
+    def __init__(self, editor: Editor) -> None:
         super().__init__()
         self._editor = editor
         self.field = Choice("Field", "The part of each sample to take.", self._set_field)
@@ -65,7 +65,7 @@ class LayerChoices(QWidget):
         tip = "The objective that this loss belongs to, or that trains this layer."
         self.objective = Choice("Objective", tip, self._set_objective)
         self._parts = self.field, self.port, self.tie, self.objective
-        hbox(*((part, 1) for part in self._parts), parent=self, spacing=theme.gap)
+        vbox(*self._parts, parent=self, spacing=2)
 
     def show_node(self, node: Node) -> None:
         editor, layer = self._editor, node.layer

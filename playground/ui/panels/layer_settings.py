@@ -105,7 +105,7 @@ class LayerSettings(QWidget):
         self.block = BlockControls(editor, library, theme)
         self.formula = FormulaEditor(theme)
         self.fields = FormGrid(theme)
-        self.choices = LayerChoices(editor, theme)
+        self.choices = LayerChoices(editor)
         self.problems = ProblemList(editor, theme, beside_node=True)
         self.help = HelpCard(theme)
 
