@@ -187,7 +187,8 @@ def _resolve_overlaps(before: Graph, graph: Graph) -> Graph:
         box = bounding_box(node)
         if any(map(box.intersects, boxes.values())):
             if sources := graph.predecessors(node.id):
-                box = boxes[sources[0]].translated(PITCH_X, 0)
+                source = boxes[sources[0]]
+                box = box.translated(source.left + PITCH_X - box.left, source.top - box.top)
             elif not node.layer.inputs:
                 box = box.translated(-PITCH_X, 0)
             _push_right(box, boxes)

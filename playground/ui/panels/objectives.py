@@ -46,7 +46,7 @@ class ObjectiveSection(QWidget):
             hbox((self.name, 1), self.remove),
             hbox((self.losses, 1), self.choose_losses),
             hbox((self.layers, 1), self.choose_layers),
-            hbox((self.is_own, 1), (self.picker, 1)),
+            hbox(self.is_own, STRETCH, self.picker),
         )
         vbox(*rows, self._fields, parent=self, spacing=2)
         self.name.entered.connect(lambda name: self._edit(objectives.rename, name))

@@ -8,6 +8,7 @@ from playground.model.editing.insertion import InsertionPoint
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
 from playground.model.presets.builtin_blocks import RESIDUAL
+from playground.project import examples
 from tests.playground.documents import chain, classifier, nested
 from tests.playground.graphs import feeders, flow, overlaps, places, with_skips
 
@@ -86,3 +87,24 @@ def test_an_autoencoder_keeps_its_target_under_another_loss_for_values(new, resu
     document = Document(chain(L.Input(), L.MSELoss("input")))
     document, id = insertion.append(document, None, Fragment.from_layer(new))
     assert document.graph.by_id[id].layer == result
+
+
+def test_a_loss_with_no_target_is_added_and_replaces_nothing():
+    document = classifier()
+    point = InsertionPoint.after(document.graph, document.graph.nodes[1])
+    added, _ = insertion.append(document, None, Fragment.from_layer(L.FormulaLoss("x**2")), point)
+    assert (feeders(added.graph)["loss"], feeders(added.graph)["loss2"]) == (["fc1"], ["flatten"])
+
+
+@pytest.mark.parametrize(("layer", "fed"), [(L.Constant(), ["constant1"]), (L.Noise(), [])])
+def test_a_new_source_takes_no_port_that_has_a_wire(layer, fed):
+    document, fragment = classifier(), Fragment.from_layer(layer)
+    added, _ = insertion.append(document, None, fragment, selected=document.graph.nodes[-1])
+    assert feeders(added.graph)["loss"] == ["fc1", *fed]
+
+
+def test_a_tall_card_pushes_aside_the_cards_in_the_row_below_too():
+    document = examples.load("diffusion")
+    graph = appended(L.Split(8), to=document).graph
+    boxes = [placement.bounding_box(node) for node in graph.nodes]
+    assert not any(box.intersects(boxes[-1]) for box in boxes[:-1])

@@ -1,8 +1,11 @@
+import pytest
+
 from playground import layers as L
 from playground.model import edits
 from playground.model.document import Document, Port
 from playground.model.layout import navigation, placement
 from playground.model.planning.planner import make_plan
+from playground.project import examples
 from tests.playground.documents import chain, wire
 from tests.playground.graphs import overlaps, places, with_skips
 
@@ -66,3 +69,26 @@ def test_the_arrow_keys_reach_everything_and_stop_at_the_ends():
         navigation.nearest_vertically(graph, {2}, 1),
         navigation.nearest_vertically(graph, {2}, -1),
     ] == [7, 2]
+
+
+def test_a_gans_critics_line_up_and_its_targets_lie_between_the_rows():
+    graph = placement.tidy(examples.load("gan").graph)
+    at = dict(zip((node.name for node in graph.nodes), cells(graph), strict=True))
+    assert {at[name][0] for name in ("critic", "critic2", "critic3")} == {3}
+    assert {at[name][0] for name in ("real", "fake", "fool")} == {5}
+    assert (at["zero"], overlaps(graph)) == ((4, at["fake"][1] + 0.5), [])
+
+
+def test_a_second_input_lies_just_before_the_layer_that_it_joins():
+    graph = placement.tidy(examples.load("seq2seq-sort").graph)
+    assert cells(graph)[:3] == [(1, 1), (2, 1), (3, 1)]
+    assert cells(graph)[-1] == (6, 0)
+
+
+@pytest.mark.parametrize("x", [0, 30])
+def test_a_card_that_gains_ports_pushes_the_one_below_it_down(x):
+    graph = placement.tidy(chain(L.Input(), L.Formula(), *[L.ReLU()] * 5))
+    before = Document(edits.move(graph, {7: (196 + x, 178)}))
+    grown = Document(edits.set_layer(before.graph, 2, L.Formula("+".join("xbcdefgh"))))
+    nodes = placement.fit_card_heights(before, grown).graph.by_id
+    assert (placement.bounding_box(nodes[2]).bottom, nodes[7].y) == (198, 250)

@@ -82,3 +82,24 @@ def test_a_number_that_ends_a_blocks_name_is_no_setting():
 def test_a_setting_that_is_wrong_is_explained(line, reason):
     with pytest.raises(UserError, match=reason):
         first_match(line)
+
+
+@pytest.mark.parametrize(
+    ("line", "layer"),
+    [
+        ("formula mu + exp(0.5*logvar)*eps", L.Formula("mu + exp(0.5*logvar)*eps")),
+        (
+            "formula where(x >= 0, x, a*x) learned=a=0.1",
+            L.Formula("where(x >= 0, x, a*x)", "a=0.1"),
+        ),
+        (
+            "formula loss a - b summed weight=2",
+            L.FormulaLoss("a - b", summed=True, coefficient=2.0),
+        ),
+        ("formula loss", L.FormulaLoss()),
+        ("mse summed", L.MSELoss(summed=True)),
+        ("conv transpose", L.ConvTranspose2d()),
+    ],
+)
+def test_a_formula_or_a_flag_can_follow_a_layers_name(line, layer):
+    assert first_match(line) == layer

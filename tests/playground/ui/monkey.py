@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
     QApplication,
+    QComboBox,
     QDialog,
     QFileDialog,
     QLineEdit,
@@ -30,6 +31,12 @@ KEYS = (
 )
 # No large number, which could make a network that fills the machine's memory.
 WORDS = "", "0", "1", "2", "7", "-1", "0.5", "nan", "relu", "conv 4", "linear 3", "<b>&x", "a b"
+FORMULAS = "a*b + c", "x * (", "exq(x)", "a+b+c+d+e+f+g+h", "(x - target)**2", "k*x", "k=2"
+LAYERS = (
+    *("noise 2", "constant 0", "parameter 3", "input", "output", "split 3", "lstm 4", "detach"),
+    *("addnoise", "generate", "mse", "decoder", "matmul", "formula a*b + c", "formula loss a*b"),
+)
+SOURCES = "", "", "target", "target constant 1", "noise 2", "input", "h0"
 
 
 class Monkey:
@@ -71,6 +78,7 @@ class Monkey:
             weights |= {self._dismiss: 3, self._click_button: 6}
         else:
             weights |= {self._command: 8, self._debug: 3, self._click_view: 4, self._follow_link: 4}
+            weights |= {self._build: 4, self._use_side_panel: 3}
             weights |= {self._edit_graph: 4, self._drop_file: 0.3, self._resize: 0.3}
         return self._random.choices(list(weights), list(weights.values()))[0]
 
@@ -230,12 +238,53 @@ class Monkey:
         if not isinstance(QApplication.focusWidget(), QLineEdit) or self._chance(0.5):
             self._widget(QLineEdit, QAbstractSpinBox).setFocus()
         self._press("Ctrl+A")
-        self._log(f"type {(word := self._random.choice(WORDS))!r}")
+        self._answer(self._random.choice(WORDS + FORMULAS))
+
+    def _answer(self, word):
+        self._log(f"type {word!r}")
         for letter in word:
             if handle := self._keyboard():
                 QTest.keyClick(handle, letter)
         if self._chance(0.8):
             self._press("Return")
+
+    def _select_any_node(self):
+        editor = self.window.editor
+        if editor.graph.nodes and self._chance(0.7):
+            self._log(f"select {(node := self._random.choice(editor.graph.nodes)).name!r}")
+            editor.reveal((*editor.path, node.id))
+
+    def _build(self):
+        """Random keys would seldom spell the name of a layer with several ports, or wire one."""
+        self._select_any_node()
+        self._press("Ctrl+J")
+        self._press(key := self._random.choice("AABBWWU"))
+        for words in (SOURCES if key == "W" else LAYERS, SOURCES, SOURCES):
+            if self.window.canvas.prompts.picker.isVisible():
+                self._answer(self._random.choice(words))
+
+    def _use_side_panel(self):
+        """Work the controls for formulas, fields, ties and objectives, which few layers have."""
+        window = self.window
+        self._select_any_node()
+        layer, objectives = window.inspector.layer, window.training.objectives
+        panel, parts = self._random.choice(
+            [(window.inspector, (layer.formula, layer.choices)), (window.training, (objectives,))]
+        )
+        window.docks[panel].bring_forward()
+        QApplication.processEvents()
+        kinds = QAbstractButton, QComboBox, QLineEdit
+        found = [x for part in parts for kind in kinds for x in part.findChildren(kind)]
+        if usable := [x for x in found if x.isEnabled() and not x.visibleRegion().isEmpty()]:
+            self._note("use", control := self._random.choice(usable))
+            control.setFocus()
+            if isinstance(control, QLineEdit):
+                self._press("Ctrl+A")
+                self._answer(self._random.choice(FORMULAS))
+            elif isinstance(control, QComboBox):
+                self._press(self._random.choice(("Up", "Down")))
+            else:
+                self._click_at(control, centre(control))
 
     # Menus and dialogs.
 

@@ -100,3 +100,39 @@ def test_no_wire_runs_through_a_node_in_any_tidy_graph(inputs):
     scene.editor.open_block(1)
     assert len(scene.nodes) == len(graph.nodes)
     assert crossings_at_any_depth(scene) == []
+
+
+@pytest.mark.parametrize("name", examples.names())
+@pytest.mark.parametrize("zoom", [1.0, 0.6])
+def test_no_note_of_an_example_lies_over_a_card_or_a_wire(name, zoom):
+    scene = scene_of(examples.load(name))
+    scene.set_zoom(zoom)
+    for note in (item.scene_rect() for item in scene.notes.values()):
+        assert not any(note.intersects(item.scene_rect()) for item in scene.nodes.values())
+        assert not any(item.touches(note) for item in scene.wires.values())
+
+
+@pytest.mark.parametrize("name", examples.names())
+def test_no_wire_runs_through_a_node_once_an_example_is_tidied(name):
+    assert crossings_at_any_depth(scene_of(placement.tidy_document(examples.load(name)))) == []
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.lists(st.integers(0, 12), max_size=8), max_size=16), st.integers(0, 4))
+def test_no_wire_runs_through_a_tall_card_or_a_target_in_a_tidy_graph(inputs, losses):
+    graph = chain(L.Input())
+    for id, distances in enumerate(inputs, 2):
+        layer = L.Formula("+".join("abcdefgh"[: len(distances)])) if distances else L.Noise()
+        graph = edits.add(graph, layer)
+        for port, distance in zip(layer.inputs, distances, strict=True):
+            graph = edits.connect(graph, Port(max(1, id - 1 - distance), "output"), Port(id, port))
+    for source in graph.nodes[::-1][:losses]:
+        graph = edits.add(edits.add(graph, L.Constant()), L.MSELoss())
+        constant, loss = graph.nodes[-2:]
+        graph = edits.connect(graph, source.output_port, loss.input_port)
+        graph = edits.connect(graph, constant.output_port, Port(loss.id, "target"))
+    scene = scene_of(Document(chain(L.Block("any")), {"any": placement.tidy(graph)}))
+    scene.editor.open_block(1)
+    assert crossings(scene) == []
+    for one, other in combinations(scene.nodes.values(), 2):
+        assert not one.box.intersects(other.box)
