@@ -223,6 +223,17 @@ class Graph:
         wires = (Wire(source, target) for source, target in ends if source and target)
         return replace(self, nodes=tuple(nodes), wires=tuple(wires))
 
+    def with_positions(self, positions: Mapping[int, tuple[float, float]]) -> "Graph":
+        """A copy with every node at a new position. It keeps the cached lookups of its wiring."""
+        nodes = (
+            n if (at := positions[n.id]) == (n.x, n.y) else Node(n.id, n.name, n.layer, *at, n.tie)
+            for n in self.nodes
+        )
+        moved = replace(self, nodes=tuple(nodes))
+        wiring = "sources", "_wired_inputs", "_predecessors", "_wires_out", "_order"
+        vars(moved).update({name: value for name, value in vars(self).items() if name in wiring})
+        return moved
+
     def with_blocks_renamed(self, names: Mapping[str, str]) -> "Graph":
         """A copy whose Block layers refer to their definitions by these new names."""
         renamed = {

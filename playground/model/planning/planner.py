@@ -246,7 +246,7 @@ class _Planner:
             return PlannedNode(*start, (replace(inputs[0], origin=node.name),))
         if isinstance(layer, L.Block):
             return self._plan_block(context, PlannedNode(*start, ()), layer)
-        count = len(ports) - sum(port in layer.keyword_inputs for port in ports)
+        count = len(ports) - len([port for port in layer.keyword_inputs if port in ports])
         arguments = inputs[:count] or (NO_INPUT,)
         check_ids(layer, arguments)
         analysis = _analyze_layer(layer, self.batch_size, *arguments)
@@ -376,14 +376,16 @@ def _find_inputs(
 ) -> tuple[tuple[str, ...], tuple[ValueRef, ...], tuple[TensorSpec, ...]] | None:
     """A node's ports that get a value, with its source and spec. None if a source is unplanned."""
     layer, wired = node.layer, context.graph.wired_inputs(node.id)
-    if isinstance(layer, L.Loss | L.Generate if context.enclosing else L.Output):
+    if isinstance(layer, (L.Loss, L.Generate) if context.enclosing else L.Output):
         proper = "outside every block" if context.enclosing else "inside a block"
         raise ShapeError(f"belongs {proper}. Delete it.")
     for name in layer.required_inputs:
         if name not in wired:
             which = "" if name == "input" else f"{name} "
             raise ShapeError(f"has no {which}input. Drag a wire to the port on its left.")
-    ports, sources, inputs = list(wired), list[ValueRef](), list[TensorSpec]()
+    ports = list(wired)
+    sources: list[ValueRef] = []
+    inputs: list[TensorSpec] = []
     for port in wired.values():
         if (source := context.nodes.get(port.node)) is None:
             return None
