@@ -55,16 +55,15 @@ class BoxIndex:
             self._cells[cell].append(box)
 
     def intersecting(self, region: BoundingBox) -> set[BoundingBox]:
-        columns, rows = _grid_cells(region)
+        (left, top, right, bottom), (columns, rows) = region, _grid_cells(region)
         cells: Iterable[tuple[int, int]] = self._cells
         if len(columns) * len(rows) < len(self._cells):
             cells = product(columns, rows)
-        left, top, right, bottom = region
         return {
             box
             for cell in cells
             for box in self._cells.get(cell, ())
-            if box[0] < right and left < box[2] and box[1] < bottom and top < box[3]
+            if box[1] < bottom and top < box[3] and box[0] < right and left < box[2]
         }
 
 
@@ -90,7 +89,7 @@ def snap_to_grid(x: float, y: float) -> Point:
 
 def tidy(graph: Graph, origin: Point = (0.0, 0.0)) -> Graph:
     """Lay out the longest chain in rows that wrap like text, with its branches beneath it."""
-    graph = edits.move(graph, grid.positions(graph, origin))
+    graph = graph.with_positions(grid.positions(graph, origin))
     graph = _move_notes_aside(graph) if graph.notes else graph
     _KNOWN_TIDY[id(graph)] = graph
     return graph

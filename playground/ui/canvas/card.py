@@ -32,7 +32,7 @@ class CardItem(QGraphicsRectItem):
     def __init__(self, id: int, fonts: CanvasFonts) -> None:
         super().__init__()
         self.id, self.fonts, self.theme = id, fonts, fonts.theme
-        self.card_rect = QRectF()
+        self.card_rect, self._size = QRectF(), (0.0, 0.0)
         self.box = BoundingBox(0, 0, 0, 0)
         """The card's bounds in scene coordinates, for layout code that does not use Qt."""
         self.selected = False
@@ -49,12 +49,13 @@ class CardItem(QGraphicsRectItem):
         self.update()
 
     def scene_rect(self) -> QRectF:
-        return self.card_rect.translated(self.pos())
+        return self.card_rect.translated(self.box.left, self.box.top)
 
     def _resize(self, width: float, height: float, z_order: ZOrder) -> None:
         self.card_rect, self._z_order = QRectF(0, 0, width, height), z_order
+        self._size = width, height
         self._update_box(*self.box[:2])
         self.set_selected(self.selected)
 
     def _update_box(self, x: float, y: float) -> None:
-        self.box = BoundingBox(x, y, x + self.card_rect.width(), y + self.card_rect.height())
+        self.box = BoundingBox(x, y, x + self._size[0], y + self._size[1])

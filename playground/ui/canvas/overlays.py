@@ -1,5 +1,6 @@
 """Small widgets that float over the canvas: a hint callout, the breadcrumb and the minimap."""
 
+from collections import defaultdict
 from functools import partial
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, QSize, Qt
@@ -189,11 +190,16 @@ class Minimap(QWidget):
             frame = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
             draw_rounded_rect(painter, frame, 6, theme.panel, theme.border)
             painter.setTransform(self._scene_transform())
-            for item in self._view.graph.nodes.values():
-                colour = theme.error if item.summary.blocking else theme.disabled
-                painter.fillRect(item.scene_rect(), QColor(colour))
-            for note in self._view.graph.notes.values():
-                painter.fillRect(note.scene_rect(), QColor(theme.warning))
+            scene, rects = self._view.graph, defaultdict(list)
+            for item in scene.nodes.values():
+                rects[theme.error if item.summary.blocking else theme.disabled].append(
+                    item.scene_rect()
+                )
+            rects[theme.warning] += [note.scene_rect() for note in scene.notes.values()]
+            painter.setPen(Qt.PenStyle.NoPen)
+            for colour in filter(rects.get, rects):
+                painter.setBrush(QColor(colour))
+                painter.drawRects(rects[colour])
         return pixmap
 
     def event(self, event: QEvent) -> bool:

@@ -99,10 +99,10 @@ class GraphScene(QGraphicsScene):
         return Selection(wires=frozenset(self._wires_in(region)))
 
     def bounds_of(self, ids: Iterable[int]) -> QRectF:
-        bounds = QRectF()
-        for id in ids:
-            bounds |= self.card(id).scene_rect()
-        return bounds
+        if not (boxes := [self.card(id).box for id in ids]):
+            return QRectF()
+        lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+        return QRectF(QPointF(min(lefts), min(tops)), QPointF(max(rights), max(bottoms)))
 
     def _wires_in(self, region: QRectF) -> list[Wire]:
         near = (item for item in self.items(region, _BOUNDS) if isinstance(item, WireItem))

@@ -41,13 +41,15 @@ class Choice(_Labelled):
         self.box.activated.connect(lambda index: choose(self._choices[index][1]))
 
     def show_choices(self, choices: Choices, current: object = None) -> None:
+        self.setVisible(len(choices) > 1)
+        if len(choices) < 2:
+            return
         if choices != self._choices:
             self._choices = choices
             self.box.clear()
             self.box.addItems([text for text, _ in choices])
         values = [value for _, value in choices]
         self.box.setCurrentIndex(values.index(current) if current in values else -1)
-        self.setVisible(len(choices) > 1)
 
 
 class LayerChoices(QWidget):
