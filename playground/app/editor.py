@@ -8,13 +8,13 @@ from playground.errors import UserError
 from playground.layers import Layer
 from playground.model import blocks, edits, fragments
 from playground.model.document import Document, Graph, Node, NodePath, Port, Scope, Wire
-from playground.model.editing import grouping, insertion, palette
+from playground.model.editing import grouping, insertion, palette, roles
 from playground.model.editing.insertion import InsertionPoint
 from playground.model.editing.selection import Selection
 from playground.model.editing.undo import UndoStack
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
-from playground.model.layout.placement import Point
+from playground.model.layout.grid import Point
 from playground.model.planning.plan import Problem
 from playground.model.planning.planned import PlannedNode
 from playground.model.planning.planner import make_plan
@@ -72,16 +72,16 @@ class Editor:
 
     def missing_input(self, node: Node) -> Port | None:
         """The node's first required input port that has no wire."""
-        ports = (Port(node.id, name) for name in node.layer.required_inputs)
-        return next((port for port in ports if port not in self.graph.sources), None)
+        return next(iter(insertion.missing_inputs(self.graph, node)), None)
 
     def insertion_point(self) -> InsertionPoint:
         """Where `append` puts a layer."""
+        return self._selected_point() or insertion.end_of_chain(self.graph)
+
+    def _selected_point(self) -> InsertionPoint | None:
         if self.selected_node:
             return InsertionPoint.after(self.graph, self.selected_node)
-        if len(self.selection.wires) == 1:
-            return InsertionPoint.on(*self.selection.wires)
-        return insertion.end_of_chain(self.graph)
+        return InsertionPoint.on(*self.selection.wires) if len(self.selection.wires) == 1 else None
 
     def palette(self) -> list[palette.PaletteEntry]:
         return palette.entries(self.document, self.library_blocks, self.scope)
@@ -102,19 +102,24 @@ class Editor:
         self.history.jump_to(document)
         self._replan()
 
-    def commit(self, document: Document) -> None:
-        """Make `document` the current one, as one undo step."""
-        if self.history.push(document, self.path):
-            self._replan()
+    def commit(self, document: Document, selection: Selection | None = None) -> None:
+        """Make `document` the current one, as one undo step.
 
-    def try_edit(self, change: Callable[[Document], Document]) -> bool:
+        A `selection` takes effect with it, so that panels do not first show the old one.
+        """
+        if self.history.push(document, self.path):
+            self._replan(selection=selection)
+
+    def try_edit(
+        self, change: Callable[[Document], Document], selection: Selection | None = None
+    ) -> bool:
         """Commit a change, or say why it is refused. Returns whether it was accepted."""
         try:
             document = blocks.check_nesting(change(self.document))
         except UserError as error:
             self.refused.emit(str(error))
             return False
-        self.commit(document)
+        self.commit(placement.fit_card_heights(self.document, document), selection)
         return True
 
     def undo(self) -> None:
@@ -157,16 +162,17 @@ class Editor:
 
     # Edits. Each is one undo step.
 
-    def append(self, fragment: Fragment) -> None:
-        """Add a layer after the selected node, on the selected wire, or else at the chain's end."""
+    def append(self, fragment: Fragment, point: InsertionPoint | None = None) -> None:
+        """Add a layer at `point`, after the selected node, on the selected wire, or at the end."""
+        point = point or self._selected_point()
         try:
             document, id = insertion.append(
-                self.document, self.scope, fragment, self.insertion_point()
+                self.document, self.scope, fragment, point, self.selected_node
             )
         except UserError as error:
             self.refused.emit(str(error))
         else:
-            self.commit(document)
+            self.commit(document, Selection(frozenset({id})))
             self.reveal((*self.path, id))
 
     def insert(self, fragment: Fragment, spot: InsertionPoint, at: Point | None = None) -> None:
@@ -193,10 +199,8 @@ class Editor:
         """Delete what is selected, and select the layer before the gap, for the keyboard."""
         graph, ids, wires = self.graph, self.selection.ids, self.selection.wires
         first = next((id for id in graph.topological_order() if id in ids), None)
-        if self.try_edit(lambda document: insertion.delete(document, self.scope, ids, wires)):
-            self.select(
-                Selection.from_ids(self.graph, graph.predecessors(first)[:1] if first else ())
-            )
+        before = Selection.from_ids(graph, graph.predecessors(first)[:1] if first else ())
+        self.try_edit(lambda document: insertion.delete(document, self.scope, ids, wires), before)
 
     def wire(self, source: Port, target: Port) -> None:
         self._edit(lambda graph: edits.connect(graph, source, target))
@@ -258,14 +262,16 @@ class Editor:
         if (self.path, self.selection) != before:
             self.selection_changed.emit()
 
-    def _replan(self, path: NodePath | None = None) -> None:
+    def _replan(self, path: NodePath | None = None, selection: Selection | None = None) -> None:
         self.plan = make_plan(self.document)
+        self.objective_indices = roles.objective_indices(self.plan)
         self._problems: dict[NodePath, list[Problem]] = defaultdict(list)
         for problem in self.plan.problems:
             for depth in range(len(problem.path)):
                 self._problems[problem.path[: depth + 1]].append(problem)
         # All is updated before any signal, so that no listener meets a node that is gone.
-        opened, selection = (self.path, self.scope), self.selection
+        opened, selected = (self.path, self.scope), self.selection
+        selection = selected if selection is None else selection
         self.path, self.scope = blocks.resolve_path(
             self.document, self.path if path is None else path
         )
@@ -275,5 +281,5 @@ class Editor:
         if (self.path, self.scope) != opened:
             self.scope_changed.emit()
         self.changed.emit()
-        if self.selection != selection:
+        if self.selection != selected:
             self.selection_changed.emit()

@@ -5,7 +5,8 @@ from enum import IntEnum
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QGraphicsRectItem
 
-from playground.model.layout.placement import BoundingBox, Point
+from playground.model.layout.grid import Point
+from playground.model.layout.placement import BoundingBox
 from playground.ui.canvas.fonts import CanvasFonts
 
 
@@ -19,8 +20,10 @@ class ZOrder(IntEnum):
     PROBLEM = 2
     """A card that has grown to hold an error message must not be hidden under another."""
     SELECTED = 3
-    DROP_PREVIEW = 4
-    GESTURE = 5
+    SELECTED_LABEL = 4
+    """A long label overlaps the cards at its wire's ends, and must show over a selected one."""
+    DROP_PREVIEW = 5
+    GESTURE = 6
 
 
 class CardItem(QGraphicsRectItem):
@@ -29,7 +32,7 @@ class CardItem(QGraphicsRectItem):
     def __init__(self, id: int, fonts: CanvasFonts) -> None:
         super().__init__()
         self.id, self.fonts, self.theme = id, fonts, fonts.theme
-        self.card_rect = QRectF()
+        self.card_rect, self._size = QRectF(), (0.0, 0.0)
         self.box = BoundingBox(0, 0, 0, 0)
         """The card's bounds in scene coordinates, for layout code that does not use Qt."""
         self.selected = False
@@ -46,12 +49,13 @@ class CardItem(QGraphicsRectItem):
         self.update()
 
     def scene_rect(self) -> QRectF:
-        return self.card_rect.translated(self.pos())
+        return self.card_rect.translated(self.box.left, self.box.top)
 
     def _resize(self, width: float, height: float, z_order: ZOrder) -> None:
         self.card_rect, self._z_order = QRectF(0, 0, width, height), z_order
+        self._size = width, height
         self._update_box(*self.box[:2])
         self.set_selected(self.selected)
 
     def _update_box(self, x: float, y: float) -> None:
-        self.box = BoundingBox(x, y, x + self.card_rect.width(), y + self.card_rect.height())
+        self.box = BoundingBox(x, y, x + self._size[0], y + self._size[1])

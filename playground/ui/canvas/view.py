@@ -19,7 +19,8 @@ from playground.model.editing.insertion import InsertionPoint
 from playground.model.editing.selection import Selection
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
-from playground.model.layout.placement import HEIGHT, WIDTH, Point
+from playground.model.layout.grid import Point
+from playground.model.layout.ports import HEIGHT, WIDTH
 from playground.probes.base import Probe
 from playground.probes.layer_statistics import GradientFlowProbe
 from playground.probes.parameters import ParameterRowsProbe
@@ -39,6 +40,7 @@ from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 _WIRE_HIT_RADIUS = 6.0
 """How near to a wire a click must be, in screen pixels."""
 _MAX_SCROLL = 24
+_TAG_MARGIN = 12
 _Button, _Cursor = Qt.MouseButton, Qt.CursorShape
 _MULTI_SELECT_KEYS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 
@@ -222,6 +224,7 @@ class Canvas(Viewport):
     def _finish_gesture(self, point: QPointF) -> None:
         if gesture := self._gesture:
             self._gesture = None
+            gesture.release(point)
             gesture.clear()
             gesture.finish(point)
 
@@ -310,7 +313,8 @@ class Canvas(Viewport):
     # Keeping in sync with the editor and the run.
 
     def _reveal(self) -> None:
-        self.bring_into_view(self.graph.bounds_of(self.editor.selection.ids))
+        if not (region := self.graph.bounds_of(self.editor.selection.ids)).isEmpty():
+            self.bring_into_view(region.adjusted(0, -_TAG_MARGIN, 0, _TAG_MARGIN))
 
     def _describe_selection(self) -> None:
         """Describe the selected card for screen readers."""
