@@ -8,6 +8,7 @@ from playground.app.events import Signal
 from playground.explain.subjects import ParameterSubject, Subject
 from playground.model.planning.plan import Plan
 from playground.probes.base import SampleChoice
+from playground.probes.latent import LatentAxes, latent_size
 from playground.probes.plane import AxisPair
 from playground.training.metrics.history import MAX_PINS, Pin
 from playground.training.records import UserSample
@@ -31,6 +32,7 @@ class Focus:
         self.gradients = False
         """Whether nodes and feature maps show gradients, and not activations."""
         self.axes: AxisPair = None
+        self.latent_axes: LatentAxes = (0, 1)
         self.parameter: str | None = None
         """The `ParameterSpec.key` of the parameter that is shown in detail."""
         self.part = WEIGHT
@@ -47,6 +49,10 @@ class Focus:
     @property
     def sample_choice(self) -> SampleChoice:
         return self.sample if self.query is None else self.query
+
+    def latent_axes_in(self, plan: Plan) -> LatentAxes:
+        """The chosen values of the latent or, if a plan's latent lacks one, the first two."""
+        return self.latent_axes if max(self.latent_axes) < latent_size(plan) else (0, 1)
 
     def set(self, **values: object) -> None:
         """Change any of the attributes above but `pins` and `breakpoints`."""
@@ -108,4 +114,4 @@ class Focus:
         self.pins, self.breakpoints = (), ()
         self.pins_changed.emit()
         self.breakpoints_changed.emit()
-        self.set(sample=0, axes=None, element=None)
+        self.set(sample=0, axes=None, latent_axes=(0, 1), element=None)

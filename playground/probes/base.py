@@ -98,10 +98,8 @@ class ProbeContext:
         trainer, runtime, data = self.trainer, self.trainer.runtime, self.plan.data
         if isinstance(choice, int):
             index = choice % data.test_size
-            batch, key = (
-                trainer.data.test([index]),
-                inspection_noise(self.plan.document.training.seed, index),
-            )
+            batch = trainer.data.test([index])
+            key = inspection_noise(self.plan.document.training.seed, index)
             return TracedSample(Trace(runtime, batch, ForwardMode.EVAL, key=key), index)
         source = self.plan.document.data
         samples = _read_sample(ref(trainer), source, choice, _modified_time(choice))

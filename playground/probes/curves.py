@@ -115,6 +115,14 @@ class PinnedProbe(Probe[Mapping[Pin, PinnedCurves]]):
         }
 
 
+def differ_tenfold(curves: list[Curve]) -> bool:
+    """Whether curves are all positive, and so unlike in size that only a log scale shows each."""
+    if not curves or not all(len(x.mean) and (x.mean > 0).all() for x in curves):
+        return False
+    medians = [float(np.median(x.mean)) for x in curves]
+    return max(medians) > 10 * min(medians)
+
+
 def evenly_spaced(items: list[Any], count: int) -> list[Any]:
     """Return all of the items, or `count` evenly spaced ones from the first to the last."""
     indices = np.linspace(0, len(items) - 1, min(len(items), count)).round()

@@ -7,6 +7,7 @@ import numpy as np
 
 from playground.data import Plane
 from playground.data.features import InputFeature, input_features
+from playground.data.source import INPUT_FIELD, DataField
 from playground.model.planning.plan import Plan
 from playground.training import prediction
 from playground.training.trainer import Trainer
@@ -44,30 +45,56 @@ class InputPreview:
     """The separate tokens, if the text is made of tokens."""
 
 
-def preview_input(trainer: Trainer, x: np.ndarray) -> InputPreview:
-    """Make a preview of one prepared input, or of a reconstruction of one."""
-    data = trainer.plan.data
-    if data.tokens:
-        tokens = tuple(data.tokens[id] for id in x.reshape(-1).tolist())
-        # Single characters run together, and longer words are set apart.
-        separator = "" if all(len(token) == 1 for token in data.tokens) else " "
-        return InputPreview(text=separator.join(tokens), tokens=tokens)
-    if x.ndim == 2:
-        return InputPreview(sequence=x[:: ceil(len(x) / _MAX_SIZE), :_MAX_SIZE])
-    if x.ndim == 1:
-        pairs = zip(features(trainer.plan), x.tolist(), strict=False)
-        words = [
-            f"{feature.name} {value * feature.std + feature.mean:.4g}"
-            if feature.is_numeric
-            else feature.name
-            for feature, value in pairs
-            if feature.is_numeric or value > 0.5
-        ]
-        shown = [*words[:_MAX_LISTED_FEATURES], "…"] if len(words) > _MAX_LISTED_FEATURES else words
-        return InputPreview(text=", ".join(shown))
-    examples, stride = trainer.data.dataset.x_test[:16], ceil(max(x.shape[1:]) / _MAX_SIZE)
-    low, high = prediction.pixel_range(examples)
-    channels = x[[0, 1, 2] if len(x) == 3 else [0, 0, 0], ::stride, ::stride].astype(np.float64)
-    brightness = np.nan_to_num((channels * data.std + data.mean - low) / (high - low or 1))
-    pixels = np.rint(255 * brightness.clip(0, 1))
-    return InputPreview(image=pixels.astype(np.uint8).transpose(1, 2, 0).copy())
+def preview_input(trainer: Trainer, x: np.ndarray, name: str = INPUT_FIELD) -> InputPreview:
+    """Make a preview of one sample's prepared input or other field, or of a generated one."""
+    return preview_inputs(trainer, x[None], name)[0]
+
+
+def preview_inputs(trainer: Trainer, x: np.ndarray, name: str = INPUT_FIELD) -> list[InputPreview]:
+    """Make a preview of each sample in a batch of one field."""
+    field = trainer.plan.data.fields[name]
+    if field.labels:
+        return [_preview_tokens(field.labels, ids) for ids in x]
+    if x.ndim == 4:
+        return [InputPreview(image) for image in _to_pixels(trainer, x, field)]
+    if x.ndim == 3:
+        return [InputPreview(sequence=s[:: ceil(len(s) / _MAX_SIZE), :_MAX_SIZE]) for s in x]
+    columns = features(trainer.plan)
+    if name != INPUT_FIELD:
+        columns = [InputFeature(f"{name}[{i}]", field.mean, field.std) for i in range(x[0].size)]
+    return [_preview_row(columns, row.reshape(-1)) for row in x]
+
+
+def mask_preview(mask: np.ndarray) -> np.ndarray:
+    """Reduce a mask of class indices to the size of its image's preview."""
+    stride = ceil(max(mask.shape) / _MAX_SIZE)
+    return mask[::stride, ::stride].astype(np.int16)
+
+
+def _preview_tokens(vocabulary: tuple[str, ...], ids: np.ndarray) -> InputPreview:
+    tokens = tuple(vocabulary[id] for id in ids.reshape(-1).tolist())
+    # Single characters run together, and longer words are set apart.
+    separator = "" if all(len(token) == 1 for token in vocabulary) else " "
+    return InputPreview(text=separator.join(tokens), tokens=tokens)
+
+
+def _preview_row(columns: list[InputFeature], row: np.ndarray) -> InputPreview:
+    words = [
+        f"{feature.name} {value * feature.std + feature.mean:.4g}"
+        if feature.is_numeric
+        else feature.name
+        for feature, value in zip(columns, row.tolist(), strict=False)
+        if feature.is_numeric or value > 0.5
+    ]
+    shown = [*words[:_MAX_LISTED_FEATURES], "…"] if len(words) > _MAX_LISTED_FEATURES else words
+    return InputPreview(text=", ".join(shown))
+
+
+def _to_pixels(trainer: Trainer, x: np.ndarray, field: DataField) -> np.ndarray:
+    """Convert prepared images to samples × height × width × 3 bytes."""
+    examples = trainer.data.dataset.subset("test")[field.name][:16]
+    (low, high), stride = prediction.pixel_range(examples), ceil(max(x.shape[2:]) / _MAX_SIZE)
+    channels = x[:, [0, 1, 2] if x.shape[1] == 3 else [0, 0, 0], ::stride, ::stride]
+    stored = channels.astype(np.float64) * field.std + field.mean
+    pixels = np.rint(255 * np.nan_to_num((stored - low) / (high - low or 1)).clip(0, 1))
+    return np.asarray(pixels.astype(np.uint8).transpose(0, 2, 3, 1).copy())

@@ -155,10 +155,8 @@ class ProjectionProbe(Probe[PointCloud]):
                 return None
             rows = output.flatten(0, 1) if per_step else output.reshape(len(output), -1)
             parts.append(rows[:, :: ceil(rows.size(1) / _MAX_FEATURES)].double())
-        rows, labels = (
-            engine.cat(parts)[:_MAX_POINTS],
-            test[TARGET_FIELD].numpy().reshape(batch_size(test), -1),
-        )
+        rows = engine.cat(parts)[:_MAX_POINTS]
+        labels = test[TARGET_FIELD].numpy().reshape(batch_size(test), -1)
         if plan.data.has_masks:  # Its last class, so that the background does not stand for all.
             labels = labels.max(1, keepdims=True)
         labels = labels.reshape(-1) if per_step else labels[:, -1]

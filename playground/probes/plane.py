@@ -37,10 +37,13 @@ class PlaneArea:
     y_range: tuple[float, float]
 
 
-class _Grid:
+class InputGrid:
     """Inputs on a square grid that covers the training data. Other features are at their mean."""
 
-    def __init__(self, context: ProbeContext, wanted: AxisPair, resolution: int) -> None:
+    def __init__(
+        self, context: ProbeContext, wanted: AxisPair, resolution: int, extent: float = 0
+    ) -> None:
+        """With an `extent`, the grid also covers all prepared inputs up to that size."""
         plan, self.axes = context.plan, list(inputs.plane_axes(context.plan, wanted))
         features, source = inputs.features(plan), plan.document.data
         self._features = [features[axis] for axis in self.axes]
@@ -50,6 +53,8 @@ class _Grid:
         if isinstance(source, Plane):
             high = np.full(2, np.abs(train_points).max())
             low = -high
+        if extent:
+            low, high = np.minimum(low, -extent), np.maximum(high, extent)
         margin = np.where(high > low, _MARGIN * (high - low), 1)
         bounds = np.array([low - margin, high + margin])
         fractions = (np.arange(resolution)[:, None] + 0.5) / resolution
@@ -68,7 +73,7 @@ class _Grid:
         return np.asarray(points * stds + means)
 
     def coordinates(self, x: np.ndarray) -> np.ndarray:
-        return self._unscale(x[:, self.axes])
+        return self._unscale(x[..., self.axes])
 
 
 def _inputs_and_targets(batch: Batch) -> list[np.ndarray]:
@@ -119,7 +124,7 @@ class BoundaryProbe(Probe[DecisionRegions]):
         plan, shape, confidence = context.plan, (self.resolution, self.resolution), None
         if not has_boundary(plan):
             return None
-        grid = _Grid(context, self.axes, self.resolution)
+        grid = InputGrid(context, self.axes, self.resolution)
         output = to_numpy(context.predict(grid.batch))
         if plan.is_classification:
             probabilities = prediction.probabilities(plan, output)
@@ -209,11 +214,8 @@ class NeuronsProbe(Probe[NeuronDiagram]):
     def compute(self, context: ProbeContext) -> NeuronDiagram | None:
         if isinstance(groups := dense_groups(context.plan), str):
             return None
-        runtime, grid, parts = (
-            context.trainer.runtime,
-            _Grid(context, self.axes, self.resolution),
-            [],
-        )
+        runtime, parts = context.trainer.runtime, []
+        grid = InputGrid(context, self.axes, self.resolution)
         for batch in context.batches(grid.batch):
             outputs = runtime.node_outputs(batch, graph=runtime.head.graph)
             parts.append(

@@ -1,8 +1,7 @@
 """Probes of a network's predictions for the test set."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -48,7 +47,7 @@ def _test_classes(context: ProbeContext) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class ConfusionMatrix:
-    """The non-empty cells of a confusion matrix. Each time step of a sequence counts."""
+    """The non-empty cells of a confusion matrix. Each time step, or each pixel, counts."""
 
     classes: tuple[str, ...]
     actual: np.ndarray
@@ -74,6 +73,17 @@ class ConfusionProbe(Probe[ConfusionMatrix]):
 
 
 @dataclass(frozen=True)
+class MaskPair:
+    """The true and the predicted class of each pixel of an image's preview."""
+
+    actual: np.ndarray
+    predicted: np.ndarray
+    classes: tuple[str, ...]
+    accuracy: float
+    """The fraction of all the image's pixels that are right."""
+
+
+@dataclass(frozen=True)
 class SampleResult:
     """One test sample's prediction. For a sequence, there is a label for each time step."""
 
@@ -89,6 +99,10 @@ class SampleResult:
     """
     is_classification: bool
     reconstruction: InputPreview | None
+    others: tuple[InputPreview, ...] = ()
+    """The further fields that the prediction reads, such as the second image of a pair."""
+    masks: MaskPair | None = None
+    """If the target is a mask, this takes the place of the labels."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +120,9 @@ class FirstSamplesProbe(Probe[SampleResults]):
 
     count: int = 24
 
-    def compute(self, context: ProbeContext) -> SampleResults:
+    def compute(self, context: ProbeContext) -> SampleResults | None:
+        if context.plan.head is None:
+            return None
         rows = np.arange(context.plan.data.test_size)
         return SampleResults(_sample_results(context, rows[: self.count]), len(rows))
 
@@ -117,7 +133,9 @@ class MistakesProbe(Probe[SampleResults]):
 
     count: int = 24
 
-    def compute(self, context: ProbeContext) -> SampleResults:
+    def compute(self, context: ProbeContext) -> SampleResults | None:
+        if context.plan.head is None:
+            return None
         scores, wrong, rows = [], [], _scored_rows(context)
         for output, target in _test_batches(context, rows):
             scores.append(_sample_scores(context, output, target))
@@ -132,7 +150,7 @@ class MistakesProbe(Probe[SampleResults]):
 
 @dataclass(frozen=True)
 class ConfusionCellProbe(Probe[SampleResults]):
-    """Finds the samples in one cell of the confusion matrix."""
+    """Finds the samples in a cell of the confusion matrix: for masks, most pixels in it first."""
 
     actual: int
     predicted: int
@@ -142,8 +160,11 @@ class ConfusionCellProbe(Probe[SampleResults]):
         if not context.plan.is_classification:
             return None
         actual, predicted = _test_classes(context)
-        is_in_cell = (actual == self.actual) & (predicted == self.predicted)
-        rows = _scored_rows(context)[is_in_cell.any(1)]
+        counts = ((actual == self.actual) & (predicted == self.predicted)).sum(1)
+        order = np.flatnonzero(counts)
+        if context.trainer.runtime.head.has_masks:  # Nearly every image has a pixel in every cell.
+            order = order[np.argsort(-counts[order], kind="stable")]
+        rows = _scored_rows(context)[order]
         return SampleResults(_sample_results(context, rows[: self.count]), len(rows))
 
 
@@ -164,29 +185,38 @@ def _sample_results(context: ProbeContext, indices: np.ndarray) -> tuple[SampleR
     output, target = context.predict(batch), batch[runtime.head.field].to(runtime.device)
     scores = _sample_scores(context, output, target).tolist()
     predictions = to_numpy(runtime.predicted_class(output) if is_classifier else output)
-    preview = partial(inputs.preview_input, trainer)
-    is_autoencoder = plan.reconstructs and not is_classifier
+    head, is_autoencoder = runtime.head, plan.reconstructs and not is_classifier
+    names = head.given_fields or (INPUT_FIELD,)
+    previews = (inputs.preview_inputs(trainer, batch[x].numpy(), x) for x in input_first(names))
 
     def describe(values: np.ndarray) -> tuple[str, ...]:
+        if is_autoencoder or head.has_masks:
+            return ()
         if is_classifier:
-            return tuple(prediction.class_names(plan)[index] for index in values.reshape(-1))
-        numbers = {} if is_autoencoder else prediction.unscale_outputs(plan, values[None])
+            return tuple(head.classes[index] for index in values.reshape(-1))
+        numbers = prediction.unscale_outputs(plan, values[None])
         return tuple(f"{number.item():.4g}" for number in numbers.values())[:_MAX_TARGETS]
 
     results = []
-    rows = zip(
-        indices.tolist(),
-        batch[INPUT_FIELD].numpy(),
-        to_numpy(target),
-        predictions,
-        scores,
-        strict=True,
-    )
-    for index, sample, actual, predicted, score in rows:
-        copy = preview(predicted) if is_autoencoder else None
+    rows = zip(indices.tolist(), to_numpy(target), predictions, scores, *previews, strict=True)
+    for index, actual, predicted, score, preview, *others in rows:
+        copy = inputs.preview_input(trainer, predicted) if is_autoencoder else None
+        masks = _mask_pair(actual, predicted, head.classes) if head.has_masks else None
         labels = describe(actual), describe(predicted)
-        results.append(SampleResult(index, preview(sample), *labels, score, is_classifier, copy))
+        results.append(
+            SampleResult(index, preview, *labels, score, is_classifier, copy, tuple(others), masks)
+        )
     return tuple(results)
+
+
+def input_first(fields: Sequence[str]) -> list[str]:
+    """Put the names of some fields in the order in which a sample's previews are."""
+    return sorted(fields, key=lambda name: name != INPUT_FIELD)
+
+
+def _mask_pair(actual: np.ndarray, predicted: np.ndarray, classes: tuple[str, ...]) -> MaskPair:
+    previews = inputs.mask_preview(actual), inputs.mask_preview(predicted)
+    return MaskPair(*previews, classes, float((actual == predicted).mean()))
 
 
 class RegressionFitProbe(Probe[Mapping[str, np.ndarray]]):
@@ -194,7 +224,7 @@ class RegressionFitProbe(Probe[Mapping[str, np.ndarray]]):
 
     def compute(self, context: ProbeContext) -> Mapping[str, np.ndarray] | None:
         plan = context.plan
-        if plan.is_classification or plan.reconstructs:
+        if plan.head is None or plan.is_classification or plan.reconstructs:
             return None
         batches = _test_batches(context, np.arange(min(plan.data.test_size, _MAX_POINTS)))
         predicted, actual = (

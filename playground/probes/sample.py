@@ -137,6 +137,20 @@ class PredictionProbe(Probe[Prediction]):
 
 
 @dataclass(frozen=True)
+class PredictedMaskProbe(Probe[tuple[InputPreview, np.ndarray]]):
+    """Gives a user's own image as the network sees it, and the class predicted for each pixel."""
+
+    sample: UserSample
+
+    def compute(self, context: ProbeContext) -> tuple[InputPreview, np.ndarray] | None:
+        traced, head = context.trace_sample(self.sample), context.plan.head
+        if head is None or not head.has_masks or traced.index is not None:
+            return None
+        x, mask = (to_numpy(traced.trace.batch[name])[0] for name in (INPUT_FIELD, head.field))
+        return inputs.preview_input(context.trainer, x), inputs.mask_preview(mask)
+
+
+@dataclass(frozen=True)
 class ImageStack:
     """Images that share one colour scale. Their `index` counts within the whole of `shape`."""
 
@@ -159,10 +173,13 @@ class FeatureMapsProbe(Probe[ImageStack]):
     sample: SampleChoice = 0
     gradients: bool = False
     first: int = 0
+    output: int = 0
+    """Which of the node's outputs to show."""
 
     def compute(self, context: ProbeContext) -> ImageStack | None:
         trace = context.trace_sample(self.sample).trace
-        batch = (trace.gradients.outputs if self.gradients else trace.outputs).get((self.path, 0))
+        tensors = trace.gradients.outputs if self.gradients else trace.outputs
+        batch = tensors.get((self.path, self.output))
         if batch is None or not batch.ndim:
             return None
         values = batch.detach()[0].float() if batch.ndim > 1 else batch.detach().float()
@@ -264,8 +281,7 @@ class SaliencyProbe(Probe[SaliencyMap]):
 
     def compute(self, context: ProbeContext) -> SaliencyMap | None:
         plan, trace = context.plan, context.trace_sample(self.sample).trace
-        path = _stand_in_for_input(context.trainer.runtime.head.graph)
-        if path is None:
+        if (path := _stand_in_for_input(plan.head.graph) if plan.head else None) is None:
             return None
         x, (output, output_name) = to_numpy(trace.x)[0], _choose_output(context, trace)
         gradient = trace.gradients_of(output).outputs[path, 0][0].double()
