@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from playground.app.editor import Editor
 from playground.model.document import NodePath
 from playground.model.planning.limits import describe_memory, format_bytes
-from playground.model.planning.planned import Cost, PlannedNode
+from playground.model.planning.planned import Cost, PlannedGraph, PlannedNode
 from playground.text import format_count
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import PANEL_WIDTH
@@ -27,10 +27,17 @@ class _Row(NamedTuple):
     name: str
     path: NodePath
     cost: Cost
+    is_tied: bool = False
+    """Whether it uses the parameters of another node, whose row counts them."""
 
     def is_nested(self) -> bool:
         """Whether the node is inside a block, whose row already includes its cost."""
         return len(self.path) > 1
+
+    def describe_parameters(self) -> str:
+        if self.is_tied:
+            return "tied"
+        return f"{self.cost.parameters:,}" if self.cost.parameters else NO_VALUE
 
 
 _column = partial(ColumnSpec[_Row], numeric=True, muted=_Row.is_nested)
@@ -40,8 +47,8 @@ _NAMES = _column(
 _MEASURES = (
     _column(
         "Parameters",
-        "The numbers that are learned.",
-        lambda row: f"{row.cost.parameters:,}" if row.cost.parameters else NO_VALUE,
+        "The numbers that are learned. Tied ones are counted once, for their owner.",
+        _Row.describe_parameters,
     ),
     _column(
         "Multiply-adds",
@@ -105,7 +112,9 @@ class CostsPanel(QWidget):
 
 def _rows(nodes: Iterable[PlannedNode], indent: str = "") -> Iterator[_Row]:
     for planned in nodes:
-        yield _Row(indent + planned.node.name, planned.path, planned.cost)
+        learns = any(x.parameter_shapes for x in PlannedGraph((planned,), ()).walk())
+        is_tied = learns and planned.weights_path != planned.path
+        yield _Row(indent + planned.node.name, planned.path, planned.cost, is_tied)
         for number, body in enumerate(planned.bodies):
             repeat_prefix = f"{number}." if len(planned.bodies) > 1 else ""
             yield from _rows(body.layers, f"   {indent}{repeat_prefix}")

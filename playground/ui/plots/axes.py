@@ -104,6 +104,24 @@ class PlotAxes:
     def y(self, value: Any) -> Any:
         return self.area.bottom() - self.y_scale.fraction(value) * self.area.height()
 
+    def fractions(self, positions: np.ndarray) -> np.ndarray:
+        """Map rows of (x, y) to fractions of the area's width and height, with y upwards."""
+        x, y = positions.T
+        return np.column_stack([self.x_scale.fraction(x), self.y_scale.fraction(y)])
+
+    def value_at(self, point: QPointF) -> tuple[float, float]:
+        """Map a pixel to data values."""
+        area = self.area
+        x, y = (point.x() - area.left()) / area.width(), (area.bottom() - point.y()) / area.height()
+        return self.x_scale.value(x), self.y_scale.value(y)
+
+    def ring(self, painter: QPainter, position: Any, colour: str, radius: float = 6) -> None:
+        """Draw a ring round an (x, y) of data values, if that is finite."""
+        if np.isfinite(position).all():
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor(colour), 1.5))
+            painter.drawEllipse(QPointF(self.x(position[0]), self.y(position[1])), radius, radius)
+
     def nearest(self, positions: np.ndarray, point: QPointF, radius: float = 7) -> int | None:
         """Return the row of `positions` drawn nearest to a point, if within `radius` pixels."""
         x, y = positions.T

@@ -5,7 +5,9 @@ It draws 100,000 points in the time that `QPainter` takes for a few thousand.
 
 import numpy as np
 from PySide6.QtCore import QSizeF, Qt
-from PySide6.QtGui import QImage
+from PySide6.QtGui import QImage, QPainter
+
+from playground.ui.plots.axes import PlotAxes
 
 MAX_RADIUS, _MIN_RADIUS, _MIN_RING_RADIUS = 3.2, 0.7, 2.0
 """Point radii, in logical pixels."""
@@ -21,6 +23,17 @@ def radius_for(count: int) -> float:
 def has_rings(radius: float) -> bool:
     """Return whether test points are large enough to be rings. Otherwise they are drawn faint."""
     return radius >= _MIN_RING_RADIUS
+
+
+def draw(
+    painter: QPainter, axes: PlotAxes, positions: np.ndarray, colours: np.ndarray, radius: float,
+    is_test: np.ndarray | None = None,
+) -> None:  # fmt: skip
+    """Draw points on axes. `positions` are (x, y) in the data's values."""
+    is_test = np.zeros(len(positions), bool) if is_test is None else is_test
+    fractions, ratio = axes.fractions(positions), painter.device().devicePixelRatioF()
+    image = render(fractions, colours.astype(np.uint32), is_test, radius, axes.area.size(), ratio)
+    painter.drawImage(axes.area.topLeft(), image)
 
 
 def render(

@@ -7,10 +7,17 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QSlider, QWidget
 
 from playground.probes.base import Probe
-from playground.probes.curves import CurveSet, CurvesProbe, PinnedCurves, PinnedProbe
+from playground.probes.curves import (
+    CurveSet,
+    CurvesProbe,
+    PinnedCurves,
+    PinnedProbe,
+    differ_tenfold,
+)
 from playground.probes.runs import RunOverlay, RunOverlaysProbe
 from playground.training.metrics.history import Pin
 from playground.training.metrics.scoring import sample_size
+from playground.training.records import Curve
 from playground.ui.plots.chart import Chart, ComparisonCurve
 from playground.ui.plots.steps import StepAxis
 from playground.ui.theme.colours import layer_colours, run_colour
@@ -63,7 +70,7 @@ class _Strip(QWidget):
 
 
 class PlotStrip(_Strip):
-    """The charts of loss, accuracy, gradient norm and update ratio."""
+    """The charts of the loss, each of several losses, accuracy, gradient norm and update ratio."""
 
     def __init__(self, context: ViewContext) -> None:
         axis, theme = StepAxis(), context.theme
@@ -83,26 +90,47 @@ class PlotStrip(_Strip):
             "Update / weight", "The norm of each layer's update, over the norm of its weights.",
             layer_colours, axis, theme, log=True,
         )  # fmt: skip
-        super().__init__(context, axis, self.loss, self.accuracy, self.gradients, self.updates)
+        self.losses = Chart("Losses", "", layer_colours, axis, theme)
+        charts = self.loss, self.losses, self.accuracy, self.gradients, self.updates
+        super().__init__(context, axis, *charts)
+        self.test_losses = QCheckBox("Test losses")
+        self.test_losses.setToolTip("Plot each loss on the test set, and not on training batches.")
+        self._has_chosen_scale = False
+        self.losses.hide()
+        self.test_losses.hide()
+        self.losses.log.clicked.connect(lambda: self._keep_scale(True))
+        context.editor.loaded.connect(lambda: self._keep_scale(False))
         self.with_accuracy = QCheckBox("Accuracy")
         self.with_accuracy.setToolTip("Plot the test accuracy in place of the updates.")
         self.smoothing = with_accessible_name(QSlider(Qt.Orientation.Horizontal), "Smoothing")
         self.smoothing.setMaximum(100)
         self.smoothing.setFixedWidth(80)
-        add_items(self.controls, self.with_accuracy, Label("Smoothing", "caption"), self.smoothing)
+        add_items(self.controls, self.test_losses, self.with_accuracy)
+        add_items(self.controls, Label("Smoothing", "caption"), self.smoothing)
         self.smoothing.valueChanged.connect(lambda value: axis.set_smoothing(value / 100))
         self.smoothing.setValue(_SMOOTHING)
         context.editor.loaded.connect(axis.show_all)
-        changes = context.editor.changed, self.with_accuracy.toggled
+        changes = context.editor.changed, self.with_accuracy.toggled, self.test_losses.toggled
         RefreshWhenVisible(self, self._choose_charts, *changes)
         self._watch = self._watch_curves(CurvesProbe, self._show)
         self._overlays = self._watch_curves(RunOverlaysProbe, self._show_overlays)
-        theme.changed.connect(lambda: self._show_overlays(self._overlays.value))
+        for signal in (theme.changed, self.test_losses.toggled):
+            signal.connect(lambda: self._show_overlays(self._overlays.value))
+        self.test_losses.toggled.connect(lambda: self._show(self._watch.value))
+
+    def _keep_scale(self, is_chosen: bool) -> None:
+        self._has_chosen_scale = is_chosen
+
+    def _each_loss(self, curves: CurveSet) -> dict[str, Curve]:
+        is_test = self.test_losses.isChecked()
+        return {name: test if is_test else train for name, (train, test) in curves.losses.items()}
 
     def _show_overlays(self, overlays: Sequence[RunOverlay] | None) -> None:
-        """Overlay the loss and accuracy of each compared run, and the layer curves of the last."""
+        """Overlay the loss and accuracy of each compared run, and the other curves of the last."""
         theme, open_run = self._context.theme, self._context.run.snapshot.location.run
-        losses, accuracies, norms, ratios = (dict[str, ComparisonCurve]() for _ in self.charts)
+        losses, each, accuracies, norms, ratios = (
+            dict[str, ComparisonCurve]() for _ in self.charts
+        )
         for overlay in overlays or ():
             is_other, curves = overlay.number != open_run, overlay.curves
             name = overlay.name if is_other else "later"
@@ -116,12 +144,14 @@ class PlotStrip(_Strip):
                 curve = ComparisonCurve(curves.validation_loss, "validation")
                 losses[f"{name}, validation"] = curve
             accuracies[name] = ComparisonCurve(curves.test_accuracy, "test", colour, is_other)
-            norms, ratios = (
+            each, norms, ratios = (
                 {f"{name}, {layer}": ComparisonCurve(table[layer], layer) for layer in table}
-                for table in (curves.gradient_norm, curves.update_ratio)
+                for table in (self._each_loss(curves), curves.gradient_norm, curves.update_ratio)
             )
         self._update_last_step()
-        for chart, shown in zip(self.charts, (losses, accuracies, norms, ratios), strict=True):
+        for chart, shown in zip(
+            self.charts, (losses, each, accuracies, norms, ratios), strict=True
+        ):
             chart.show_comparisons(shown)
 
     def _update_last_step(self) -> None:
@@ -139,6 +169,13 @@ class PlotStrip(_Strip):
         self.with_accuracy.setVisible(is_classification)
         self.accuracy.setVisible(show_accuracy)
         self.updates.setVisible(not show_accuracy)
+        if program := self._context.plan.program:
+            where = subset if self.test_losses.isChecked() else "each training batch"
+            self.losses.help = f"Each loss on {where}, without its weight."
+            for widget in (self.losses, self.test_losses):
+                widget.setVisible(len(program.losses) > 1)
+            # Objectives that take turns do not lower their sum, so it would only mislead.
+            self.loss.setVisible(len(program.objectives) == 1)
 
     def _show(self, curves: CurveSet | None) -> None:
         self._update_last_step()
@@ -150,6 +187,9 @@ class PlotStrip(_Strip):
         if len(curves.validation_loss.steps):
             losses["validation"] = curves.validation_loss
         self.loss.show_curves(losses)
+        self.losses.show_curves(each := self._each_loss(curves))
+        if not self._has_chosen_scale:
+            self.losses.log.setChecked(differ_tenfold(list(each.values())))
         self.accuracy.show_curves({"test": curves.test_accuracy})
         self.gradients.show_curves(curves.gradient_norm, curves.layer_count)
         self.updates.show_curves(curves.update_ratio, curves.layer_count)

@@ -193,6 +193,7 @@ class MainWindow(QMainWindow):
         self.status.problems.clicked.connect(self.docks[self.problems].toggle)
         self.status.health.clicked.connect(self.docks[self.health].toggle)
         self.focus.pins_changed.connect(self._show_pins)
+        self.output.showcase_opened.connect(self.docks[self.output].raise_)
 
     def _show_pins(self) -> None:
         dock = self.docks[self.pinned]

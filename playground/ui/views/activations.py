@@ -78,8 +78,9 @@ class FeatureMapView(ProbeView[ImageStack]):
     def __init__(self, context: ViewContext) -> None:
         self.first_channel = with_accessible_name(QSpinBox(singleStep=MAX_MAPS), "First channel")
         self._channel_label = Label("From channel", "caption")
-        super().__init__(context, self.first_channel.valueChanged)
-        self.add_controls(self._channel_label, self.first_channel)
+        self.output = ValueComboBox("Output")
+        super().__init__(context, self.first_channel.valueChanged, self.output.activated)
+        self.add_controls(self.output, self._channel_label, self.first_channel)
 
     @property
     def _kind(self) -> str:
@@ -94,13 +95,16 @@ class FeatureMapView(ProbeView[ImageStack]):
     def make_probe(self) -> sample.FeatureMapsProbe | None:
         if (path := self.context.inspected_layer) is None:
             return None
-        shape = self.context.plan.nodes[path].output.shape
+        planned = self.context.plan.nodes[path]
+        self.output.set_options(dict(enumerate(planned.layer.outputs[: planned.output_count])))
+        self.output.setVisible(self.output.count() > 1)
+        shape = planned.outputs[output := self.output.value or 0].shape
         channels = shape[0] if len(shape) == 3 else 1
         self.first_channel.setMaximum(channels - 1 if channels > MAX_MAPS else 0)
         for widget in (self._channel_label, self.first_channel):
             widget.setVisible(channels > MAX_MAPS)
-        first = self.first_channel.value()
-        return sample.FeatureMapsProbe(path, self.focus.sample_choice, self.focus.gradients, first)
+        focus, first = self.focus, self.first_channel.value()
+        return sample.FeatureMapsProbe(path, focus.sample_choice, focus.gradients, first, output)
 
     def key_content(self, result: ImageStack) -> key.KeyContent:
         values = (image.values for image in result.images)
@@ -121,9 +125,11 @@ class FeatureMapView(ProbeView[ImageStack]):
     def click(self, result: ImageStack, point: QPointF, *, double: bool) -> None:
         element, focus = _element_at(_tile(result, self), result, point), self.focus
         if element and (path := self.context.inspected_layer):
-            index = (0, *element[0])
+            output = self.output.value or 0
+            axes = len(self.context.plan.nodes[path].outputs[output].shape)  # An id has none.
+            index, choice = (0, *element[0][:axes]), focus.sample_choice
             focus.explain(
-                ActivationSubject(path, index, focus.gradients, sample=focus.sample_choice)
+                ActivationSubject(path, index, focus.gradients, sample=choice, output=output)
             )
 
     def csv_columns(self, result: ImageStack) -> Columns:

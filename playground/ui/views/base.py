@@ -15,7 +15,7 @@ from playground.ui.plots.hover import HoverWidget
 from playground.ui.plots.key import ColourKey, KeyContent
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import Label
-from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
+from playground.ui.widgets.layouts import STRETCH, Item, add_items, hbox, vbox
 from playground.ui.widgets.saving import SaveButton
 from playground.ui.widgets.visibility import ProbeWatcher
 
@@ -66,7 +66,8 @@ class ProbeView(QWidget, Generic[R]):
         self._heading = hbox(self.name, (self.key, 1), self.save, spacing=self.theme.gap)
         self._controls, footer = hbox(), hbox((self.caption, 1), self._step, spacing=self.theme.gap)
         footer.setAlignment(self._step, Align.AlignTop)
-        vbox(self._heading, self._controls, (self.surface, 1), footer, parent=self, spacing=3)
+        items = self._heading, self._controls, (self.surface, 1), footer
+        self._column = vbox(*items, parent=self, spacing=3)
 
     # For subclasses.
 
@@ -76,6 +77,10 @@ class ProbeView(QWidget, Generic[R]):
     def add_controls(self, *widgets: QWidget) -> None:
         """Put controls in a row under the title."""
         add_items(self._controls, *widgets, STRETCH)
+
+    def add_row(self, *items: Item) -> None:
+        """Put controls in a row of their own, which they fill, above the drawing area."""
+        self._column.insertLayout(self._column.indexOf(self.surface), hbox(*items))
 
     def make_probe(self) -> Probe[R] | None:
         """Return the probe to send to the worker, or None if there is nothing to show."""
@@ -102,6 +107,9 @@ class ProbeView(QWidget, Generic[R]):
     def heading(self) -> str:
         return self.title
 
+    def help_text(self) -> str:
+        return self.help
+
     def placeholder(self) -> str:
         """Return the text to show when there is no result."""
         finished = self.context.plan.program is not None
@@ -122,8 +130,8 @@ class ProbeView(QWidget, Generic[R]):
     def _help(self) -> str:
         data = self.context.plan.data
         if self.uses_test_subset and (count := sample_size(data)) < data.test_size:
-            return f"Based on {count:,} fixed test samples. {self.help}"
-        return self.help
+            return f"Based on {count:,} fixed test samples. {self.help_text()}"
+        return self.help_text()
 
     def refresh(self) -> None:
         if self.isVisible():
@@ -133,10 +141,14 @@ class ProbeView(QWidget, Generic[R]):
             self.key.set_content("" if result is None else self.key_content(result))
             has_step = self.shows_step and result is not None
             self._step.setText(f"step\n{self.watch.step:,}" if has_step else "")
+            self._fit_caption()
             self._update_caption()
             self.surface.update()
 
     def resizeEvent(self, event: object) -> None:
+        self._fit_caption()
+
+    def _fit_caption(self) -> None:
         """Fix the caption's height to fit the help, so that hover text does not move the plot."""
         bounds = QRect(0, 0, self.width() - self._step.width() - self.theme.gap, 0)
         text = self.caption.fontMetrics().boundingRect(bounds, Qt.TextFlag.TextWordWrap, self._help)

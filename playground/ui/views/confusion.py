@@ -38,6 +38,11 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
     def make_probe(self) -> ConfusionProbe:
         return ConfusionProbe()
 
+    def help_text(self) -> str:
+        head = self.context.plan.head
+        pixels = "Counts of pixels: rows are true classes, columns predictions. Click for samples."
+        return pixels if head and head.has_masks else self.help
+
     def key_content(self, result: ConfusionMatrix) -> KeyContent:
         if result.nan_count:
             return f"{format_count(result.nan_count, 'prediction')} not finite"

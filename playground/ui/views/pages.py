@@ -17,14 +17,16 @@ from playground.ui.views.neurons import NeuronView
 from playground.ui.views.parameter import ParameterHeatmapView
 from playground.ui.views.predictions import ExamplesView, MistakesView
 from playground.ui.views.saliency import SaliencyView
+from playground.ui.views.sampler_views import SamplerViews
 from playground.ui.views.scatter import BoundaryView, RegressionFitView
 from playground.ui.views.value_table import ValueTableView
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.labels import ElidedLabel, make_button
+from playground.ui.widgets.labels import ElidedLabel, Label, make_button
 from playground.ui.widgets.layouts import hbox, vbox
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _MIN_VIEW_HEIGHT = 236
+_NO_PREDICTIONS = "No loss compares an output with the data, so there are no predictions to score."
 
 
 class ViewPage(QScrollArea):
@@ -78,12 +80,7 @@ class NeuronsPage(ViewPage):
 
     def _update_views(self) -> None:
         views: list[ProbeView[Any]] = [self.neurons, self.boundary]
-        self.arrange(views if _has_boundary(self.context) else views[:1], (3, 2))
-
-
-def _has_boundary(context: ViewContext) -> bool:
-    plan = context.plan
-    return has_boundary(plan)
+        self.arrange(views if has_boundary(self.context.plan) else views[:1], (3, 2))
 
 
 class LayersPage(ViewPage):
@@ -124,7 +121,9 @@ class WeightsPage(ViewPage):
         plan, focus = self.context.plan, self.context.focus
         self.parameter.set_options({spec.key: spec.name for spec in plan.parameters})
         self.parameter.select(focus.parameter)
-        self.part.set_options((WEIGHT, GRADIENT, UPDATE, *plan.document.optimizer.buffers))
+        shown = plan.parameters_by_key.get(focus.parameter or "")
+        optimizer = plan.optimizer_for(shown) if shown else plan.document.optimizer
+        self.part.set_options((WEIGHT, GRADIENT, UPDATE, *optimizer.buffers))
         self.part.select(focus.part)
         pin = focus.element
         spec = next((spec for spec in plan.parameters if pin and pin.is_in(spec)), None)
@@ -144,15 +143,23 @@ class ResultsPage(ViewPage):
         self.examples, self.fit = ExamplesView(context), RegressionFitView(context)
         self.mistakes, self.saliency = MistakesView(context, self.confusion), SaliencyView(context)
         self.adopt(self.boundary, self.confusion, self.examples, self.fit)
-        self.adopt(self.mistakes, self.saliency)
+        self.sampler, self.note = SamplerViews(context), Label(role="muted", wrap=True)
+        self.adopt(self.mistakes, self.saliency, *self.sampler.all)
+        self.column.insertWidget(0, self.note)
         RefreshWhenVisible(self, self._update_views, context.editor.changed)
 
     def _update_views(self) -> None:
         plan = self.context.plan
-        reconstructs = plan.reconstructs
-        predicts_sequences = plan.is_classification and bool(plan.data.target_shape)
+        head, reconstructs = plan.head, plan.reconstructs
+        has_no_head = plan.program is not None and head is None
+        self.note.set_text_or_hide(_NO_PREDICTIONS if has_no_head else "")
+        if has_no_head:
+            self.arrange(self.sampler.choose(plan))
+            return
+        target_shape = head.target.shape if head else plan.data.target_shape
+        predicts_sequences = plan.is_classification and bool(target_shape)
         applies: dict[ProbeView[Any], bool] = {
-            self.boundary: _has_boundary(self.context),
+            self.boundary: has_boundary(plan),
             self.confusion: plan.is_classification,
             self.fit: not (plan.is_classification or reconstructs),
             self.examples: reconstructs or predicts_sequences,

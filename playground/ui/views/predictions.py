@@ -1,23 +1,30 @@
 """Views of individual test samples, each with its target and the network's prediction."""
 
+from math import inf
+
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 
 from playground.data.readers.predictions import Columns
 from playground.probes import results
 from playground.probes.base import Probe
-from playground.probes.results import SampleResult, SampleResults
+from playground.probes.inputs import InputPreview
+from playground.probes.results import MaskPair, SampleResult, SampleResults
 from playground.text import format_count
 from playground.training import prediction
 from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text, text_width
 from playground.ui.plots.input_preview import draw_input, show_newlines
 from playground.ui.plots.key import KeyContent
+from playground.ui.plots.masks import draw_mask, mask_key
 from playground.ui.views.base import ProbeView
 from playground.ui.views.confusion import ConfusionView
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import format_number
 
 _IMAGE_HEIGHT, _CARD_WIDTH, _GAP = 46, 70, 5
+_MASK_SIZE = 50
+_MASK_TITLES = "image", "true", "predicted"
+_MASKS_HELP = "Test images, with their true and predicted masks. Click one to follow it."
 
 
 class _PredictionsView(ProbeView[SampleResults]):
@@ -28,11 +35,25 @@ class _PredictionsView(ProbeView[SampleResults]):
         plan = self.context.plan
         return plan.reconstructs and not plan.is_classification
 
+    @property
+    def _has_masks(self) -> bool:
+        head = self.context.plan.head
+        return head is not None and head.has_masks
+
+    @property
+    def _further_fields(self) -> int:
+        """How many fields a prediction reads beside its first."""
+        head = self.context.plan.head
+        return max(0, len(head.given_fields) - 1) if head else 0
+
     def _cell_size(self) -> QSizeF:
         plan = self.context.plan
+        if self._has_masks:
+            return QSizeF(len(_MASK_TITLES) * _MASK_SIZE + _GAP, _MASK_SIZE + LINE_HEIGHT + 2)
         if len(plan.data.input_shape) == 3:
             below = _IMAGE_HEIGHT + 2 if self._reconstructs else 2 * LINE_HEIGHT
-            return QSizeF(_CARD_WIDTH, _IMAGE_HEIGHT + _GAP + below)
+            width = max(_CARD_WIDTH, (1 + self._further_fields) * (_IMAGE_HEIGHT + 2) + _GAP)
+            return QSizeF(width, _IMAGE_HEIGHT + _GAP + below)
         lines = 3 if plan.is_classification and (plan.data.target_shape or plan.data.tokens) else 2
         return QSizeF(self.plot_rect.width(), lines * LINE_HEIGHT + _GAP)
 
@@ -47,6 +68,8 @@ class _PredictionsView(ProbeView[SampleResults]):
         ]
 
     def key_content(self, result: SampleResults) -> KeyContent:
+        if result.samples and (masks := result.samples[0].masks):
+            return mask_key(masks.classes, self.theme)
         shown, total = min(len(result.samples), len(self.sample_rects())), result.total
         return f"{shown} of {total:,}" if shown < total else format_count(shown, "sample")
 
@@ -57,7 +80,9 @@ class _PredictionsView(ProbeView[SampleResults]):
             if sample.index == self.focus.sample_choice:
                 painter.fillRect(box, QColor(self.theme.selection))
             inner = box.adjusted(3, 3, -3, -2)
-            if sample.preview.image is not None:
+            if sample.masks:
+                self._paint_masks(painter, inner, sample.preview, sample.masks)
+            elif sample.preview.image is not None:
                 self._paint_card(painter, inner, sample)
             elif len(sample.actual) > 1 and sample.is_classification:
                 self._paint_sequence(painter, inner, sample)
@@ -67,9 +92,29 @@ class _PredictionsView(ProbeView[SampleResults]):
     def _colour(self, sample: SampleResult, is_correct: bool) -> str:
         return self.theme.text if is_correct or not sample.is_classification else self.theme.error
 
+    def _paint_masks(
+        self, painter: QPainter, box: QRectF, preview: InputPreview, masks: MaskPair
+    ) -> None:
+        """Draw an image alone, under its true mask, and under the predicted one."""
+        pictures, theme = box.adjusted(0, 0, 0, 2 - LINE_HEIGHT), self.theme
+        tiles = _side_by_side(pictures, len(_MASK_TITLES), _MASK_SIZE)
+        draw_input(painter, tiles[0], preview, theme)
+        for tile, mask in zip(tiles[1:], (masks.actual, masks.predicted), strict=True):
+            draw_mask(painter, tile, preview, mask, masks.classes, theme)
+        for tile, title in zip(tiles, _MASK_TITLES, strict=True):
+            line = QRectF(tile.left() - _GAP, tile.bottom(), tile.width() + 2 * _GAP, LINE_HEIGHT)
+            draw_text(painter, line, title, theme.muted)
+
+    def _paint_inputs(self, painter: QPainter, box: QRectF, sample: SampleResult) -> None:
+        previews = sample.preview, *sample.others
+        are_images = sample.others and sample.preview.image is not None
+        tiles = _side_by_side(box, len(previews), box.height() + 2 if are_images else inf)
+        for tile, preview in zip(tiles, previews, strict=True):
+            draw_input(painter, tile, preview, self.theme)
+
     def _paint_card(self, painter: QPainter, box: QRectF, sample: SampleResult) -> None:
         image_rect = QRectF(box.left(), box.top(), box.width(), _IMAGE_HEIGHT)
-        draw_input(painter, image_rect, sample.preview, self.theme)
+        self._paint_inputs(painter, image_rect, sample)
         if sample.reconstruction:
             below = image_rect.translated(0, _IMAGE_HEIGHT + 2)
             draw_input(painter, below, sample.reconstruction, self.theme)
@@ -81,7 +126,7 @@ class _PredictionsView(ProbeView[SampleResults]):
 
     def _paint_row(self, painter: QPainter, box: QRectF, sample: SampleResult) -> None:
         line = QRectF(box.left(), box.top(), box.width(), LINE_HEIGHT)
-        draw_input(painter, line, sample.preview, self.theme)
+        self._paint_inputs(painter, line, sample)
         line.translate(0, LINE_HEIGHT)
         if sample.reconstruction:
             draw_input(painter, line, sample.reconstruction, self.theme)
@@ -117,6 +162,10 @@ class _PredictionsView(ProbeView[SampleResults]):
     def describe(self, result: SampleResults, point: QPointF) -> str | None:
         if (sample := self._sample_at(result, point)) is None:
             return None
+        if sample.masks:
+            return (
+                f"Test sample {sample.index}: {sample.masks.accuracy:.1%} of its pixels are right."
+            )
         score = f"an error of {format_number(sample.score)} standard deviations"
         if sample.is_classification:
             score = f"probability of the target {sample.score:.2%}"
@@ -129,6 +178,8 @@ class _PredictionsView(ProbeView[SampleResults]):
 
     def csv_columns(self, result: SampleResults) -> Columns:
         samples = result.samples
+        if accuracies := [sample.masks.accuracy for sample in samples if sample.masks]:
+            return {"sample": [sample.index for sample in samples], "pixel accuracy": accuracies}
         score = "target probability" if samples and samples[0].is_classification else "error"
         return {
             "sample": [sample.index for sample in samples],
@@ -136,6 +187,16 @@ class _PredictionsView(ProbeView[SampleResults]):
             "predicted": [" ".join(sample.predicted) for sample in samples],
             score: [sample.score for sample in samples],
         }
+
+
+def _side_by_side(box: QRectF, count: int, max_width: float) -> list[QRectF]:
+    """Divide the middle of a box into equal tiles, with a thin gap between them."""
+    width = min(box.width() / count, max_width)
+    left, gap = box.center().x() - count * width / 2, 1 if count > 1 else 0
+    return [
+        QRectF(left + index * width + gap, box.top(), width - 2 * gap, box.height())
+        for index in range(count)
+    ]
 
 
 def _describe_prediction(sample: SampleResult) -> str:
@@ -163,6 +224,9 @@ class MistakesView(_PredictionsView):
         count, cell = len(self.sample_rects()), self._selected_cell
         return results.ConfusionCellProbe(*cell, count) if cell else results.MistakesProbe(count)
 
+    def help_text(self) -> str:
+        return _MASKS_HELP if self._has_masks else self.help
+
     def heading(self) -> str:
         if (cell := self._selected_cell) is None:
             return self.title
@@ -171,7 +235,7 @@ class MistakesView(_PredictionsView):
 
 
 class ExamplesView(_PredictionsView):
-    """Shows the first test samples with their predicted sequences or reconstructions."""
+    """Shows the first test samples with their predictions, masks or reconstructions."""
 
     title = "Predicted sequences"
     help = "The first test samples, each above the network's output. Click one to follow it."
@@ -180,4 +244,13 @@ class ExamplesView(_PredictionsView):
         return results.FirstSamplesProbe(len(self.sample_rects()))
 
     def heading(self) -> str:
-        return "Reconstructions" if self._reconstructs else self.title
+        if self._has_masks:
+            return "Masks"
+        if self._reconstructs:
+            return "Reconstructions"
+        return "Test samples" if self._further_fields else self.title
+
+    def help_text(self) -> str:
+        if self._has_masks:
+            return _MASKS_HELP
+        return MistakesView.help if self._further_fields and not self._reconstructs else self.help

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF
-from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtGui import QColor, QPainter
 
 from playground.data.readers.predictions import Columns
 from playground.probes.layer_statistics import PointCloud, ProjectionProbe
@@ -48,23 +48,18 @@ class _ScatterView(ProbeView[R]):
 
     def draw_points(self, painter: QPainter, result: R, fills: np.ndarray, *, rings: bool) -> None:
         axes, (positions, samples) = self.axes(result), self.points(result)
-        x, y = positions.T
-        fractions = np.column_stack([axes.x_scale.fraction(x), axes.y_scale.fraction(y)])
-        radius, size = dots.radius_for(len(positions)), axes.area.size()
-        radius = min(radius, max(2.0, size.height() / 110))
-        is_test, ratio = (samples >= 0) & rings, self.devicePixelRatioF()
-        image = dots.render(fractions, fills, is_test, radius, size, ratio)
-        painter.drawImage(axes.area.topLeft(), image)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(QPen(QColor(self.theme.text), 1.5))
+        radius = min(dots.radius_for(len(positions)), max(2.0, axes.area.height() / 110))
+        dots.draw(painter, axes, positions, fills, radius, (samples >= 0) & rings)
         if self.focus.query is None:
-            for x, y in positions[(samples == self.focus.sample) & np.isfinite(positions).all(1)]:
-                painter.drawEllipse(QPointF(axes.x(x), axes.y(y)), 6, 6)
+            for position in positions[samples == self.focus.sample]:
+                axes.ring(painter, position, self.theme.text)
 
-    def colour_key(self, classes: tuple[str, ...], values: np.ndarray) -> KeyContent:
-        if classes:
-            return dict(zip(classes, colours.class_colours(self.theme, len(classes)), strict=True))
-        return regression_key(values, self.theme)
+
+def target_key(classes: tuple[str, ...], values: np.ndarray, theme: ColourScheme) -> KeyContent:
+    """Return the colour key for points that are coloured by their targets."""
+    if classes:
+        return dict(zip(classes, colours.class_colours(theme, len(classes)), strict=True))
+    return regression_key(values, theme)
 
 
 def regression_key(values: np.ndarray, theme: ColourScheme) -> KeyContent:
@@ -76,7 +71,7 @@ def regression_key(values: np.ndarray, theme: ColourScheme) -> KeyContent:
     return ramp(low, high, colours.regression_ramp(theme), values)
 
 
-def _format_target(classes: tuple[str, ...], value: float) -> str:
+def format_target(classes: tuple[str, ...], value: float) -> str:
     return classes[int(value)] if classes and np.isfinite(value) else format_amount(value)
 
 
@@ -105,7 +100,7 @@ class BoundaryView(_ScatterView[DecisionRegions]):
         return result.points, result.samples
 
     def key_content(self, result: DecisionRegions) -> KeyContent:
-        return self.colour_key(result.classes, result.targets)
+        return target_key(result.classes, result.targets, self.theme)
 
     def paint(self, painter: QPainter, result: DecisionRegions) -> None:
         axes, count = self.axes(result), len(result.classes)
@@ -125,12 +120,12 @@ class BoundaryView(_ScatterView[DecisionRegions]):
             return None
         x, y = (format_amount(grid[cell]) for grid in _cell_centres(result))
         text = f"At {result.area.names[0]} {x}, {result.area.names[1]} {y}: "
-        text += _format_target(result.classes, result.values[cell])
+        text += format_target(result.classes, result.values[cell])
         text += "" if result.confidence is None else f" ({result.confidence[cell]:.1%})"
         if (index := self.point_at(result, point)) is not None:
             sample = result.samples[index]
             subject = f"Test sample {sample}" if sample >= 0 else "This point"
-            text += f". {subject} is {_format_target(result.classes, result.targets[index])}"
+            text += f". {subject} is {format_target(result.classes, result.targets[index])}"
         return f"{text}."
 
     def csv_columns(self, result: DecisionRegions) -> Columns:
@@ -141,7 +136,7 @@ class BoundaryView(_ScatterView[DecisionRegions]):
             "prediction": values,
         }
         if result.confidence is not None:
-            columns["prediction"] = [_format_target(result.classes, value) for value in values]
+            columns["prediction"] = [format_target(result.classes, value) for value in values]
             columns["probability"] = result.confidence.ravel().tolist()
         return columns
 
@@ -177,7 +172,7 @@ class ProjectionView(_ScatterView[PointCloud]):
     def key_content(self, result: PointCloud) -> KeyContent:
         if result.non_finite:
             return f"{format_count(result.non_finite, 'point')} not finite"
-        return self.colour_key(result.classes, result.values)
+        return target_key(result.classes, result.values, self.theme)
 
     def paint(self, painter: QPainter, result: PointCloud) -> None:
         self.axes(result).draw(painter, self.theme)
@@ -188,7 +183,7 @@ class ProjectionView(_ScatterView[PointCloud]):
     def describe(self, result: PointCloud, point: QPointF) -> str | None:
         if (index := self.point_at(result, point)) is None:
             return None
-        target = _format_target(result.classes, result.values[index])
+        target = format_target(result.classes, result.values[index])
         return f"Test sample {result.samples[index]}: {target}."
 
     def csv_columns(self, result: PointCloud) -> Columns:

@@ -14,7 +14,7 @@ from playground.training.replay.breakpoints import (
     ThresholdBreakpoint,
     WatchedQuantity,
 )
-from playground.training.replay.recorded_step import NodeStop
+from playground.training.replay.recorded_step import NodeStop, list_stops
 from playground.ui.views.controls import ValueComboBox
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import Label, make_button, with_accessible_name
@@ -68,7 +68,11 @@ class BreakpointsPanel(QWidget):
         kind, plan = self.kind.value, self._context.plan
         is_threshold = isinstance(kind, WatchedQuantity)
         paths = list(plan.nodes)
-        if kind in (Phase.UPDATE, WatchedQuantity.GRADIENT):  # These need a node with parameters.
+        if isinstance(kind, Phase) and plan.program:  # Not every node is reached in every phase.
+            stops = [stop.path for stop in list_stops(plan) if stop.phase is kind]
+            reached = {path[:depth] for path in stops for depth in range(len(path) + 1)}
+            paths = [path for path in paths if path in reached]
+        elif kind in (Phase.UPDATE, WatchedQuantity.GRADIENT):  # These need a node with parameters.
             owners = [spec.path for spec in plan.parameters]
             trainable = {path[:depth] for path in owners for depth in range(len(path) + 1)}
             paths = [path for path in paths if path in trainable]

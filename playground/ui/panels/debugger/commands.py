@@ -6,9 +6,11 @@ from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QMenu
 
 from playground.api.project import Project
+from playground.model.document import NodePath
+from playground.model.planning.plan import Plan
 from playground.training.records import Phase
 from playground.training.replay.checkpoints import DEFAULT_BUDGET
-from playground.training.replay.recorded_step import NodeStop
+from playground.training.replay.recorded_step import NodeStop, list_stops
 from playground.ui.preferences import Preferences
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.menus import add_action
@@ -61,7 +63,11 @@ class DebugCommands:
         self._context.run.configure(Server.set_checkpoint_budget, _BUDGETS[title])
 
     def _break_at_layer(self) -> None:
-        if (path := self._context.selected_layer) in self._context.plan.nodes:
+        plan, path = self._context.plan, self._context.selected_layer
+        if path in plan.nodes and plan.program and not _is_reached(plan, path or ()):
+            name = plan.qualified_name(path or ())
+            self._context.editor.refused.emit(f"A training step does not run {name}.")
+        elif path in plan.nodes:
             self._context.focus.toggle_breakpoint(NodeStop(Phase.FORWARD, path or ()))
         else:
             self._context.editor.refused.emit("Select the layer to pause at.")
@@ -72,3 +78,8 @@ class DebugCommands:
             run.start_experiment(Project.try_fixes, findings[0].diagnosis)
         else:
             run.refused.emit("There is no health finding to fix.")
+
+
+def _is_reached(plan: Plan, path: NodePath) -> bool:
+    """Whether a step stops at a node, or at one inside it."""
+    return any(stop.path[: len(path)] == path for stop in list_stops(plan))

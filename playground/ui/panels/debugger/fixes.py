@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from playground.data.readers.predictions import Columns
 from playground.experiments.fixes import MAX_FIXES
+from playground.model import objectives
 from playground.model.differences import describe_differences
 from playground.probes.runs import ExperimentProbe, LRRangeReport, TrialsReport
 from playground.ui.plots import scales
@@ -144,8 +145,15 @@ class FixesPanel(QWidget):
     def _use_suggested_lr(self) -> None:
         editor = self._context.editor
         if isinstance(report := self._watcher.value, LRRangeReport) and report.suggestion:
-            optimizer = replace(editor.document.optimizer, lr=report.suggestion)
-            editor.commit(replace(editor.document, optimizer=optimizer))
+            document = editor.document
+            optimizer = replace(document.optimizer, lr=report.suggestion)
+            document = replace(document, optimizer=optimizer)
+            # The test gave every objective the same learning rate.
+            for index, objective in enumerate(document.objectives):
+                if objective.optimizer:
+                    own = replace(objective.optimizer, lr=report.suggestion)
+                    document = objectives.set_optimizer(document, index, own)
+            editor.commit(document)
 
 
 def _summary(report: TrialsReport | LRRangeReport | None) -> str:

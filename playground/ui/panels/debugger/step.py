@@ -147,7 +147,7 @@ class StepPanel(SidePage):
     def __init__(self, context: ViewContext) -> None:
         super().__init__("Step", context.theme)
         self._context, run = context, context.run
-        self.node, self.formula = ElidedLabel(role="title"), Label(role="formula", wrap=True)
+        self.node, self.formula = Label(role="title", wrap=True), Label(role="formula", wrap=True)
         self.position, self.tensors = ElidedLabel(role="caption"), TensorsView(context)
         back, forward = partial(run.step_node, forward=False), partial(run.step_node, forward=True)
         self.back = make_button("Back", "The previous node (Ctrl+F10)", back, "small")

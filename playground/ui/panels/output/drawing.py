@@ -8,7 +8,8 @@ from PySide6.QtGui import QImage, QImageReader
 from playground.model.planning.plan import Plan
 from playground.training.records import Drawing, InputFile, Prediction
 from playground.ui.panels.output.blackboard import BOARD_SIZE, Blackboard
-from playground.ui.panels.output.sample_input import SampleInput, reconstructs
+from playground.ui.panels.output.drawn_mask import DrawnMask
+from playground.ui.panels.output.sample_input import SampleInput
 from playground.ui.panels.output.section import IMAGE_PATTERNS
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets import dialogs
@@ -23,13 +24,13 @@ class DrawingInput(SampleInput):
         super().__init__("Try a drawing", theme)
         self._shape: tuple[int, ...] = ()
         self._folder = Path.cwd()
-        self.board = Blackboard(theme)
+        self.board, self.predicted_mask = Blackboard(theme), DrawnMask(theme)
         self.help = Label(role="caption", wrap=True)
         note = "This network reconstructs its input. Watch its last layer on the canvas."
         self.reconstruction_note = Label(note, "muted", wrap=True)
         choose = make_button("Choose Image…", "Predict an image from a file.", self._choose_image)
         self.add_beside_title(choose, make_button("Clear", "Wipe the board.", self.clear))
-        beside = vbox(self.bars, self.reconstruction_note, STRETCH)
+        beside = vbox(self.bars, self.predicted_mask, self.reconstruction_note, STRETCH)
         row = hbox(self.board, (beside, 1), spacing=theme.gap + 2)
         row.setAlignment(self.board, Qt.AlignmentFlag.AlignTop)
         add_items(self.column, row, self.help, self.notes)
@@ -55,7 +56,9 @@ class DrawingInput(SampleInput):
 
     def show_prediction(self, plan: Plan, prediction: Prediction | None) -> None:
         super().show_prediction(plan, prediction)
-        self.reconstruction_note.setVisible(reconstructs(plan))
+        self.reconstruction_note.setVisible(plan.reconstructs)
+        self.predicted_mask.setVisible(bool(plan.head and plan.head.has_masks))
+        self.predicted_mask.classes = plan.head.classes if plan.head else ()
         if isinstance(self.query, InputFile):
             self.help.setText(f"{self.query.path.name}. The canvas shows how the network sees it.")
         else:

@@ -9,6 +9,7 @@ from playground.api.project import Project
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.data.readers.formats import TABLE_SUFFIXES
+from playground.data.source import INPUT_FIELD
 from playground.interop.predictions import PredictionReport
 from playground.model.planning.plan import Plan
 from playground.text import format_count
@@ -46,10 +47,12 @@ class FilePredictions(TitledSection):
     def show_plan(self, plan: Plan) -> None:
         sample, _ = _sample_format(plan)
         self.help.setText(f"Writes a CSV file with a prediction for each {sample}.")
-        self._folder_button.setVisible(takes_images(plan))
+        self._folder_button.setVisible(takes_images(plan) and not _further_fields(plan))
 
     def choose_file(self) -> None:
-        if self._run.require_finished():
+        if (plan := self._editor.plan).program and plan.head is None:
+            self._editor.refused.emit("No loss compares an output with the data, so none predicts.")
+        elif self._run.require_finished():
             kinds, then = _sample_format(self._editor.plan)[1], self._choose_destination
             dialogs.choose_file(self.window(), "Predict a File", self._folder, kinds, then)
 
@@ -101,8 +104,15 @@ class FilePredictions(TitledSection):
         self.notes.show_notes(())
 
 
+def _further_fields(plan: Plan) -> list[str]:
+    """The fields other than the input that a prediction needs. Only an .npz file holds them."""
+    return [x for x in plan.head.given_fields if x != INPUT_FIELD] if plan.head else []
+
+
 def _sample_format(plan: Plan) -> tuple[str, str]:
     """What one sample is called, and a file dialog's name filter for files of samples."""
+    if others := _further_fields(plan):
+        return f"sample of an .npz file with {', '.join([INPUT_FIELD, *others])}", "Arrays (*.npz)"
     if plan.data.is_autoregressive:
         return "line of a text file", "Text (*.txt)"
     if plan.document.data.input_names():

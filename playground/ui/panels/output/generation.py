@@ -11,6 +11,7 @@ from playground.api.results import GeneratedText
 from playground.app.controller import EMPTY_SNAPSHOT, RunController
 from playground.app.editor import Editor
 from playground.model.document import Document
+from playground.training.prediction import writes_text
 from playground.training.records import TextPrompt
 from playground.ui.panels.output.section import NotesLabel, TitledSection
 from playground.ui.theme.schemes import Theme
@@ -81,7 +82,7 @@ class GenerationView(TitledSection):
         """Ask the worker for a text, if it is free and the text would be new."""
         plan, run, last = self._editor.plan, self._run, self._last
         is_ready = run.snapshot is not EMPTY_SNAPSHOT and not run.is_opening
-        if not (plan.data.is_autoregressive and plan.program and is_ready):
+        if not (writes_text(plan) and is_ready):
             return
         temperature = _TEMPERATURES[self.temperature.currentIndex()]
         prompt = TextPrompt(self.prompt.text(), _LENGTH, temperature, self._seed)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,12 @@ from playground.ui.plots import dots
 from playground.ui.theme import colours
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.labels import Label, make_button
-from playground.ui.widgets.layouts import STRETCH, add_items, hbox
+from playground.ui.widgets.layouts import STRETCH, add_items, make_grid
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _HEIGHTS = {"−1": -1.0, "−½": -0.5, "0": 0.0, "+½": 0.5, "+1": 1.0}
-_SWATCH_SIZE = 10
+_SWATCH_SIZE, _MAX_BRUSHES = 10, 8
+_TOOLS_PER_ROW = 6
 
 
 class PointsView(TitledSection):
@@ -37,15 +39,16 @@ class PointsView(TitledSection):
         self._clear = make_button("Clear Painted", "Remove every painted point.", clear)
         self._restore = make_button("Restore Erased", "Bring back the generated points.", restore)
         self.add_beside_title(self._clear, self._restore)
-        self._brushes = [QPushButton() for _ in _HEIGHTS]
-        self._tools, tool_row = QButtonGroup(self), hbox(spacing=4)
-        for tool in (*self._brushes, QPushButton("Erase")):
+        self._brushes = [QPushButton() for _ in range(_MAX_BRUSHES)]
+        self._tools, self._eraser = QButtonGroup(self), QPushButton("Erase")
+        self._tool_grid = make_grid(column_gap=4, row_gap=4)
+        for tool in (*self._brushes, self._eraser):
             tool.setCheckable(True)
             tool.setProperty("role", "small")
             tool.setIconSize(QSize(_SWATCH_SIZE, _SWATCH_SIZE))
             self._tools.addButton(tool)
-            tool_row.addWidget(tool, 1)
-        add_items(self.column, tool_row, self.plot, self.help, STRETCH)
+            self._tool_grid.addWidget(tool)
+        add_items(self.column, self._tool_grid, self.plot, self.help, STRETCH)
         self.column.setAlignment(self.plot, Qt.AlignmentFlag.AlignHCenter)
         self._tools.buttonToggled.connect(self._on_tool_changed)
         self.plot.stroke_finished.connect(self._commit)
@@ -76,6 +79,11 @@ class PointsView(TitledSection):
             brush.setAccessibleName(f"Paint {target} {name}")
         for index, brush in enumerate(self._brushes):
             brush.setVisible(index < len(values))
+        tools = *self._brushes[: len(values)], self._eraser
+        per_row = ceil(len(tools) / ceil(len(tools) / _TOOLS_PER_ROW))
+        for index, tool in enumerate(tools):
+            self._tool_grid.removeWidget(tool)
+            self._tool_grid.addWidget(tool, *divmod(index, per_row))
         self._brushes[len(values) - 1].setChecked(True)
         self._on_tool_changed()
         self._colour_tools()

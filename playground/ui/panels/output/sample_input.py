@@ -6,6 +6,7 @@ from math import isfinite
 from PySide6.QtCore import Signal
 
 from playground.model.planning.plan import Plan
+from playground.training.prediction import class_names
 from playground.training.records import Prediction, UserSample
 from playground.ui.panels.output.bars import BarList, ValueBar
 from playground.ui.panels.output.section import NotesLabel, TitledSection
@@ -35,7 +36,9 @@ class SampleInput(TitledSection):
         # A frame that was in flight may still hold the prediction for a cleared query.
         prediction = prediction if self.query else None
         bars = prediction_bars(prediction) if prediction else []
-        names = plan.data.classes if plan.is_classification else target_names(plan)
+        names = class_names(plan) if plan.is_classification else target_names(plan)
+        if plan.head and plan.is_classification and plan.head.target.shape:
+            names = ()  # A mask or a sequence has no one class.
         # Empty rows hold the place of a prediction, so that nothing jumps when it arrives.
         self.bars.show_bars(bars or [ValueBar(name, NO_VALUE) for name in names[:_MAX_CLASSES]])
         if self.query and plan.program is None:
@@ -46,12 +49,8 @@ class SampleInput(TitledSection):
 
 def target_names(plan: Plan) -> tuple[str, ...]:
     """The names of the regression targets, if they have any."""
-    return () if reconstructs(plan) else tuple(target.name for target in plan.data.target_scales)
-
-
-def reconstructs(plan: Plan) -> bool:
-    """Whether the network's target is its own input, as an autoencoder's is."""
-    return plan.reconstructs
+    scales = plan.head.scales if plan.head else plan.data.target_scales
+    return tuple(target.name for target in scales)
 
 
 def prediction_bars(prediction: Prediction) -> list[ValueBar]:

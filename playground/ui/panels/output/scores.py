@@ -1,9 +1,9 @@
 """Test scores, each beside that of a baseline which ignores the input."""
 
-from collections.abc import Sequence
-
-from playground.training.records import Scores, TargetRmse
+from playground.model.planning.plan import Plan
+from playground.training.records import EXACT_MATCH, MEAN_IOU, METRIC_TITLES, Scores, TargetRmse
 from playground.ui.panels.output.bars import BarList, ValueBar
+from playground.ui.panels.output.sample_input import target_names
 from playground.ui.panels.output.section import NotesLabel, TitledSection
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import NO_VALUE, format_amount
@@ -11,6 +11,10 @@ from playground.ui.widgets.labels import Label
 from playground.ui.widgets.layouts import add_items
 
 _NETWORK, _MAJORITY, _MEAN = "This network", "Baseline: most common class", "Baseline: the mean"
+_NOTES = {
+    EXACT_MATCH: "Accuracy counts tokens. Exact match counts the sequences that are wholly right.",
+    MEAN_IOU: "Accuracy counts pixels. IoU is each class's intersection over union.",
+}
 
 
 class ScoresView(TitledSection):
@@ -24,17 +28,18 @@ class ScoresView(TitledSection):
         self.add_beside_title(self.step)
         add_items(self.column, self.bars, self.help, self.caveats)
 
-    def show_scores(
-        self, scores: Scores | None, is_classifier: bool, targets: Sequence[str]
-    ) -> None:
+    def show_scores(self, scores: Scores | None, plan: Plan) -> None:
         """Show the scores. Without any, the rows stay but are empty, so that nothing jumps."""
         sampled = f" · a sample of {scores.sample_size:,}" if scores and scores.sample_size else ""
         self.step.setText(f"step {scores.step:,}{sampled}" if scores else "")
-        errors = scores.errors if scores else ()
-        if is_classifier:
+        errors, targets = scores.errors if scores else (), target_names(plan)
+        if plan.is_classification:
             self.title.setText("Test accuracy")
-            self.help.setText("On samples that it has not trained on. Longer is better.")
-            self.bars.show_bars(_accuracy_bars(scores))
+            notes = (_NOTES[x] for x in (scores.metrics if scores else ()) if x in _NOTES)
+            self.help.setText(
+                next(notes, "On samples that it has not trained on. Longer is better.")
+            )
+            bars = _accuracy_bars(scores)
         elif len(targets) > 1:
             self.title.setText("Test errors")
             self.help.setText(
@@ -42,12 +47,27 @@ class ScoresView(TitledSection):
                 "A full bar is no better than predicting the mean."
             )
             empty = [ValueBar(name, NO_VALUE) for name in targets]
-            self.bars.show_bars([*map(_relative_error_bar, errors)] or empty)
+            bars = [*map(_relative_error_bar, errors)] or empty
         else:
             self.title.setText(f"Test error in {targets[0]}" if targets else "Test error")
             units = ", in its own units" if targets else ""
             self.help.setText(f"The root mean square error{units}. Shorter is better.")
-            self.bars.show_bars(_error_bars(errors[0] if errors else None))
+            bars = _error_bars(errors[0] if errors else None)
+        metrics = scores.metrics.items() if scores else ()
+        self.bars.show_bars([*bars, *(_metric_bar(name, value) for name, value in metrics)])
+
+
+def _metric_bar(name: str, value: float) -> ValueBar:
+    """A bar for one of `Scores.metrics`. Errors have units of their own, and so no full length."""
+    title = name
+    for key, words in METRIC_TITLES.items():
+        title = title.replace(key, words)
+    if " rmse" in name:
+        return ValueBar(title, format_amount(value))
+    text = f"{value:.3f}" if name.endswith(MEAN_IOU) else f"{value:.1%}"
+    if name in METRIC_TITLES:
+        return ValueBar(title[0].upper() + title[1:], text, value, strong=True)
+    return ValueBar(title, text, value)
 
 
 def _accuracy_bars(scores: Scores | None) -> list[ValueBar]:
