@@ -317,6 +317,7 @@ _TASKS: dict[Method, str] = {
     Project.check_gradient: "Checking",
     Project.export: "Exporting",
     Project.predict: "Predicting",
+    Project.sample: "Sampling",
 }
 """The methods that run as the foreground task, each with its title in the status bar."""
 

@@ -87,8 +87,7 @@ class Inspector(SidePage):
 
     def _select_layer_parameter(self) -> None:
         if path := self._context.selected_layer:
-            planned = self._context.plan.nodes.get(path)
-            self.table.select_within(planned.weights_path if planned else path)
+            self.table.select_within(path)
 
     def _on_tab_changed(self, tab: int) -> None:
         self._preferred_tab = tab

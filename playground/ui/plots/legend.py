@@ -92,7 +92,7 @@ class Legend(HoverWidget):
             inset = 0 if name == hovered else (self.height() - _BAND_HEIGHT) / 2
             painter.fillRect(rect.adjusted(0, inset, 0, -inset), QColor(self._colour(name)))
         available = round(next(iter(rects.values())).left()) - self._theme.gap
-        text = hovered or self.summary
+        text = hovered or (self.summary if text_width(self, self.summary) <= available else "")
         text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, available)
         colour = self._theme.text if hovered else self._theme.muted
         draw_text(painter, QRectF(0, 0, available, self.height()), text, colour, Align.AlignRight)

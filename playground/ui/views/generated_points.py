@@ -19,7 +19,7 @@ from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import format_number
 from playground.ui.widgets.labels import Label, with_accessible_name
 
-_TRAILS, _RADIUS = 8, 1.8
+_TRAILS, _RADIUS = 5, 1.8
 _FIELD_STRENGTH, _MIN_PROBABILITY_RANGE = 0.45, 0.25
 
 

@@ -115,6 +115,8 @@ def _format_score(scores: Scores, baseline: bool) -> str:
     if scores.accuracy is not None:
         text = f"accuracy {scores.accuracy:.1%}"
         return f"{text} (baseline {scores.baseline:.1%})" if baseline else text
+    if not scores.errors:
+        return "no predictions to score"
     if len(errors := scores.errors) == 1:
         text = f"error {format_amount(errors[0].value)}"
         return f"{text} (baseline {format_amount(errors[0].baseline)})" if baseline else text

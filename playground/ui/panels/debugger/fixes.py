@@ -130,8 +130,9 @@ class FixesPanel(QWidget):
                 title.setStyleSheet(style)
             scores, text = result.scores, "diverged"
             if scores and scores.validation_loss is not None:
-                test = format_scores(scores, baseline=False)
-                text = f"loss {format_number(scores.validation_loss)} · test {test}"
+                text = f"loss {format_number(scores.validation_loss)}"
+                if scores.skill is not None:
+                    text += f" · test {format_scores(scores, baseline=False)}"
             score.setText(text if len(result.loss.steps) else NO_VALUE)
             adopt.setVisible(index > 0)
             adopt.setEnabled(report.best is not None and scores is not None)

@@ -10,6 +10,7 @@ from playground.app.editor import Editor
 from playground.app.focus import Focus
 from playground.data.source import INPUT_FIELD
 from playground.model.planning.plan import Plan
+from playground.probes.generated import sampler_of
 from playground.probes.sample import PredictedMaskProbe, PredictionProbe
 from playground.training.prediction import writes_text
 from playground.training.records import UserSample
@@ -18,6 +19,7 @@ from playground.ui.panels.output.file_predictions import FilePredictions
 from playground.ui.panels.output.generation import GenerationView
 from playground.ui.panels.output.losses import LossesView
 from playground.ui.panels.output.row import RowInput
+from playground.ui.panels.output.sample_files import SampleFiles
 from playground.ui.panels.output.sample_input import SampleInput
 from playground.ui.panels.output.scores import ScoresView
 from playground.ui.panels.output.showcase import Showcase
@@ -45,10 +47,11 @@ class OutputPanel(SidePage):
         self.drawing, self.row = DrawingInput(theme), RowInput(theme)
         self.generation = GenerationView(editor, run, theme)
         self.files = FilePredictions(editor, run, theme)
+        self.sample_files = SampleFiles(editor, run, theme)
         self._separator, self._last_separator = separator(), separator()
         inputs = self.drawing, self.row, self.generation
         add_items(self.column, self.showcase, self.losses, self.scores, self._separator)
-        add_items(self.column, *inputs, self._last_separator, self.files)
+        add_items(self.column, *inputs, self._last_separator, self.sample_files, self.files)
         self.column.addStretch(1)  # Otherwise a section with its own stretch would grow.
         for sample_input in (self.drawing, self.row):
             sample_input.query_changed.connect(self.query_changed)
@@ -121,8 +124,9 @@ class OutputPanel(SidePage):
         has_prompt = writes_text(plan) if plan.program else plan.data.is_autoregressive
         self.generation.setVisible(has_prompt)
         self._separator.setVisible(has_prompt or self._input is not None)
-        for widget in (self.scores, self._last_separator, self.files):
+        for widget in (self.scores, self.files):
             widget.setVisible(plan.program is None or plan.head is not None)
+        self.sample_files.setVisible(sampler_of(plan) is not None)
         self.files.show_plan(plan)
         self.scores.caveats.show_notes(plan.document.data.caveats(), "caption")
         if self.query != before:

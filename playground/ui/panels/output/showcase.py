@@ -12,7 +12,7 @@ from playground.ui.views.sampler_views import SamplerViews
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.layouts import vbox
 
-_HEIGHT_ALONE, _HEIGHT_SHARED = 290, 200
+_HEIGHT_ALONE, _HEIGHT_SHARED = 336, 216
 """The height of a drawing area: if it is the only one, and if there are several."""
 
 
