@@ -1,8 +1,21 @@
 """Running probes on a trainer, as the worker does for a window."""
 
-from playground.probes import curves, layer_statistics, parameters, plane, results, sample
+from math import prod
+
+from playground.probes import (
+    curves,
+    decoding,
+    generated,
+    latent,
+    layer_statistics,
+    parameters,
+    plane,
+    results,
+    sample,
+)
 from playground.probes.base import ProbeContext
 from playground.probes.snapshot import run_probe
+from playground.training.records import Drawing
 
 
 def probe_result(trainer, probe):
@@ -29,7 +42,15 @@ def every_probe(plan):
         results.RegressionFitProbe(),
         results.FirstSamplesProbe(3),
         sample.BatchLossProbe(),
+        generated.SampleSheetProbe(2, 3),
+        generated.GeneratedPointsProbe(resolution=4),
+        latent.LatentPointsProbe(),
+        latent.DecodedSampleProbe(point=(0.5, -1)),
+        latent.LatentGridProbe(rows=2, columns=3),
+        decoding.DecodingProbe(1),
     ]
+    if plan.head and plan.head.has_masks:
+        probes.append(sample.PredictedMaskProbe(Drawing(bytes(prod(plan.data.input_shape[1:])))))
     for kind in (sample.FeatureMapsProbe, sample.AttentionProbe, sample.RecurrentStatesProbe):
         probes += [kind(path) for path in plan.nodes]
     probes += [layer_statistics.ProjectionProbe(path) for path in list(plan.nodes)[-3:]]

@@ -127,7 +127,11 @@ class LatentPlaneView(ProbeView[LatentPoints]):
     def key_content(self, result: LatentPoints) -> KeyContent:
         if lost := int((~np.isfinite(result.points)).any(1).sum()):
             return f"{lost:,} not finite"
-        return target_key(result.classes, result.targets, self.theme) if len(result.points) else ""
+        return (
+            target_key(result.classes, result.targets, self.theme)
+            if len(result.points)
+            else "no encoder"
+        )
 
     def paint(self, painter: QPainter, result: LatentPoints) -> None:
         axes, theme = self.axes(result), self.theme

@@ -60,9 +60,10 @@ class SampleSheetView(ProbeView[SampleSheet]):
         return area
 
     def key_content(self, result: SampleSheet) -> KeyContent:
-        return (
-            f"{format_count(result.non_finite, 'sample')} not finite" if result.non_finite else ""
-        )
+        if result.non_finite:
+            return f"{format_count(result.non_finite, 'sample')} not finite"
+        rows, columns = _shape(result)
+        return format_count(rows if result.levels else rows * columns, "sample")
 
     def paint(self, painter: QPainter, result: SampleSheet) -> None:
         area, shape = self.area(result), _shape(result)

@@ -59,7 +59,7 @@ def pytorch_passes(trainer, x, y):
 
 def pytorch_batch_passes(trainer):
     return pytorch_passes(
-        trainer, *to_torch(*trainer.data.train_sample(trainer.plan.statistics_batch_size))
+        trainer, *to_torch(*trainer.data.train_sample(trainer.plan.statistics_batch_size).values())
     )
 
 
@@ -68,7 +68,7 @@ def quantiles(values):
 
 
 def test_thumbnails_show_the_chosen_samples_outputs_or_gradients(forked):
-    activations, *_ = pytorch_passes(forked, *to_torch(*forked.data.test([7])))
+    activations, *_ = pytorch_passes(forked, *to_torch(*forked.data.test([7]).values()))
     outputs, gradients = (
         probe_result(forked, sample.ThumbnailsProbe(7, flag)) for flag in (False, True)
     )
@@ -86,7 +86,7 @@ def test_each_wire_of_a_fork_carries_its_own_gradient(forked):
     assert_close(flow.wires[path_of(forked, "add1"), 1], skip.norm())
     assert_close(flow.wires[path_of(forked, "relu1"), 0], main.norm())
     for name, value in activations.items():
-        assert_close(flow.outputs[path_of(forked, name)], value.grad.norm())
+        assert_close(flow.outputs[path_of(forked, name), 0], value.grad.norm())
 
 
 def test_each_layers_distributions_and_dead_and_saturated_fractions(forked):
@@ -109,7 +109,7 @@ def test_each_layers_distributions_and_dead_and_saturated_fractions(forked):
 
 
 def test_the_projection_is_the_first_two_principal_components(forked):
-    x, y = to_torch(*forked.data.test())
+    x, y = to_torch(*forked.data.test().values())
     rows = pytorch_passes(forked, x, y)[0]["add1"].detach().double()
     left, singular, _ = torch.linalg.svd(rows - rows.mean(0), full_matrices=False)
     cloud = probe_result(forked, layer_statistics.ProjectionProbe(path_of(forked, "add1")))
@@ -129,7 +129,7 @@ def test_the_boundary_is_the_networks_prediction_in_each_cell(forked):
     confidence, predicted = torch_net(forked)(cell_centres(regions.area, 9)).softmax(-1).max(-1)
     assert regions.values.tolist() == predicted.tolist()
     assert_close(regions.confidence, confidence)
-    assert_close(regions.points[regions.samples >= 0], forked.data.test()[0].numpy())
+    assert_close(regions.points[regions.samples >= 0], forked.data.test()["x"].numpy())
 
 
 @pytest.mark.parametrize("part", ["weight", "gradient"])
@@ -154,7 +154,7 @@ def test_neurons_on_two_columns_of_a_table_hold_the_others_at_their_mean(part):
 
 
 def test_the_confusion_matrix_its_cells_and_the_worst_mistakes(forked):
-    x, y = to_torch(*forked.data.test())
+    x, y = to_torch(*forked.data.test().values())
     probabilities = torch_net(forked)(x).softmax(1).detach()
     predicted, confusion, ours = (
         probabilities.argmax(1),
@@ -177,7 +177,7 @@ def test_the_confusion_matrix_its_cells_and_the_worst_mistakes(forked):
 
 def test_predicted_against_actual_and_the_state_of_an_lstm():
     trainer = trained(examples.load("lstm-adding"), 2)
-    (x, y), net = to_torch(*trainer.data.test()), torch_net(trainer)
+    (x, y), net = to_torch(*trainer.data.test().values()), torch_net(trainer)
     (pairs,) = probe_result(trainer, results.RegressionFitProbe()).values()
     assert_close(pairs, torch.cat([y, net(x)], 1))
     states, one = (
@@ -193,7 +193,11 @@ def test_predicted_against_actual_and_the_state_of_an_lstm():
 
 def test_attention_maps_predicted_sequences_and_the_saliency_of_tokens():
     trainer = trained(examples.load("transformer-reverse"), 10)
-    (x, y), net, captured = to_torch(*trainer.data.test([2])), torch_net(trainer).train(), {}
+    (x, y), net, captured = (
+        to_torch(*trainer.data.test([2]).values()),
+        torch_net(trainer).train(),
+        {},
+    )
     net.encoder1.register_forward_pre_hook(lambda _, inputs: captured.update(x=inputs[0]))
     output, h = net(x), captured["x"]
     maps = probe_result(trainer, sample.AttentionProbe(path_of(trainer, "encoder1"), 2)).heads[
@@ -210,7 +214,7 @@ def test_attention_maps_predicted_sequences_and_the_saliency_of_tokens():
 
 def test_feature_maps_and_the_saliency_of_pixels():
     trainer = trained(examples.load("lenet-fashion"), 2)
-    x, net = to_torch(*trainer.data.test([5]))[0].requires_grad_(), torch_net(trainer)
+    x, net = to_torch(*trainer.data.test([5]).values())[0].requires_grad_(), torch_net(trainer)
     maps = probe_result(trainer, sample.FeatureMapsProbe(path_of(trainer, "conv1"), 5, first=2))
     assert_close([image.values for image in maps.images], net.conv1(x)[0, 2:])
     net(x).max().backward()
@@ -219,7 +223,7 @@ def test_feature_maps_and_the_saliency_of_pixels():
 
 def test_a_reconstruction_is_the_networks_output_in_the_images_own_shades():
     trainer = trained(examples.load("autoencoder"), 2)
-    x, data = to_torch(*trainer.data.test([0]))[0], trainer.plan.data
+    x, data = to_torch(*trainer.data.test([0]).values())[0], trainer.plan.data
     (result,), output = (
         probe_result(trainer, results.FirstSamplesProbe(1)).samples,
         torch_net(trainer)(x).detach(),
@@ -237,7 +241,9 @@ def test_pins_numbers_histograms_and_quantiles_follow_pytorchs_optimizer(kind):
     pin, weight, steps = Pin("2.weight", (3, 1)), net.fc1.weight, []
     trainer.monitor.history.set_pins([pin])
     for _ in range(10):
-        x, y = to_torch(*trainer.data.batch_at(trainer.position, trainer.plan.document.training))
+        x, y = to_torch(
+            *trainer.data.batch_at(trainer.position, trainer.plan.document.training).values()
+        )
         before = weight.detach().clone()
         optimizer.zero_grad()
         criterion(net(x), y).backward()

@@ -59,6 +59,7 @@ def visit_all_views(user, layers=()):
         open_page(user, page)
         visit()
     for layer in layers:
+        open_page(user, "Network")
         select(user, layer)
         for tab in (1, 2, 0):
             window.inspector.tabs.setCurrentIndex(tab)

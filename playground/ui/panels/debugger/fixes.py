@@ -144,17 +144,18 @@ class FixesPanel(QWidget):
             self.adopted.emit()
 
     def _use_suggested_lr(self) -> None:
-        editor = self._context.editor
         if isinstance(report := self._watcher.value, LRRangeReport) and report.suggestion:
-            document = editor.document
-            optimizer = replace(document.optimizer, lr=report.suggestion)
-            document = replace(document, optimizer=optimizer)
-            # The test gave every objective the same learning rate.
-            for index, objective in enumerate(document.objectives):
-                if objective.optimizer:
-                    own = replace(objective.optimizer, lr=report.suggestion)
-                    document = objectives.set_optimizer(document, index, own)
-            editor.commit(document)
+            self.use_learning_rate(report.suggestion)
+
+    def use_learning_rate(self, lr: float) -> None:
+        """Give every objective one learning rate, as the range test does."""
+        document = self._context.editor.document
+        document = replace(document, optimizer=replace(document.optimizer, lr=lr))
+        for index, objective in enumerate(document.objectives):
+            if objective.optimizer:
+                own = replace(objective.optimizer, lr=lr)
+                document = objectives.set_optimizer(document, index, own)
+        self._context.editor.commit(document)
 
 
 def _summary(report: TrialsReport | LRRangeReport | None) -> str:
