@@ -34,13 +34,16 @@ def sampler_of(plan: Plan) -> Sampler | None:
     return plan.program.sampler if plan.program else None
 
 
-def generate_stages(context: ProbeContext, count: int, latents: Tensor | None = None) -> Tensor:
+def generate_stages(
+    context: ProbeContext, rows: np.ndarray, latents: Tensor | None = None
+) -> Tensor:
     """Generate samples, as stages × samples × their shape. The last stage is the finished one.
 
-    Sample n is given any fields that it needs by test sample n. Long paths are thinned out.
+    There is one for each test sample in `rows`, which supplies any fields that it is conditioned
+    on. Long paths are thinned out.
     """
     trainer, seed, parts, start = context.trainer, context.plan.document.training.seed, [], 0
-    for batch in context.batches(trainer.data.test(np.arange(count) % context.plan.data.test_size)):
+    for batch in context.batches(trainer.data.test(rows % context.plan.data.test_size)):
         end = start + batch_size(batch)
         given = None if latents is None else latents[start:end]
         stages = run_sampler(trainer.runtime, batch, sampling_noise(seed, start), given)
@@ -92,12 +95,10 @@ class SampleSheetProbe(Probe[SampleSheet]):
         if (sampler := sampler_of(context.plan)) is None:
             return None
         if sampler.diffusion is None:
-            samples = to_numpy(generate_stages(context, self.rows * self.columns)[-1])
+            samples = to_numpy(generate_stages(context, np.arange(self.rows * self.columns))[-1])
             return SampleSheet.of(context, samples.reshape(self.rows, -1, *samples.shape[1:]))
-        stages, levels = (
-            generate_stages(context, _affordable(sampler, self.rows)),
-            _levels_left(sampler),
-        )
+        stages = generate_stages(context, np.arange(_affordable(sampler, self.rows)))
+        levels = _levels_left(sampler)
         shown = evenly_spaced(list(range(len(levels))), max(2, self.columns))
         paths = to_numpy(engine.stack([stages[index] for index in shown], 1))
         return SampleSheet.of(context, paths, tuple(levels[index] for index in shown))
@@ -140,7 +141,7 @@ class GeneratedPointsProbe(Probe[GeneratedPoints]):
             scores = [discriminator.realness(runtime, x) for x in context.batches(grid.batch)]
             field = to_numpy(engine.cat(scores)).reshape(self.resolution, self.resolution)
         real = context.trainer.data.train_sample(_POINTS)[INPUT_FIELD].numpy()
-        stages = grid.coordinates(to_numpy(generate_stages(context, count)))
+        stages = grid.coordinates(to_numpy(generate_stages(context, np.arange(count))))
         return GeneratedPoints(
             grid.area, grid.coordinates(real), stages, _levels_left(sampler), field,
             bool(discriminator and discriminator.gives_probabilities),

@@ -34,7 +34,7 @@ def latent_size(plan: Plan) -> int:
     return prod(sampler.latent.shape) if sampler and sampler.latent else 0
 
 
-def _decode(context: ProbeContext, axes: LatentAxes, points: np.ndarray) -> np.ndarray:
+def _decode(context: ProbeContext, axes: LatentAxes, points: np.ndarray, sample: int) -> np.ndarray:
     """Generate the sample at each point. An axis that the latent lacks has no effect."""
     sampler, size = sampler_of(context.plan), latent_size(context.plan)
     assert sampler and sampler.latent
@@ -42,7 +42,7 @@ def _decode(context: ProbeContext, axes: LatentAxes, points: np.ndarray) -> np.n
     for axis, values in zip(axes, points.T, strict=True):
         latents[:, axis : axis + 1] = values[:, None]
     shaped = engine.from_numpy(latents.reshape(-1, *sampler.latent.shape))
-    return to_numpy(generate_stages(context, len(points), shaped)[-1])
+    return to_numpy(generate_stages(context, np.full(len(points), sample), shaped)[-1])
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,13 @@ class DecodedSampleProbe(Probe[DecodedSample]):
 
     axes: LatentAxes = (0, 1)
     point: tuple[float, float] = (0.0, 0.0)
+    sample: int = 0
+    """The test sample that supplies any fields on which the decoder is conditioned."""
 
     def compute(self, context: ProbeContext) -> DecodedSample | None:
         if not latent_size(context.plan):
             return None
-        (sample,), values = _decode(context, self.axes, np.array([self.point])), None
+        (sample,), values = _decode(context, self.axes, np.array([self.point]), self.sample), None
         if features := inputs.features(context.plan):
             values = sample * [x.std for x in features] + [x.mean for x in features]
         return DecodedSample(self.point, inputs.preview_input(context.trainer, sample), values)
@@ -121,12 +123,14 @@ class LatentGridProbe(Probe[SampleSheet]):
     axes: LatentAxes = (0, 1)
     rows: int = 7
     columns: int = 7
+    sample: int = 0
+    """The test sample that supplies any fields on which the decoder is conditioned."""
 
     def compute(self, context: ProbeContext) -> SampleSheet | None:
         if not (size := latent_size(context.plan)):
             return None
         points = grid_points(self.rows if size > 1 else 1, self.columns)
-        samples = _decode(context, self.axes, points.reshape(-1, 2))
+        samples = _decode(context, self.axes, points.reshape(-1, 2), self.sample)
         return SampleSheet.of(context, samples.reshape(*points.shape[:2], *samples.shape[1:]))
 
 

@@ -20,6 +20,16 @@ def point_autoencoder(width):
     return Document(graph, data=Plane("ring"), training=_TRAINING)
 
 
+def conditional_autoencoder():
+    """An autoencoder of the ring, whose decoder is also given each point's class."""
+    graph = network(
+        x=L.Input(), code=L.Linear(2), label=L.Input("y"), embed=L.Embedding(2),
+        add=(L.Add(), "code", "embed"), loss=L.MSELoss(target="input"),
+        samples=(L.Generate(), "add", "code"),
+    )  # fmt: skip
+    return Document(graph, data=Plane("ring"), training=_TRAINING)
+
+
 def _gan(data, generator, loss, real_label, latent=()):
     graph = network(
         x=L.Input(), flat=L.Flatten(), critic=L.Linear(1), yes=L.Constant(real_label),

@@ -1,6 +1,7 @@
 """Greedy decoding: the token chosen at each step, with its rivals and the right answer."""
 
 from itertools import pairwise
+from math import isfinite
 
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainter
@@ -58,10 +59,12 @@ class DecodingView(ProbeView[Decoding]):
         super().refresh()
 
     def key_content(self, result: Decoding) -> KeyContent:
+        if not all(isfinite(step.candidates[0][1]) for step in result.steps):
+            return "not finite"
         if result.steps[0].target is None:
             return "the answer is not known"
         mistakes = sum(step.is_wrong for step in result.steps)
-        return format_count(mistakes, "mistake") if mistakes else "all right"
+        return format_count(mistakes, "mistake") if mistakes else "no mistakes"
 
     def row_rect(self, result: Decoding, step: int) -> QRectF:
         top = (_ROW_HEIGHT if result.preview.text else _PICTURE_HEIGHT) + LINE_HEIGHT + 2
@@ -95,7 +98,7 @@ class DecodingView(ProbeView[Decoding]):
         painter.fillRect(track, with_alpha(theme.canvas, 1))
         left = track.left()
         for rank, (token, probability) in enumerate(step.candidates):
-            if not probability >= 0:
+            if not isfinite(probability):
                 draw_text(painter, track, "not a number", theme.non_finite)
                 break
             bar = QRectF(left, track.top(), probability * track.width(), track.height())

@@ -1,15 +1,15 @@
 """Generated points beside real ones: over a discriminator's field, or along denoising paths."""
 
 import numpy as np
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtWidgets import QSlider
 
 from playground.data.readers.predictions import Columns
-from playground.probes.generated import GeneratedPoints, GeneratedPointsProbe, sampler_of
+from playground.probes.generated import GeneratedPoints, GeneratedPointsProbe
 from playground.probes.latent import DecodedSample
 from playground.ui.plots import dots, scales
-from playground.ui.plots.axes import Align, PlotAxes, draw_text, polygon, text_width
+from playground.ui.plots.axes import LINE_HEIGHT, PlotAxes, draw_text, polygon, text_width
 from playground.ui.plots.cells import grid_cell_at
 from playground.ui.plots.key import KeyContent
 from playground.ui.theme import colours
@@ -45,7 +45,7 @@ class GeneratedPointsView(ProbeView[GeneratedPoints]):
     def help_text(self) -> str:
         if self.result is None or self.result.field is None:
             return self.help
-        return "The ground is orange where the discriminator says real, and blue for generated."
+        return "Behind the points, the discriminator says real (orange) or generated (blue)."
 
     def stage(self, result: GeneratedPoints) -> int:
         """The index of the stage that is drawn."""
@@ -69,9 +69,10 @@ class GeneratedPointsView(ProbeView[GeneratedPoints]):
         fractions = axes.fractions(points)
         if missing := len(points) - int(((fractions >= 0) & (fractions <= 1)).all(1).sum()):
             where = "outside the plot" if np.isfinite(points).all() else "outside or not finite"
-            box, text = axes.area.adjusted(4, 0, 0, 0), f"{missing} of {len(points)} {where}"
-            box.setHeight(painter.fontMetrics().height() + 4)
-            draw_text(painter, box, text, theme.text, Align.AlignLeft)
+            text = f"{missing} of {len(points)} {where}"
+            box = QRectF(axes.area.topLeft(), QSizeF(text_width(painter, text) + 8, LINE_HEIGHT))
+            painter.fillRect(box, QColor(theme.panel))
+            draw_text(painter, box, text, theme.text)
         if self._marked and (values := self._marked.values) is not None:
             axes.ring(painter, values.take(result.area.axes, mode="clip"), theme.text)
 
@@ -128,14 +129,11 @@ class DenoisingPathView(GeneratedPointsView):
         self.slider.valueChanged.connect(self.refresh)
         context.editor.loaded.connect(lambda: self.slider.setValue(0))
 
-    def make_probe(self) -> GeneratedPointsProbe:
-        self.slider.setEnabled(sampler_of(self.context.plan) is not None)
-        return super().make_probe()
-
     def stage(self, result: GeneratedPoints) -> int:
         return max(0, len(result.stages) - 1 - self.slider.value())
 
     def refresh(self) -> None:
+        self.slider.setEnabled(self.result is not None)
         if result := self.result:
             self.slider.setMaximum(len(result.stages) - 1)
             self.level.setText(f"noise level {result.levels[self.stage(result)]:,}")

@@ -46,8 +46,9 @@ class LatentPlaneView(ProbeView[LatentPoints]):
         for box in (self.x_axis, self.y_axis):
             box.setToolTip("The two values of the latent to draw. The others are held at 0.")
             box.valueChanged.connect(self._choose_axes)
+        changes = context.focus.changed, context.editor.changed
         self.decoded = ProbeWatcher(
-            self, context.run, self._decoding_probe, self._on_decoded, context.focus.changed
+            self, context.run, self._decoding_probe, self._on_decoded, *changes
         )
         self.surface.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.surface.setCursor(Qt.CursorShape.CrossCursor)
@@ -75,7 +76,8 @@ class LatentPlaneView(ProbeView[LatentPoints]):
         self.focus.set(latent_axes=swapped if axes[0] == axes[1] else axes)
 
     def _decoding_probe(self) -> DecodedSampleProbe:
-        return DecodedSampleProbe(self.focus.latent_axes_in(self.context.plan), self.point)
+        axes = self.focus.latent_axes_in(self.context.plan)
+        return DecodedSampleProbe(axes, self.point, self.focus.sample)
 
     def move_to(self, x: float, y: float) -> None:
         """Decode a point. In a drag, each request waits for the last, or none would be shown."""
@@ -143,22 +145,24 @@ class LatentPlaneView(ProbeView[LatentPoints]):
         dots.draw(painter, axes, result.points, fills, _RADIUS)
         if len(result.classes) <= _MAX_NAMED_CLASSES:
             self._paint_class_names(painter, axes, result)
+        if self.focus.sample < len(result.points) and self.focus.query is None:
+            axes.ring(painter, result.points[self.focus.sample], theme.muted, 3.5)
         axes.ring(painter, self.point, theme.panel, 7.5)
         axes.ring(painter, self.point, theme.text)
         if sample := self.decoded.value:
             self._paint_decoded(painter, axes, sample)
 
     def _paint_class_names(self, painter: QPainter, axes: PlotAxes, result: LatentPoints) -> None:
-        """Name each class at its median point, unless that would cover another name."""
+        """Name each class just above its median point, unless that would cover another name."""
         taken: list[QRectF] = []
+        is_finite = np.isfinite(result.points).all(1)
         for index, name in enumerate(result.classes):
-            if not len(points := result.points[result.targets == index]):
+            if not len(points := result.points[is_finite & (result.targets == index)]):
                 continue
-            x, y = np.median(points, axis=0)
+            x, y = np.median(points.astype(float), axis=0)
             box = QRectF(0, 0, text_width(painter, name) + 4, LINE_HEIGHT - 3)
-            box.moveCenter(QPointF(axes.x(x), axes.y(y)))
-            is_shown = np.isfinite(x + y) and axes.area.contains(box)
-            if is_shown and not any(map(box.intersects, taken)):
+            box.moveCenter(QPointF(axes.x(x), axes.y(y) - box.height() * 0.75))
+            if axes.area.contains(box) and not any(map(box.intersects, taken)):
                 taken.append(box)
                 painter.fillRect(box, colours.with_alpha(self.theme.panel, 0.8))
                 draw_text(painter, box, name, self.theme.text)

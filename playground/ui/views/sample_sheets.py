@@ -123,7 +123,8 @@ class LatentGridView(SampleSheetView):
     point_chosen = Signal(float, float)
 
     def make_probe(self) -> LatentGridProbe:
-        return LatentGridProbe(self.focus.latent_axes_in(self.context.plan), *self.grid_shape())
+        axes = self.focus.latent_axes_in(self.context.plan)
+        return LatentGridProbe(axes, *self.grid_shape(), self.focus.sample)
 
     def cell_name(self, result: SampleSheet, cell: Cell) -> str:
         x, y = map(format_number, grid_points(*_shape(result))[cell].round(9).tolist())

@@ -87,6 +87,14 @@ def test_a_latent_of_any_size_is_decoded_with_its_other_values_at_zero(width, ax
     assert_close(probe_result(trainer, latent.LatentPointsProbe(axes)).points, padded[:, axes])
 
 
+def test_a_conditional_decoder_is_given_the_followed_samples_class():
+    trainer = trained(generators.conditional_autoencoder(), 1)
+    labels, net = to_torch(trainer.data.test()["y"])[0], torch_net(trainer)
+    index = int((labels != labels[0]).nonzero()[0])
+    decoded = probe_result(trainer, latent.DecodedSampleProbe((0, 1), (1, 2), index))
+    assert_close(decoded.values, torch.tensor([1, 2]) + net.embed(labels[index]))
+
+
 def test_a_latent_that_is_only_noise_places_no_samples():
     trainer = trained(generators.point_gan(L.BCEWithLogitsLoss(), latent=["noise"]), 1)
     assert probe_result(trainer, latent.LatentPointsProbe()).points.shape == (0, 2)

@@ -9,11 +9,13 @@ from PySide6.QtTest import QTest
 
 from playground import layers as L
 from playground.explain.gradient_check import CheckVerdict
-from playground.project import examples
+from playground.project import examples, save_project
 from playground.training.records import Phase
+from playground.training.replay.log import SavedRun
 from playground.ui.panels.output.points import PointsView
 from tests.playground import generators
 from tests.playground.documents import id_of
+from tests.playground.pytorch_reference import trained
 from tests.playground.ui.panels import cells, command, select, start
 from tests.playground.ui.test_debugger import press, rest, train_to
 from tests.playground.ui.test_docks import clipped
@@ -99,6 +101,24 @@ def test_other_generators_get_the_views_that_suit_them(launch, document, titles)
     user.train(1)
     assert {view.title for view in user.window.output.showcase.views} == titles
     assert titles <= set(visit_all_views(user))
+
+
+@pytest.mark.parametrize("example", ["vae", "gan", "diffusion", "seq2seq-sort"])
+@pytest.mark.parametrize("value", [1e8, np.nan])
+def test_extreme_and_non_finite_weights_are_drawn(launch, tmp_path, example, value):
+    document = examples.load(example)
+    state = trained(document, 1).state()
+    state = replace(state, weights={k: np.full_like(x, value) for k, x in state.weights.items()})
+    save_project(tmp_path / "odd.playground", SavedRun(document, state))
+    user = launch(str(tmp_path / "odd.playground"))
+    user.wait_until(lambda: user.window.output.showcase.views)
+    for view in user.window.output.showcase.views:
+        result = shown(user, view)
+        view.grab()
+        view.describe(result, view.plot_rect.center())
+        assert view.csv_columns(result)
+        if np.isnan(value) and example in ("vae", "seq2seq-sort"):
+            assert view.key.content.endswith("not finite")
 
 
 def test_the_decoded_sample_follows_a_drag_the_keys_and_the_grid(launch):
