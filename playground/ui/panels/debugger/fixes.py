@@ -25,6 +25,8 @@ from playground.ui.widgets.labels import ElidedLabel, Label, make_button
 from playground.ui.widgets.layouts import hbox, make_grid
 from playground.ui.widgets.visibility import ProbeWatcher
 
+_TURNS_NOTE = "Where objectives compete, a lower loss need not be better."
+
 
 class LRRangeView(ProbeView[LRRangeReport]):
     """Plots the loss against the learning rate, with a line at the suggested one."""
@@ -111,7 +113,8 @@ class FixesPanel(QWidget):
         self.range.setVisible(isinstance(report, LRRangeReport))
         self.use_lr.setVisible(suggestion is not None)
         self.use_lr.setText(f"Use a learning rate of {suggestion or 0:g}")
-        self.summary.setText(_summary(report))
+        takes_turns = report is not None and len(self._context.plan.document.objectives) > 1
+        self.summary.setText(_summary(report, takes_turns))
         for index, widgets in enumerate(self.rows):
             for widget in widgets:
                 widget.setVisible(index < len(results))
@@ -158,13 +161,16 @@ class FixesPanel(QWidget):
         self._context.editor.commit(document)
 
 
-def _summary(report: TrialsReport | LRRangeReport | None) -> str:
+def _summary(report: TrialsReport | LRRangeReport | None, takes_turns: bool) -> str:
     if report is None:
         return "Press Try Fixes on a finding in Health, or choose Run > Test Learning Rates."
     if isinstance(report, TrialsReport):
-        return f"{report.diagnosis.value}: {report.steps:,} steps of each, from the start."
+        summary = f"{report.diagnosis.value}: {report.steps:,} steps of each, from the start."
+        return f"{summary} {_TURNS_NOTE}" if takes_turns else summary
     if not report.finished:
         return "Trying ever larger learning rates…"
+    if takes_turns:
+        return f"This is the sum of the losses. {_TURNS_NOTE}"
     if report.suggestion is None:
         return "No learning rate made the loss fall, so the trouble lies elsewhere."
     return "The suggestion is a tenth of the learning rate with the lowest loss."
