@@ -57,6 +57,8 @@ class ColourScheme:
             Family.CONVOLUTION: blue,
             Family.ACTIVATION: green,
             Family.LOSS: red,
+            Family.CUSTOM: gold,
+            Family.GENERATIVE: pink,
             **dict.fromkeys((Family.POOLING, Family.NORM), violet),
             **dict.fromkeys((Family.RECURRENT, Family.ATTENTION), pink),
             **dict.fromkeys((Family.DATA, Family.SHAPE, Family.RESIZING), self.neutral),
