@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from playground.data.readers.predictions import Columns
 from playground.experiments.fixes import MAX_FIXES
+from playground.model import objectives
 from playground.model.differences import describe_differences
 from playground.probes.runs import ExperimentProbe, LRRangeReport, TrialsReport
 from playground.ui.plots import scales
@@ -23,6 +24,8 @@ from playground.ui.widgets.formatting import NO_VALUE, format_number, format_sco
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button
 from playground.ui.widgets.layouts import hbox, make_grid
 from playground.ui.widgets.visibility import ProbeWatcher
+
+_TURNS_NOTE = "Where objectives compete, a lower loss need not be better."
 
 
 class LRRangeView(ProbeView[LRRangeReport]):
@@ -110,7 +113,8 @@ class FixesPanel(QWidget):
         self.range.setVisible(isinstance(report, LRRangeReport))
         self.use_lr.setVisible(suggestion is not None)
         self.use_lr.setText(f"Use a learning rate of {suggestion or 0:g}")
-        self.summary.setText(_summary(report))
+        takes_turns = report is not None and len(self._context.plan.document.objectives) > 1
+        self.summary.setText(_summary(report, takes_turns))
         for index, widgets in enumerate(self.rows):
             for widget in widgets:
                 widget.setVisible(index < len(results))
@@ -129,8 +133,9 @@ class FixesPanel(QWidget):
                 title.setStyleSheet(style)
             scores, text = result.scores, "diverged"
             if scores and scores.validation_loss is not None:
-                test = format_scores(scores, baseline=False)
-                text = f"loss {format_number(scores.validation_loss)} · test {test}"
+                text = f"loss {format_number(scores.validation_loss)}"
+                if scores.skill is not None:
+                    text += f" · test {format_scores(scores, baseline=False)}"
             score.setText(text if len(result.loss.steps) else NO_VALUE)
             adopt.setVisible(index > 0)
             adopt.setEnabled(report.best is not None and scores is not None)
@@ -142,19 +147,30 @@ class FixesPanel(QWidget):
             self.adopted.emit()
 
     def _use_suggested_lr(self) -> None:
-        editor = self._context.editor
         if isinstance(report := self._watcher.value, LRRangeReport) and report.suggestion:
-            optimizer = replace(editor.document.optimizer, lr=report.suggestion)
-            editor.commit(replace(editor.document, optimizer=optimizer))
+            self.use_learning_rate(report.suggestion)
+
+    def use_learning_rate(self, lr: float) -> None:
+        """Give every objective one learning rate, as the range test does."""
+        document = self._context.editor.document
+        document = replace(document, optimizer=replace(document.optimizer, lr=lr))
+        for index, objective in enumerate(document.objectives):
+            if objective.optimizer:
+                own = replace(objective.optimizer, lr=lr)
+                document = objectives.set_optimizer(document, index, own)
+        self._context.editor.commit(document)
 
 
-def _summary(report: TrialsReport | LRRangeReport | None) -> str:
+def _summary(report: TrialsReport | LRRangeReport | None, takes_turns: bool) -> str:
     if report is None:
         return "Press Try Fixes on a finding in Health, or choose Run > Test Learning Rates."
     if isinstance(report, TrialsReport):
-        return f"{report.diagnosis.value}: {report.steps:,} steps of each, from the start."
+        summary = f"{report.diagnosis.value}: {report.steps:,} steps of each, from the start."
+        return f"{summary} {_TURNS_NOTE}" if takes_turns else summary
     if not report.finished:
         return "Trying ever larger learning rates…"
+    if takes_turns:
+        return f"This is the sum of the losses. {_TURNS_NOTE}"
     if report.suggestion is None:
         return "No learning rate made the loss fall, so the trouble lies elsewhere."
     return "The suggestion is a tenth of the learning rate with the lowest loss."
