@@ -17,6 +17,8 @@ MATRIX_PATTERN = (
     "rows of numbers, such as 1, 0.5; -1, 0.25",
 )
 """Patterns for settings that hold a row of numbers, or a matrix of them, as text."""
+NAME_PATTERN = r"[^,\s]([^,]{0,78}[^,\s])?", "a name of up to 80 characters, without commas"
+"""The pattern for the name of a field of the data, or of a block's port."""
 
 
 def parse_matrix(text: str) -> list[list[float]]:

@@ -1,6 +1,6 @@
 """NumPy's .npz files as a data source."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -34,6 +34,7 @@ from playground.data.split_source import (
 from playground.errors import UserError
 
 _LEFT_OUT_PREFIX = "Left out the array"
+_TRIMMED_NOTE = "The project holds only the fields that it uses. For more, choose the file again."
 
 
 class _Samples(NamedTuple):
@@ -117,13 +118,23 @@ class ArraySource(SplitSource, EmbeddedSource):
         )  # fmt: skip
         return replace(data, target_shape=self.shape[1:]) if self.has_masks else data
 
-    def remarks(self) -> tuple[str, ...]:
-        names = ", ".join(extra.name for extra in self.extras)
-        held = (
-            f"A saved project holds these further arrays, used or not: {names}. Remove from the "
-            "file any that must stay private."
-        )
-        return (*super().remarks(), held) if names else super().remarks()
+    def with_only_fields(self, names: Collection[str]) -> Self:
+        extras = tuple(extra for extra in self.extras if extra.name in names)
+        if extras == self.extras:
+            return self
+        # Remarks on a field may quote its labels.
+        gone = tuple(f"The field {x.name} " for x in self.extras if x not in extras)
+        notes = [note for note in self.notes if not note.startswith(gone)]
+        return replace(self, extras=extras, notes=tuple(dict.fromkeys([*notes, _TRIMMED_NOTE])))
+
+    def parts_used(self) -> set[tuple[str, str]]:
+        return super().parts_used() | {(self.cache_key, extra.name) for extra in self.extras}
+
+    def trimmed_content(self, sources: Sequence[Self]) -> bytes:
+        names = {extra.name for source in sources for extra in source.extras}
+        arrays = cache.get(self.cache_key)
+        kept = extra_arrays.keep_only(arrays, names)
+        return cache.encode(kept) if len(kept) < len(arrays) else super().trimmed_content(sources)
 
     def shareable(self) -> Self:
         notes = (note for note in self.notes if not note.startswith(_LEFT_OUT_PREFIX))

@@ -1,6 +1,6 @@
 """The further arrays of an .npz file: what is fitted to them, and how they are cached."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -124,6 +124,15 @@ def pack(extra: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
             packed[_VALUES + name], texts = npz.find_labels(values)
             packed[_TEXTS + name] = cache.pack_json(texts)
     return packed
+
+
+def keep_only(arrays: cache.Arrays, names: Collection[str]) -> dict[str, np.ndarray]:
+    """Return the arrays of a cache entry, without any further ones but those in `names`."""
+    return {
+        key: array
+        for key, array in arrays.items()
+        if not key.startswith((_VALUES, _TEXTS)) or key.partition("/")[2] in names
+    }
 
 
 def unpack(arrays: cache.Arrays, count: int) -> dict[str, ExtraValues]:

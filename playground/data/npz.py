@@ -1,5 +1,6 @@
 """Find the inputs, the targets and any further per-sample arrays in an .npz file."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from playground.data import fitting
 from playground.data.cache import Arrays
 from playground.data.source import INPUT_FIELD, TARGET_FIELD
 from playground.errors import UserError
+from playground.schema import NAME_PATTERN
 
 MAX_BYTES = 2 * 10**9
 MAX_INFERRED_CLASSES = 1000
@@ -240,6 +242,8 @@ def _find_extra(
     for stem in sorted(set(map(_stem, others)) - {INPUT_FIELD, TARGET_FIELD, ""}):
         names = [find_name(others, [stem], subset.words) for subset in subsets]
         try:
+            if not re.fullmatch(NAME_PATTERN[0], stem, re.ASCII):
+                raise UserError(f"A field needs {NAME_PATTERN[1]}.")
             parts = [get_array(others, name) for name in names if name]
             if [x.shape[:1] for x in parts] == [arrays[subset.x].shape[:1] for subset in subsets]:
                 extra[stem] = _as_extra(parts, sides)

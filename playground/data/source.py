@@ -1,7 +1,7 @@
 """The interface of a data source: a cheap description for planning, and arrays for training."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -197,6 +197,10 @@ class Source(Record, ABC):
 
     def shareable(self) -> Self:
         """Return a copy without any details of the user's files that training does not use."""
+        return self
+
+    def with_only_fields(self, names: Collection[str]) -> Self:
+        """Return a copy without any further fields of the user's but those in `names`."""
         return self
 
     def parts_used(self) -> set[tuple[str, str]]:

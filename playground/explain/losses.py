@@ -14,7 +14,7 @@ from playground.explain.derivation import (
 )
 from playground.explain.traced_pass import Index, TracedPass, subscript, to_float64, unravel
 from playground.layers import CrossEntropyLoss, Loss
-from playground.layers.loss import is_mask
+from playground.layers.loss_base import is_mask
 from playground.model.planning.planned import PlannedNode
 
 

@@ -26,7 +26,8 @@ from playground.layers.convolution import Conv2d, ConvolutionLayer, ConvTranspos
 from playground.layers.custom import Formula, FormulaLayer, FormulaLoss
 from playground.layers.dense import Embedding, Linear
 from playground.layers.generative import AddNoise, Generate, ShiftRight
-from playground.layers.loss import BCEWithLogitsLoss, CrossEntropyLoss, Loss, MSELoss
+from playground.layers.loss import BCEWithLogitsLoss, CrossEntropyLoss, MSELoss
+from playground.layers.loss_base import Loss
 from playground.layers.norm import BatchNorm2d, Dropout, LayerNorm, NormalizationLayer, Silence
 from playground.layers.parts import Detach, MatMul, Slice, Split
 from playground.layers.pooling import AdaptiveAvgPool2d, MaxPool2d

@@ -22,7 +22,7 @@ from playground.layers.expressions import FUNCTIONS, REDUCTIONS, Expression, Ope
 from playground.layers.footprints import BatchBytes, Footprint, batch_bytes
 from playground.layers.formulas import Formulas, join_lines
 from playground.layers.identifiers import to_identifier
-from playground.layers.loss import TARGET_PORT, Loss, target_setting
+from playground.layers.loss_base import TARGET_PORT, Loss, target_setting
 from playground.layers.shapes import Shape
 from playground.schema import setting
 

@@ -5,9 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from playground.layers.base import Family, ForwardContext, Layer
-from playground.schema import setting
+from playground.schema import NAME_PATTERN, setting
 
-_NAME = r"[^,\s]([^,]{0,78}[^,\s])?", "a name of up to 80 characters, without commas"
 _SEPARATOR = ", "
 
 
@@ -25,7 +24,7 @@ class Input(Layer):
 
     field: str | None = setting(
         None, "Field", "The part of each sample to take. In a block, the name of the port.",
-        automatic="first", pattern=_NAME,
+        automatic="first", pattern=NAME_PATTERN,
     )  # fmt: skip
 
     def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
@@ -46,7 +45,7 @@ class Output(Layer):
     outputs = ()
 
     port: str | None = setting(
-        None, "Port", "The name of the block's port.", automatic="output", pattern=_NAME
+        None, "Port", "The name of the block's port.", automatic="output", pattern=NAME_PATTERN
     )
 
 

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from playground.data import FashionMnist, Source
-from playground.layers import Block, Input, Layer, Output, SourceLayer
+from playground.data.source import user_data_parts
+from playground.layers import Block, Input, Layer, Loss, Output, SourceLayer
 from playground.model.optimizers import SGD, Optimizer
 from playground.model.schedules import ConstantSchedule, Schedule
 from playground.schema import Record, setting
@@ -261,6 +262,10 @@ def port_name(layer: Input | Output) -> str:
     return (layer.field or "input") if isinstance(layer, Input) else (layer.port or "output")
 
 
+def _fields_of(nodes: Iterable[Node]) -> set[str]:
+    return {x.layer.field for x in nodes if isinstance(x.layer, Input) and x.layer.field}
+
+
 def _reachable(starts: Sequence[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
     visited, frontier = set(starts), list(starts)
     while frontier:
@@ -311,7 +316,8 @@ class TrainingSettings(Record):
     early_stopping: bool = setting(
         False,
         "Early stopping",
-        "After the last epoch, go back to the step with the lowest validation loss, if any.",
+        "After the last epoch, go back to the step with the lowest validation loss, if any. "
+        "Not where objectives take turns.",
     )
 
 
@@ -344,6 +350,28 @@ class Document:
 
     objectives: tuple[Objective, ...] = ()
     """The objectives that take turns. With none, all the losses together train all the layers."""
+
+    @property
+    def picked_fields(self) -> set[str]:
+        """The fields of the data that Input nodes name, whether or not those are wired."""
+        return _fields_of(self.graph.nodes)
+
+    @property
+    def trained_fields(self) -> set[str]:
+        """Those of `picked_fields` that reach a loss."""
+        graph = self.graph
+        ids = graph.upstream(*(node.id for node in graph.nodes if isinstance(node.layer, Loss)))
+        return _fields_of(graph.by_id[id] for id in ids)
+
+    @property
+    def held_parts(self) -> set[tuple[str, str]]:
+        """The parts of the user's data that a project file holds for this document."""
+        return user_data_parts(self.data.with_only_fields(self.picked_fields))
+
+    @property
+    def trained_parts(self) -> set[tuple[str, str]]:
+        """Those of `held_parts` without which this document's steps cannot be replayed."""
+        return user_data_parts(self.data.with_only_fields(self.trained_fields))
 
     def map_optimizers(self, change: Callable[[Optimizer], Optimizer]) -> "Document":
         """A copy in which the document's optimizer, and each objective's own, is changed."""

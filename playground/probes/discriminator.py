@@ -31,8 +31,9 @@ class Discriminator:
             score: Tensor = runtime.run(self.graph, batch)[0].reshape(-1)
         if not self.gives_probabilities:
             return -score if self.is_reversed else score
-        score = criterion_of(self.loss).probabilities(self.loss.context(None, helpers), score)
-        return 1 - score if self.is_reversed else score
+        ctx = self.loss.context(None, helpers)
+        probability: Tensor = criterion_of(self.loss).probabilities(ctx, score)
+        return 1 - probability if self.is_reversed else probability
 
 
 def find_discriminator(program: Program) -> Discriminator | None:

@@ -1,15 +1,16 @@
 """How much of a user's data a project file holds: what its runs use now, and no more.
 
-People hand these files in and share them. So columns without a role, rows without a target and
-data that has been replaced all stay out, unless the data is marked `keep_all`.
+People hand these files in and share them. So columns without a role, rows without a target, fields
+that no Input picks and data that has been replaced all stay out, unless the data is marked
+`keep_all`.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from playground.data import ImageSource, Source, cache
-from playground.data.source import EmbeddedSource, user_data_parts
+from playground.data import ImageSource, Source, TableSource, cache
+from playground.data.source import EmbeddedSource
 from playground.model.document import Document
 from playground.training.replay.log import SavedRun
 
@@ -36,7 +37,7 @@ def sources_by_cache_key(runs: Sequence[SavedRun]) -> dict[str, list[EmbeddedSou
 def trim_for_sharing(runs: Sequence[SavedRun]) -> tuple[list[SavedRun], dict[str, bytes]]:
     """Return the runs as a file stores them, and their trimmed data by its new cache key."""
     in_use, needed = _parts_in_use(runs), {run.document.data.embedded_key() for run in runs}
-    runs = [_without_replaced_data(run, in_use) for run in runs]
+    runs = _without_unused_fields([_without_replaced_data(run, in_use) for run in runs])
     contents, new_keys = {}, {}
     for key, sources in sources_by_cache_key(runs).items():
         # Earlier data that has left the cache is no reason to refuse to save the rest.
@@ -79,8 +80,9 @@ def find_ended_run_data(runs: Sequence[SavedRun]) -> EndedRunData | None:
     in_use, numbers, descriptions = _parts_in_use([run for run in runs if not run.ended]), [], []
     digests = {digest for digest, _ in in_use}
     for run in runs:
-        if parts := user_data_parts(run.document.data) - in_use:
-            columns = sorted(f"the column {name}" for digest, name in parts if digest in digests)
+        if parts := run.document.held_parts - in_use:
+            noun = "column" if isinstance(run.document.data, TableSource) else "field"
+            columns = sorted(f"the {noun} {name}" for digest, name in parts if digest in digests)
             title = run.document.data.describe().title
             numbers.append(run.number)
             detail = f" ({_format_list(columns)})" if columns else ""
@@ -101,7 +103,7 @@ def without_keep_all(runs: Sequence[SavedRun]) -> list[SavedRun]:
 
 
 def _parts_in_use(runs: Sequence[SavedRun]) -> set[tuple[str, str]]:
-    return {part for run in runs for part in user_data_parts(run.document.data)}
+    return {part for run in runs for part in run.document.held_parts}
 
 
 def _without_replaced_data(run: SavedRun, in_use: set[tuple[str, str]]) -> SavedRun:
@@ -113,9 +115,22 @@ def _without_replaced_data(run: SavedRun, in_use: set[tuple[str, str]]) -> Saved
     ]
     for document, replaced_at in reversed(list(zip(log.documents(), edits, strict=False))):
         keeps_all = isinstance(document.data, EmbeddedSource) and document.data.keep_all
-        if not (keeps_all or user_data_parts(document.data) <= in_use):
+        if not (keeps_all or document.trained_parts <= in_use):
             return run.without_first_events(replaced_at)
     return run
+
+
+def _without_unused_fields(runs: Sequence[SavedRun]) -> list[SavedRun]:
+    """Leave out the fields that no run uses. All sources of some data keep the same ones.
+
+    Otherwise a replay would take an Input that was added for a change of the data.
+    """
+    used: dict[str | None, set[str]] = defaultdict(set)
+    for run in runs:
+        used[run.document.data.embedded_key()] |= run.document.picked_fields
+        for document in run.log.documents() if run.log else ():
+            used[document.data.embedded_key()] |= document.trained_fields
+    return map_sources(runs, lambda source: source.with_only_fields(used[source.embedded_key()]))
 
 
 def _sources(runs: Sequence[SavedRun]) -> Iterator[Source]:

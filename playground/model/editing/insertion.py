@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from playground.errors import UserError
 from playground.layers import Constant, Generate, Input, Layer, Loss, Output, ValueType
 from playground.layers.base import MAX_PORTS, numbered_ports
-from playground.layers.loss import TARGET_PORT
+from playground.layers.loss_base import TARGET_PORT
 from playground.model import blocks, edits, fragments
 from playground.model.document import Document, Graph, Node, Port, Scope, Wire
 from playground.model.fragments import Fragment

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from playground.layers import Loss, Split
 from playground.layers.custom import FormulaLayer
-from playground.layers.loss import TARGET_PORT
+from playground.layers.loss_base import TARGET_PORT
 from playground.model.document import Graph, Node
 
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 from math import ceil, sqrt
 
 from playground.layers import Input, Loss
-from playground.layers.loss import TARGET_PORT
+from playground.layers.loss_base import TARGET_PORT
 from playground.model.document import Graph, Port
 from playground.model.layout.ports import HEIGHT, card_height
 

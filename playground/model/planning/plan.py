@@ -178,8 +178,13 @@ class Plan:
 
     @property
     def stops_early(self) -> bool:
-        """Whether early stopping is on, and has a validation set to go by."""
-        return self.document.training.early_stopping and self.data.validation_size > 0
+        """Whether early stopping is on, and has a validation loss to go by.
+
+        Objectives that take turns have none: in a contest, a low loss only means a weak opponent.
+        """
+        takes_turns = self.program is not None and len(self.program.objectives) > 1
+        is_on = self.document.training.early_stopping
+        return is_on and self.data.validation_size > 0 and not takes_turns
 
     def qualified_name(self, path: NodePath) -> str:
         """A node's dotted name, after those of its enclosing blocks. Repeats count from 0."""

@@ -1,25 +1,25 @@
 """Making a document's plan. An unfinished graph gives problems, never an exception."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 from playground import layers as L
 from playground.data import DataField, validation
-from playground.data.source import INPUT_FIELD, TARGET_FIELD
+from playground.data.source import INPUT_FIELD
 from playground.layers import ShapeError, TensorSpec, ValueType
 from playground.layers.calls import ConstructorCall
 from playground.layers.fixes import InsertLayers, ReplaceLayer
 from playground.layers.footprints import Footprint
 from playground.layers.identifiers import to_identifier
-from playground.layers.loss import TARGET_PORT
 from playground.layers.sources import NO_INPUT
-from playground.model.document import Document, Graph, Node, NodePath, Scope, port_name
-from playground.model.planning import assembly, limits, memory, repairs
+from playground.model.document import Document, Graph, Node, NodePath, port_name
+from playground.model.planning import assembly, limits, memory
+from playground.model.planning.context import GraphContext
 from playground.model.planning.plan import Plan, Problem
-from playground.model.planning.planned import Cost, PlannedGraph, PlannedNode, ValueRef
+from playground.model.planning.planned import Cost, PlannedGraph, PlannedNode
 from playground.model.planning.program import Program, Sampler
 from playground.model.planning.repairs import Repair
 
@@ -59,37 +59,6 @@ def _analyze_layer(layer: L.Layer, batch_size: int, *inputs: TensorSpec) -> _Lay
     )
 
 
-@dataclass
-class _GraphContext:
-    """One graph as it is being planned: the main one, or one copy of one use of a block."""
-
-    graph: Graph
-    inputs: Mapping[str, TensorSpec]
-    """The data's fields, or the block's inputs."""
-    width: int
-    """The size of a layer that leaves it to the graph's input."""
-    path: NodePath = ()
-    weights_path: NodePath = ()
-    prefix: str = ""
-    """The text that messages put before a node's name: "block1."."""
-    enclosing: tuple[str, ...] = ()
-    """The definitions of the enclosing blocks, ending with this graph's own."""
-    in_tied_block: bool = False
-    nodes: dict[int, PlannedNode] = field(default_factory=dict)
-    """The nodes that have been planned, in running order."""
-
-    @property
-    def scope(self) -> Scope:
-        return self.enclosing[-1] if self.enclosing else None
-
-    def is_tied(self, node: int) -> bool:
-        return self.in_tied_block or len(self.graph.tie_group(node)) > 1
-
-    def repair(self, fix: L.ShapeFix | None, node: Node) -> Repair | None:
-        repair = repairs.resolve(fix, self.graph, node, self.nodes)
-        return repair and replace(repair, scope=self.scope)
-
-
 class _Planner:
     """Collects planned nodes and problems. A trial planner only tests whether a repair works."""
 
@@ -104,7 +73,7 @@ class _Planner:
         """Plan the main graph. Returns None if a problem blocks it."""
         data, report = self.data, self.problems.append
         fields = {name: _field_spec(each, data.title) for name, each in data.fields.items()}
-        context = _GraphContext(self.document.graph, fields, fields[INPUT_FIELD].features)
+        context = GraphContext(self.document.graph, fields, fields[INPUT_FIELD].features)
         loss = L.CrossEntropyLoss() if data.classes else L.MSELoss()
         ids = [node.id for node in self._find_ends(context, L.Loss, loss)]
         used = self._plan_nodes(context, ids)
@@ -124,7 +93,7 @@ class _Planner:
         sampler = sampler and assembly.plan_sampler(sampler.node, network.by_id, data)
         return Program(network, losses, objectives, heads, sampler)
 
-    def plan_body(self, context: _GraphContext) -> PlannedGraph | None:
+    def plan_body(self, context: GraphContext) -> PlannedGraph | None:
         """Plan one copy of a block. Returns None if a problem blocks it."""
         first_problem, ends = len(self.problems), dict[str, Node]()
         for node in self._find_ends(context, L.Output, L.Output()):
@@ -143,11 +112,11 @@ class _Planner:
         return PlannedGraph(tuple(nodes), tuple(context.nodes[id].wired[0] for id in ids))
 
     def _find_ends(
-        self, context: _GraphContext, kind: type[L.Layer], default: L.Layer
+        self, context: GraphContext, kind: type[L.Layer], default: L.Layer
     ) -> list[Node]:
         """Find the graph's losses or Outputs. Report if it has none, or nothing to start from."""
         graph = context.graph
-        if not any(isinstance(x.layer, L.Input) or not x.layer.inputs for x in graph.nodes):
+        if all(node.layer.inputs for node in graph.nodes):
             self._report_missing(context, "Input", L.Input())
         matches = [node for node in graph.nodes if isinstance(node.layer, kind)]
         if not matches:
@@ -160,14 +129,14 @@ class _Planner:
         ]
         return wired + needed if wired else matches[:1]
 
-    def _report_missing(self, context: _GraphContext, noun: str, default: L.Layer) -> None:
+    def _report_missing(self, context: GraphContext, noun: str, default: L.Layer) -> None:
         where = f" in {context.prefix[:-1]}" if context.prefix else ""
         repair = Repair(f"Add {default.kind}", layers=(default,), scope=context.scope)
         message = f"There is no {noun}{where}. Drag one from the palette."
         outer_scope = context.enclosing[-2] if len(context.enclosing) > 1 else None
         self.problems.append(Problem(context.path, message, True, repair, outer_scope))
 
-    def _plan_nodes(self, context: _GraphContext, ends: Sequence[int]) -> set[int]:
+    def _plan_nodes(self, context: GraphContext, ends: Sequence[int]) -> set[int]:
         """Plan every node of a graph that can be. Returns the ids of those that the ends need."""
         graph = context.graph
         used = graph.upstream(*ends) if ends else set(graph.by_id)
@@ -193,13 +162,13 @@ class _Planner:
         return used
 
     def _report(
-        self, context: _GraphContext, node: Node, error: ShapeError, blocking: bool = True
+        self, context: GraphContext, node: Node, error: ShapeError, blocking: bool = True
     ) -> None:
         repair = context.repair(error.fix, node)
         path, message = (*context.path, node.id), f"{context.prefix}{node.name} {error}"
         self.problems.append(Problem(path, message, blocking, repair, context.scope))
 
-    def _plan_sampler(self, context: _GraphContext) -> Sampler | None:
+    def _plan_sampler(self, context: GraphContext) -> Sampler | None:
         """Plan the first Generate node that fits. Its problems never stop training."""
         sampler = None
         for planned in [x for x in context.nodes.values() if isinstance(x.layer, L.Generate)]:
@@ -213,7 +182,7 @@ class _Planner:
                 self._report(context, planned.node, error, blocking=False)
         return sampler
 
-    def _tie_nodes(self, context: _GraphContext, used: Collection[int]) -> None:
+    def _tie_nodes(self, context: GraphContext, used: Collection[int]) -> None:
         """Let one node of each tied group hold the module: its owner, if that runs."""
         tied = (x for x in context.nodes.values() if len(context.graph.tie_group(x.node.id)) > 1)
         holders: dict[int, PlannedNode] = {}
@@ -230,16 +199,16 @@ class _Planner:
             planned = replace(planned, tied_to=holder.attribute, cost=cost)
             context.nodes[node.id] = self.nodes[planned.path] = planned
 
-    def _plan_node(self, context: _GraphContext, node: Node, attribute: str) -> PlannedNode | None:
+    def _plan_node(self, context: GraphContext, node: Node, attribute: str) -> PlannedNode | None:
         """Plan one node. None means that the error lies in another node, which reports it."""
         layer = node.layer.with_default_size(context.width)
-        if (wired := _find_inputs(context, node)) is None:
+        if (wired := context.find_inputs(node)) is None:
             return None
         ports, sources, inputs = wired
         paths = (*context.path, node.id), (*context.weights_path, node.weights_id)
         start = node, layer, *paths, attribute, ports, sources, inputs
         if isinstance(layer, L.Input):
-            name = _input_name(context, layer)
+            name = context.input_name(layer)
             output = replace(context.inputs[name], origin=node.name)
             return PlannedNode(node, layer, *paths, attribute, (), (name,), (), (output,))
         if isinstance(layer, L.Output):
@@ -268,7 +237,7 @@ class _Planner:
         )  # fmt: skip
 
     def _plan_block(
-        self, context: _GraphContext, planned: PlannedNode, layer: L.Block
+        self, context: GraphContext, planned: PlannedNode, layer: L.Block
     ) -> PlannedNode | None:
         graph = self.document.blocks.get(layer.definition)
         if graph is None or layer.definition in context.enclosing:
@@ -287,7 +256,7 @@ class _Planner:
                 else f"{context.prefix}{name}."
             )
             suffix, before = (-copy,) if copy else (), len(self.problems)
-            inside = _GraphContext(
+            inside = GraphContext(
                 graph, dict(zip(layer.inputs, values, strict=True)),
                 values[0].features if values else context.width, planned.path + suffix,
                 planned.weights_path + suffix, prefix, (*context.enclosing, layer.definition),
@@ -310,7 +279,7 @@ class _Planner:
         )
 
     def _move_repair_outside(
-        self, context: _GraphContext, use: Node, inside: _GraphContext, first: int
+        self, context: GraphContext, use: Node, inside: GraphContext, first: int
     ) -> None:
         """If a block lacks only the right first input, move its repair to before the block.
 
@@ -358,44 +327,6 @@ def _field_spec(data: DataField, title: str) -> TensorSpec:
     return TensorSpec(
         data.shape, ValueType.IDS if data.labels else value_type, len(data.labels), title
     )
-
-
-def _input_name(context: _GraphContext, layer: L.Input) -> str:
-    """The name of the field, or of the block's port, that an Input takes."""
-    name = port_name(layer) if context.path else layer.field or INPUT_FIELD
-    if name not in context.inputs:
-        fix = ReplaceLayer(L.Input(), f"Take the field {INPUT_FIELD}")
-        raise ShapeError(
-            f"takes {name}, but the data's fields are {', '.join(context.inputs)}.", fix
-        )
-    return name
-
-
-def _find_inputs(
-    context: _GraphContext, node: Node
-) -> tuple[tuple[str, ...], tuple[ValueRef, ...], tuple[TensorSpec, ...]] | None:
-    """A node's ports that get a value, with its source and spec. None if a source is unplanned."""
-    layer, wired = node.layer, context.graph.wired_inputs(node.id)
-    if isinstance(layer, (L.Loss, L.Generate) if context.enclosing else L.Output):
-        proper = "outside every block" if context.enclosing else "inside a block"
-        raise ShapeError(f"belongs {proper}. Delete it.")
-    for name in layer.required_inputs:
-        if name not in wired:
-            which = "" if name == "input" else f"{name} "
-            raise ShapeError(f"has no {which}input. Drag a wire to the port on its left.")
-    ports = list(wired)
-    sources: list[ValueRef] = []
-    inputs: list[TensorSpec] = []
-    for port in wired.values():
-        if (source := context.nodes.get(port.node)) is None:
-            return None
-        sources.append((port.node, index := source.layer.outputs.index(port.name)))
-        inputs.append(source.outputs[index])
-    if isinstance(layer, L.Loss) and TARGET_PORT in layer.inputs and TARGET_PORT not in wired:
-        ports.append(TARGET_PORT)
-        sources.append(name := INPUT_FIELD if layer.reconstructs else TARGET_FIELD)
-        inputs.append(context.inputs[name])
-    return tuple(ports), tuple(sources), tuple(inputs)
 
 
 def _attributes(graph: Graph, used: Collection[int]) -> dict[int, str]:

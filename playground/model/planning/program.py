@@ -7,7 +7,7 @@ from typing import Any
 
 from playground.data.source import INPUT_FIELD, ValueScale
 from playground.layers import Generate, Loss, TensorSpec
-from playground.layers.loss import is_mask
+from playground.layers.loss_base import is_mask
 from playground.model.document import NodePath
 from playground.model.optimizers import Optimizer
 from playground.model.planning.planned import (

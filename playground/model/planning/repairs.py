@@ -13,7 +13,7 @@ from playground.layers.fixes import (
     RemoveProducer,
     ReplaceLayer,
 )
-from playground.layers.loss import needs_only_reshape
+from playground.layers.loss_base import needs_only_reshape
 from playground.model import edits
 from playground.model.document import Document, Graph, Node, Port, Scope, Wire
 from playground.model.planning.planned import PlannedNode

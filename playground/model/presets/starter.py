@@ -101,6 +101,8 @@ def adapt_to_data(document: Document) -> tuple[Document, list[str]] | None:
     reads_tokens = any(node.layer.takes_ids for graph in graphs for node in graph.nodes)
     if reads_tokens and not document.data.describe().tokens and not make_plan(document).program:
         return None  # Repairs could make it run on numbers, but as a network that nobody meant.
+    if not document.trained_fields <= document.data.describe().fields.keys():
+        return None  # Likewise: a Siamese network would compare each sample with itself.
     labels: list[str] = []
     for _ in range(_MAX_REPAIRS):
         plan = make_plan(document)

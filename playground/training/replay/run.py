@@ -15,7 +15,6 @@ from time import perf_counter
 
 import engine
 from playground.data import ImageSource
-from playground.data.source import user_data_parts
 from playground.errors import DivergenceError, UserError
 from playground.model.differences import describe_differences
 from playground.model.document import Document
@@ -223,7 +222,7 @@ class Run:
                 with suppress(UserError):
                     self.perform(action)
             # A file leaves out data that was replaced, and so cannot replay up to here.
-            if user_data_parts(before.data) - user_data_parts(document.data):
+            if before.trained_parts - document.trained_parts:
                 state = trainer.state(with_history=False)
                 self.checkpoints.add(Checkpoint(self.end, state, permanent=True))
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from playground.data.source import user_data_parts
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.model.planning.limits import require_room_for_run
@@ -33,7 +32,7 @@ def _is_short(run: Run) -> bool:
 
 def _has_other_data(run: Run, document: Document) -> bool:
     """Whether a run has some of the user's data that a document does not use."""
-    return bool(user_data_parts(run.trainer.plan.document.data) - user_data_parts(document.data))
+    return bool(run.trainer.plan.document.held_parts - document.held_parts)
 
 
 def _require_room(plan: Plan, others: Sequence[Run]) -> None:

@@ -11,7 +11,7 @@ from playground.app.editor import Editor
 from playground.explain.formulas import forward_formula
 from playground.layers import Block, Input, Layer, LayerHelp, Loss
 from playground.layers.custom import FormulaLayer
-from playground.layers.loss import TARGET_PORT
+from playground.layers.loss_base import TARGET_PORT
 from playground.model import blocks
 from playground.model.document import Node
 from playground.model.editing import roles

@@ -2,18 +2,27 @@
 
 import json
 import zipfile
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from playground.data import ArraySource, DigitPairs, DiscsAndSquares, cache
+from playground import layers as L
+from playground.api.project import Project
+from playground.data import ArraySource, DigitPairs, DiscsAndSquares, FashionMnist, cache
 from playground.data.new_samples import read_fields, read_inputs
 from playground.data.source import SUBSETS
 from playground.errors import UserError
-from playground.model.presets.starter import make_starter
+from playground.model import edits
+from playground.model.optimizers import SGD
+from playground.model.presets.starter import adapt_to_data, make_starter
 from playground.project import codec, open_project
+from playground.training.work import run_to_end
+from tests.playground.documents import id_of
+from tests.playground.general_cases import document
+from tests.playground.pytorch_reference import trained
 
 pytestmark = pytest.mark.usefixtures("app")
 
@@ -51,14 +60,14 @@ def test_further_arrays_follow_their_samples_and_are_scaled_on_training_rows():
         "size": ((2,), ()),
         "x2": ((3, 6, 10), ()),
     }
-    trained = next(subsets(source))[1]
+    train_rows = next(subsets(source))[1]
     for arrays, rows in subsets(source):
         assert [fields["site"].labels[id] for id in arrays["site"]] == SITES[rows].tolist()
         assert arrays["grade"].tolist() == (rows % 4).tolist()
-        scaled = (size[rows] - size[trained].mean(0)) / size[trained].std(0)
+        scaled = (size[rows] - size[train_rows].mean(0)) / size[train_rows].std(0)
         np.testing.assert_allclose(fields["size"].prepare(arrays["size"]), scaled, atol=1e-5)
         np.testing.assert_array_equal(arrays["x2"], IMAGES[rows].transpose(0, 3, 1, 2) // 2)
-    assert fields["x2"].mean == pytest.approx((IMAGES[trained] // 2).mean(), abs=0.006)
+    assert fields["x2"].mean == pytest.approx((IMAGES[train_rows] // 2).mean(), abs=0.006)
 
 
 def test_further_arrays_change_neither_the_split_nor_the_key_of_plain_data():
@@ -103,21 +112,84 @@ def test_an_array_that_cannot_be_a_field_is_named_and_left_out(array, cause):
     assert source.describe().extra_fields == ()
 
 
-def test_a_project_holds_the_fields_that_its_remarks_name_and_nothing_of_the_others(app):
-    write(x=IMAGES, y=LABELS, site=SITES, patient_names=[f"Ann {n}" for n in ROW])
-    report = app("data a.npz")
-    assert report["extra_fields"] == [
-        {"name": "site", "shape": [], "labels": ["east", "north", "south"]}
-    ]
-    assert "holds these further arrays, used or not: site." in report["notes"][-1]
-    app("train --data a.npz --steps 0 --save p.playground")
-    assert "used or not: site." in app.stderr
+def test_an_array_that_no_input_could_name_is_left_out():
+    source = read(x=IMAGES, y=LABELS, **{"age, years": ROW})
+    assert source.describe().extra_fields == () and "without commas" in source.remarks()[0]
+
+
+def saved_bytes(project):
+    project.save(Path("p.playground"))
     with zipfile.ZipFile("p.playground") as archive:
-        content = b"".join(map(archive.read, archive.namelist()))
-    assert b"north" in content and b"Ann " not in content and b"patient_names" not in content
-    reopened = open_project("p.playground").document.data
-    for arrays, rows in subsets(reopened):
+        return b"".join(map(archive.read, archive.namelist()))
+
+
+def reading_the_site():
+    clinic = np.array(["cancer", "births"])[ROW % 2]
+    source = read(x=IMAGES, y=LABELS, site=SITES, clinic=clinic, patients=[f"Ann {n}" for n in ROW])
+    return document(
+        source,
+        input=L.Input(),
+        flat=L.Flatten(),
+        fc=L.Linear(2),
+        place=L.Input("site"),
+        embed=L.Embedding(2),
+        add=(L.Add(), "fc", "embed"),
+        loss=L.CrossEntropyLoss(),
+    )
+
+
+def rewinds_to(step, expected):
+    project = Project.open("p.playground")
+    run_to_end(project.seek(step))
+    np.testing.assert_equal(project.session.trainer.runtime.weights(), expected)
+    return project
+
+
+def test_a_project_holds_only_the_fields_that_an_input_picks():
+    project = Project.new(reading_the_site())
+    project.train(3)
+    content = saved_bytes(project)
+    assert b"north" in content
+    assert not any(text in content for text in (b"clinic", b"cancer", b"Ann ", b"patients"))
+    assert "clinic" in project.plan.data.fields
+    data = rewinds_to(2, trained(reading_the_site(), 2).runtime.weights()).plan.document.data
+    assert "choose the file again" in data.remarks()[-1]
+    for arrays, rows in subsets(data):
         assert arrays["site"].tolist() == [[1, 0, 2][row % 3] for row in rows]
+    again = ArraySource.read(Path("a.npz")).aligned_with(data).fit()
+    assert [field.name for field in again.describe().extra_fields] == ["clinic", "site"]
+    assert not any("choose the file again" in remark for remark in again.remarks())
+
+
+def test_a_field_leaves_the_file_with_its_input_and_the_later_steps_still_rewind():
+    project = Project.new(start := reading_the_site())
+    project.train(2)
+    gone = [id_of(start, name) for name in ("place", "embed", "add")]
+    graph = edits.remove(start.graph, gone)
+    fc, loss = (graph.by_id[id_of(start, name)] for name in ("fc", "loss"))
+    project.edit(replace(start, graph=edits.connect(graph, fc.output_port, loss.input_port)))
+    project.train(1)
+    expected = deepcopy(project.session.trainer.runtime.weights())
+    project.train(2)
+    assert b"north" not in saved_bytes(project)
+    rewinds_to(3, expected)
+
+
+def test_an_input_that_never_fed_a_loss_costs_no_history():
+    start = reading_the_site()
+    project = Project.new(replace(start, graph=edits.add(start.graph, L.Input("clinic"))))
+    project.train(2)
+    project.edit(replace(project.plan.document, optimizer=SGD(0.1)))
+    project.train(1)
+    assert b"cancer" in saved_bytes(project)
+    project.edit(replace(project.plan.document, graph=start.graph))
+    assert b"cancer" not in saved_bytes(project)
+    rewinds_to(1, trained(start, 1).runtime.weights())
+
+
+def test_a_network_is_not_adapted_to_data_that_lacks_one_of_its_fields():
+    siamese = open_project("siamese").document
+    assert adapt_to_data(replace(siamese, data=FashionMnist())) is None
 
 
 @pytest.mark.parametrize(

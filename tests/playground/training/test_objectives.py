@@ -312,3 +312,12 @@ def test_a_reconstruction_through_logits_is_scored_as_pixels():
     trainer = trained(examples.load("vae"), 60)
     (error,) = trainer.evaluator.evaluate().errors
     assert error.value == pytest.approx(error.baseline, rel=0.15)
+
+
+def test_a_contest_is_not_taken_back_to_its_lowest_validation_loss():
+    def stops_early(document):
+        data, training = replace(document.data, validating=True), document.training
+        changed = replace(document, data=data, training=replace(training, early_stopping=True))
+        return Project.new(changed).plan.stops_early
+
+    assert (stops_early(GRAPHS["siamese"]), stops_early(GAN)) == (True, False)

@@ -192,7 +192,6 @@ def test_further_arrays_are_listed_in_the_preview_and_the_panel(user, tmp_path):
     drop(user, tmp_path / "a.npz")
     expected = "Further fields: site (3 labels), x2 (1×8×8)"
     assert preview(user).extra_fields.text() == expected
-    assert "used or not: site, x2." in preview(user).remarks.note.text()
     use(user)
     user.press("Ctrl+9")
     assert user.window.data.extra_fields.text() == expected
