@@ -5,7 +5,7 @@ DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test quick lint unit wheel bench bench-editor bench-window bench-tables bench-memory trials pictures format bytecode qt-libraries
+.PHONY: run test quick lint unit wheel bench bench-examples bench-editor bench-window bench-tables bench-memory trials pictures format bytecode qt-libraries
 # Both set-ups write to the one environment.
 .NOTPARALLEL:
 
@@ -32,6 +32,9 @@ wheel: .venv/test.stamp qt-libraries
 
 bench: .venv/test.stamp
 	$(BIN)/python -m benchmarks --device $(DEVICE) $(ARGS)
+
+bench-examples: bytecode
+	$(BIN)/python -m benchmarks.examples $(ARGS)
 
 bench-editor: .venv/test.stamp qt-libraries
 	$(BIN)/python -m benchmarks.editor
