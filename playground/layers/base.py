@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import lru_cache
 from math import prod
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Self
@@ -356,7 +355,6 @@ class ChannelsFirst(Layer, abstract=True):
         return ctx.module(x.mT).mT if len(ctx.inputs[0].shape) == 2 else ctx.module(x)
 
 
-@lru_cache(maxsize=4096)
 def estimate_footprint(layer: Layer, batch: int, *inputs: TensorSpec) -> Footprint:
     """The memory that a layer takes for a batch. Of an absurd size, only the output is counted."""
     shapes = inputs[0].shape, layer.output_shape(*inputs)

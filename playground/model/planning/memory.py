@@ -4,6 +4,7 @@ The peak is that of the whole process, as the operating system reports it for `p
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -37,14 +38,19 @@ def estimate_memory(plan: Plan) -> MemoryEstimate:
     document, data, nodes = plan.document, plan.data, plan.top_level_nodes
     if program := plan.program:
         nodes = program.network.nodes
+    batches = _Batches(
+        min(document.training.batch_size, data.train_size),
+        min(plan.eval_batch_size, data.test_size),
+        min(plan.statistics_batch_size, data.train_size),
+    )
     calls: list[_Call] = []
-    _flatten(nodes, {}, calls)
+    _flatten(nodes, {}, batches, calls)
     sizes = [(prod(spec.shape), not spec.frozen) for spec in plan.parameters]
     parameters = sum(size * bytes_per_parameter(document, not learns) for size, learns in sizes)
     activations = max(
-        _training_peak(calls, min(document.training.batch_size, data.train_size)),
-        _evaluation_peak(plan, calls),
-        _health_check_peak(calls, min(plan.statistics_batch_size, data.train_size)),
+        _training_peak(calls, batches.training),
+        _evaluation_peak(calls, data),
+        _health_check_peak(calls),
         _update_peak(document, sizes),
     )
     checkpoints = parameters * min(RECENT_CHECKPOINTS, CHECKPOINT_BUDGET // max(1, parameters))
@@ -56,6 +62,14 @@ def estimate_memory(plan: Plan) -> MemoryEstimate:
     )
 
 
+class _Batches(NamedTuple):
+    """The batch size of each kind of pass."""
+
+    training: int
+    evaluation: int
+    health_check: int
+
+
 class _Call(NamedTuple):
     """A layer as it runs. A value is named by the path of the layer that made it."""
 
@@ -63,19 +77,26 @@ class _Call(NamedTuple):
     inputs: tuple[NodePath, ...]
     released: list[NodePath]
     """The values that go out of scope after this call, because a block ends there."""
+    training: Footprint
+    evaluation: Footprint
+    health_check: Footprint
 
-    def footprint(self, batch: int) -> Footprint:
-        node = self.node
-        if isinstance(
-            node.layer, L.Input
-        ):  # A batch is picked, converted and standardised, each into a new array.
-            size = batch_bytes(batch, node.output.shape)
-            return Footprint(2 * size if node.output.vocab_size else size, 0, size, 0, size)
-        return L.estimate_footprint(node.layer, batch, *node.arguments)
+
+@lru_cache(maxsize=4096)
+def _footprints(batches: _Batches, layer: L.Layer, *inputs: L.TensorSpec) -> list[Footprint]:
+    """A layer's footprint in each kind of pass. An Input is given its own output."""
+    if not isinstance(layer, L.Input):
+        return [L.estimate_footprint(layer, batch, *inputs) for batch in batches]
+    # A batch is picked, converted and standardised, each into a new array.
+    sizes = (batch_bytes(batch, inputs[0].shape) for batch in batches)
+    return [Footprint(2 * x if inputs[0].vocab_size else x, 0, x, 0, x) for x in sizes]
 
 
 def _flatten(
-    nodes: Sequence[PlannedNode], given: Mapping[ValueRef, NodePath], calls: list[_Call]
+    nodes: Sequence[PlannedNode],
+    given: Mapping[ValueRef, NodePath],
+    batches: _Batches,
+    calls: list[_Call],
 ) -> dict[ValueRef, NodePath]:
     """Append a graph's layers to `calls`, with blocks expanded. Returns each output's value.
 
@@ -88,14 +109,16 @@ def _flatten(
         if planned.bodies:
             current = list(inputs)
             for body in planned.bodies:
-                inside = _flatten(body.nodes, dict(zip(planned.ports, current, strict=True)), calls)
+                by_port: dict[ValueRef, NodePath] = dict(zip(planned.ports, current, strict=True))
+                inside = _flatten(body.nodes, by_port, batches, calls)
                 outputs = [inside[ref] for ref in body.results]
                 current = (outputs + current[len(outputs) :])[: len(inputs)]
                 calls[-1].released.extend({*inside.values()} - {*inputs, *outputs})
         elif isinstance(layer, L.Input) and inputs:
             outputs = list(inputs)
         else:
-            calls.append(_Call(planned, inputs, []))
+            specs = planned.outputs if isinstance(layer, L.Input) else planned.arguments
+            calls.append(_Call(planned, inputs, [], *_footprints(batches, layer, *specs)))
         for index, value in enumerate(outputs):
             values[planned.node.id, index] = value
     return values
@@ -109,22 +132,23 @@ def _training_peak(calls: Sequence[_Call], batch: int) -> float:
     tape: list[tuple[_Call, Footprint, float]] = []
     peak = live = recorded = 0.0
     for call in calls:
-        cost, path = call.footprint(batch), call.node.path
+        cost, path = call.training, call.node.path
         sizes[path] = cost.output
         live += cost.output
         if call.node.learns or not requires_grad.isdisjoint(call.inputs):
             requires_grad.add(path)
-            keeps = set(call.inputs if cost.keeps_inputs else ())
-            if cost.keeps_output:
-                keeps.add(path)
-            recorded += cost.saved + sum(sizes[value] for value in keeps - kept)
-            kept |= keeps
+            keeps = call.inputs if cost.keeps_inputs else ()
+            recorded += cost.saved
+            for value in (*keeps, path) if cost.keeps_output else keeps:
+                recorded += 0 if value in kept else sizes[value]
+                kept.add(value)
             tape.append((call, cost, recorded))
             live += cost.saved
             peak = max(peak, live + cost.forward)
         else:
             peak = max(peak, live + cost.no_grad_peak)
-        live -= sum(sizes[value] for value in call.released if value not in kept)
+        for value in call.released:
+            live -= 0 if value in kept else sizes[value]
     gradients: dict[NodePath, float] = {}
     for call, cost, recorded in reversed(tape):
         peak = max(peak, recorded + sum(gradients.values()) + cost.backward)
@@ -137,30 +161,31 @@ def _training_peak(calls: Sequence[_Call], batch: int) -> float:
     return peak
 
 
-def _evaluation_peak(plan: Plan, calls: Sequence[_Call]) -> float:
+def _evaluation_peak(calls: Sequence[_Call], data: DataDescription) -> float:
     """The peak of evaluating one batch of the test set."""
     sizes: dict[NodePath, float] = {}
     peak = live = 0.0
     for call in calls:
-        cost = call.footprint(min(plan.eval_batch_size, plan.data.test_size))
+        cost = call.evaluation
         sizes[call.node.path] = cost.output
         live += cost.output
         peak = max(peak, live + cost.inference)
-        live -= sum(sizes[value] for value in call.released)
+        for value in call.released:
+            live -= sizes[value]
         if isinstance(call.node.layer, L.Loss) and not (target := call.node.inputs[-1]).vocab_size:
             # The baseline's errors are float64.
-            rows = min(_BASELINE_ROWS, plan.data.test_size)
+            rows = min(_BASELINE_ROWS, data.test_size)
             peak = max(peak, 2 * batch_bytes(rows, target.shape))
     return peak
 
 
-def _health_check_peak(calls: Sequence[_Call], batch: int) -> float:
+def _health_check_peak(calls: Sequence[_Call]) -> float:
     """The peak of counting dead and saturated units, which holds every output, in blocks too."""
     if not any(call.node.layer.can_die or call.node.layer.can_saturate for call in calls):
         return 0
     peak = live = workspace = 0.0
     for call in calls:
-        cost = call.footprint(batch)
+        cost = call.health_check
         live += cost.output
         peak = max(peak, live + cost.no_grad_peak)
         if call.node.layer.can_saturate:  # A mask, and the same in float64.

@@ -116,6 +116,8 @@ class Inspector(SidePage):
 
     def _show_settings(self) -> None:
         editor, path = self._context.editor, self._context.selected_layer
+        # Otherwise each widget that is shown would lay out the whole panel at once.
+        self.column.setEnabled(False)
         if node := editor.selected_node:
             self.project.hide()
             self.layer.show_node(node)
@@ -129,6 +131,8 @@ class Inspector(SidePage):
         if inspected and inspected == path and not self._parameters_at(inspected):
             tab = VALUES if tab == PARAMETERS else tab
         self._show_tab(tab)
+        self.column.setEnabled(True)
+        self.column.activate()
 
     def _show_findings(self) -> None:
         path, findings = self._context.selected_layer, self._context.run.snapshot.findings
