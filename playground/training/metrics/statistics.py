@@ -5,7 +5,7 @@ from math import ceil, gcd
 
 import numpy as np
 
-from engine import Tensor
+from engine import Tensor, from_numpy
 from playground.model.planning.planned import PlannedNode
 
 QUANTILES = (0, 0.067, 0.159, 0.309, 0.5, 0.691, 0.841, 0.933, 1)
@@ -14,15 +14,16 @@ MAX_SAMPLE_SIZE = 2048
 MIN_VALUES_PER_UNIT = 32
 """With fewer values than this, a unit may give only zeros by chance, without being dead."""
 
-_MIN_SIZE_FOR_DOT_PRODUCT = 10_000
-
 
 def sum_of_squares(values: Tensor) -> Tensor:
     """The sum of the elements' squares, in float64 so that it cannot overflow."""
-    values = values.detach().double()
-    if values.numel() < _MIN_SIZE_FOR_DOT_PRODUCT:
-        return values.square().sum()
-    return values.reshape(-1) @ values.reshape(-1)  # Slower to start, but it makes no second copy.
+    if values.is_cuda:
+        flat = values.detach().double().reshape(-1)
+        return flat @ flat
+    # Most parameters are so small that tensor ops would cost four times as much as NumPy.
+    array = values.detach().numpy().ravel("K").astype(np.float64)
+    with np.errstate(all="ignore"):
+        return from_numpy(np.asarray(array @ array))
 
 
 def subsample(values: Tensor) -> Tensor:
