@@ -1,15 +1,13 @@
 """A project's breakpoints as JSON."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
 from typing import Annotated
 
-from msgspec import Meta, structs
+from msgspec import Meta, convert, structs
 
 from playground.project import validation
 from playground.project.validation import (
     MAX_INTEGER,
-    Count,
     Finite,
     JsonLocation,
     Positive,
@@ -35,10 +33,9 @@ class _StepJson(StrictStruct, tag_field="kind", tag="step"):
     step: Positive
 
 
-class _LayerJson(StrictStruct, tag_field="kind", tag="layer", omit_defaults=True):
+class _LayerJson(StrictStruct, tag_field="kind", tag="layer"):
     phase: Phase
     path: _NodePath
-    objective: Count = 0
 
 
 class _ThresholdJson(StrictStruct, tag_field="kind", tag="threshold"):
@@ -58,12 +55,12 @@ _STRUCTS: dict[type, type] = {
     ThresholdBreakpoint: _ThresholdJson,
     FindingBreakpoint: _FindingJson,
 }
-"""The struct that stores each kind of breakpoint. Both have the same fields in the same order."""
+"""The struct that stores each kind of breakpoint. Its fields are the first of that class."""
 _CLASSES = {struct: kind for kind, struct in _STRUCTS.items()}
 
 
 def encode(breakpoints: Sequence[Breakpoint]) -> bytes:
-    stored = [_STRUCTS[type(point)](*astuple(point)) for point in breakpoints]
+    stored = [convert(x, _STRUCTS[type(x)], from_attributes=True) for x in breakpoints]
     return validation.dumps(stored, indent=1).encode()
 
 

@@ -171,8 +171,9 @@ SAMPLES_OPTION = """
     parser.add_argument("--samples", metavar="FILE", help="write 1,000 to a new .npz")"""
 
 SAMPLES_CHECK = """
-    if args.samples and Path(args.samples).exists():
-        parser.error(f"{args.samples} exists")"""
+    new = args.samples and Path(args.samples)
+    if new and (new.exists() or new.suffix != ".npz" or not new.parent.is_dir()):
+        parser.error("--samples needs a new .npz file in a folder that exists")"""
 
 SAMPLES_BRANCH = """
     if args.samples{first}:

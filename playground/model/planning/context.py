@@ -57,7 +57,7 @@ class GraphContext:
     def find_inputs(
         self, node: Node
     ) -> tuple[tuple[str, ...], tuple[ValueRef, ...], tuple[TensorSpec, ...]] | None:
-        """A node's ports that get a value, with its source and spec. None if a source is unplanned."""
+        """The ports that get a value, with its source and spec. None if a source is unplanned."""
         layer, wired = node.layer, self.graph.wired_inputs(node.id)
         if isinstance(layer, (L.Loss, L.Generate) if self.enclosing else L.Output):
             proper = "outside every block" if self.enclosing else "inside a block"

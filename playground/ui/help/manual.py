@@ -13,6 +13,7 @@ from playground.ui.widgets.layouts import hbox
 
 PAGES = (
     "guide",
+    "networks",
     "views",
     "debugging",
     "data",
