@@ -60,7 +60,9 @@ _CLASSES = {struct: kind for kind, struct in _STRUCTS.items()}
 
 
 def encode(breakpoints: Sequence[Breakpoint]) -> bytes:
-    stored = [convert(x, _STRUCTS[type(x)], from_attributes=True) for x in breakpoints]
+    stored: list[object] = [
+        convert(x, _STRUCTS[type(x)], from_attributes=True) for x in breakpoints
+    ]
     return validation.dumps(stored, indent=1).encode()
 
 

@@ -221,7 +221,7 @@ def test_the_script_of_a_general_graph_scores_trains_and_samples_on_its_own(name
 
 @pytest.mark.parametrize("name", ["mine.npz", "mine", "nowhere/new.npz"])
 def test_a_script_refuses_before_training_to_write_samples_over_a_file_or_nowhere(name, tmp_path):
-    export(general_cases.GRAPHS["gan"], tmp_path, 0, target="engine")
+    export(general_cases.GRAPHS["gan"], tmp_path, 0)
     (tmp_path / "mine.npz").write_text("mine")
     command = [sys.executable, tmp_path / "model.py", "--samples", tmp_path / name]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
