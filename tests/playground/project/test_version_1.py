@@ -2,6 +2,8 @@
 
 Beside each project in `version-1/` are its predictions for the samples below, and its weights at
 some steps of each run, keyed "run/step/name". The last of those steps is four past the run's end.
+The text project has seed 1. With seed 0, one of its first gradients is as small as Adam's epsilon,
+and the release itself gives other weights with AVX-512 than with AVX2.
 """
 
 import csv
