@@ -93,8 +93,11 @@ class Loss(Layer, abstract=True):
         if target.value_type not in self.target_types:
             alternative = " or values from 0 to 1" if len(self.target_types) > 1 else ""
             mse = cast(type[Loss], CATALOGUE["MSELoss"])
+            is_image = bool(alternative) and self.reconstructs and len(target.shape) == 3
+            advice = ", or for built-in images, set Pixels in the Data panel" if is_image else ""
             raise ShapeError(
-                f"needs class labels{alternative}, but {target.origin} has numbers. Use MSELoss.",
+                f"needs class labels{alternative}, but {target.origin} has numbers. "
+                f"Use MSELoss{advice}.",
                 ReplaceLayer(self.as_kind(mse), "Use MSELoss"),
             )
         if x.shape != (shape := self.expected_shape(x, target)):

@@ -54,13 +54,20 @@ def has_weights(node: Node) -> bool:
     return bool(layer.scalars) if isinstance(layer, FormulaLayer) else edits.can_tie(layer)
 
 
-def tie_candidates(graph: Graph, node: Node) -> list[Node]:
-    """The owners of the weights that a node could use instead of its own, or already does."""
+def tie_candidates(plan: Plan, path: NodePath, graph: Graph, node: Node) -> list[Node]:
+    """The owners of the weights that a node could use instead of its own, or already does.
+
+    Only weights that would fit are offered, so most layers of a plain network have no choice.
+    """
+    own = plan.nodes.get((*path, node.id))
 
     def is_same_kind(other: Node) -> bool:
         if isinstance(node.layer, Block) and isinstance(other.layer, Block):
             return node.layer.definition == other.layer.definition
-        return type(other.layer) is type(node.layer) and has_weights(other)
+        if type(other.layer) is not type(node.layer) or not has_weights(other):
+            return False
+        planned = plan.nodes.get((*path, other.id))
+        return not (own and planned) or own.parameter_shapes == planned.parameter_shapes
 
     owner = graph.tie_group(node.id)[0]
     if owner is node and not has_weights(node):

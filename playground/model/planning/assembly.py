@@ -6,7 +6,7 @@ from dataclasses import replace
 from playground import layers as L
 from playground.data import DataDescription
 from playground.data.source import INPUT_FIELD, TARGET_FIELD, ValueScale
-from playground.layers.fixes import change_setting
+from playground.layers.fixes import InsertLayers, change_setting
 from playground.layers.generative import DENOISING, DIRECT
 from playground.model import objectives
 from playground.model.document import Document, NodePath, Objective
@@ -137,6 +137,10 @@ def _find_leak(head: Head) -> Problem | None:
     return None
 
 
+def _scores_logits(node: PlannedNode, value: tuple[int, int]) -> bool:
+    return type(node.layer) is L.BCEWithLogitsLoss and node.wired[0] == value
+
+
 def plan_sampler(
     node: PlannedNode, nodes: Mapping[int, PlannedNode], data: DataDescription
 ) -> Sampler:
@@ -147,6 +151,9 @@ def plan_sampler(
     if x.shape != data.input_shape or data.tokens or x.vocab_size:
         wanted = f"{L.format_shape(data.input_shape)} numbers, as in {data.title},"
         raise L.ShapeError(f"needs {wanted} but gets {x}.")
+    if scorer := next((each for each in nodes.values() if _scores_logits(each, sample)), None):
+        message = f"gets logits, since {scorer.node.name} has its own Sigmoid. Insert Sigmoid."
+        raise L.ShapeError(message, InsertLayers((L.Sigmoid(),)))
     whole = known.part([sample])
     diffusion = next((each for each in whole.nodes if isinstance(each.layer, L.AddNoise)), None)
     if layer.sampler == DENOISING and (latent or diffusion is None):

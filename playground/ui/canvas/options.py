@@ -98,7 +98,7 @@ class PickerOptions:
         if missing or len(common) == 1:
             prefixes[targets[0]] = ""
         options = [
-            self._source_option(source, target, verdict, prefixes[target], wire, preview)
+            (target, self._source_option(source, target, verdict, prefixes[target], wire, preview))
             for target in targets
             for source, verdict in rank_sources(editor.plan, editor.path, target)
         ]
@@ -107,10 +107,11 @@ class PickerOptions:
 
         def find(query: str) -> list[PickerOption]:
             words = query.casefold().split()
-            matches = [o for o in options if all(word in o.text.casefold() for word in words)]
-            matches.sort(key=lambda option: not set(words) <= set(option.text.split()))
             named = [x for x in targets if len(words) > 1 and x.name.casefold() == words[0]]
             line = " ".join(query.split()[len(named[:1]) :])
+            words, rows = line.casefold().split(), [o for x, o in options if x in (named or [x])]
+            matches = [o for o in rows if all(word in o.text.casefold() for word in words)]
+            matches.sort(key=lambda option: not set(words) <= set(option.text.split()))
             new: list[PickerOption] = []
             with suppress(UserError):
                 new = [

@@ -88,7 +88,8 @@ class LayerChoices(QWidget):
         choices: list[tuple[str, int | None]] = [("Nothing", None)]
         if owner is node and others:
             choices.append((", ".join(other.name for other in others), node.id))
-        choices += [(other.name, other.id) for other in roles.tie_candidates(graph, node)]
+        candidates = roles.tie_candidates(self._editor.plan, self._editor.path, graph, node)
+        choices += [(other.name, other.id) for other in candidates]
         self.tie.show_choices(choices, owner.id if others else None)
 
     def _show_objective(self, node: Node) -> None:

@@ -70,7 +70,7 @@ class MainWindow(QMainWindow):
         """Without a folder for `autosaves`, no later window can recover this one's work."""
         super().__init__()
         preferences = preferences or Preferences()
-        self._may_close = False
+        self._may_close = self._output_was_raised = False
         self.theme = theme
         self.appearance = Appearance(theme, preferences, self)
         self.editor = editor = Editor()
@@ -193,7 +193,19 @@ class MainWindow(QMainWindow):
         self.status.problems.clicked.connect(self.docks[self.problems].toggle)
         self.status.health.clicked.connect(self.docks[self.health].toggle)
         self.focus.pins_changed.connect(self._show_pins)
-        self.output.showcase_opened.connect(self.docks[self.output].raise_)
+        self.output.showcase_opened.connect(self._show_output_first)
+        self.editor.selection_changed.connect(self._return_to_inspector)
+
+    def _show_output_first(self) -> None:
+        self._output_was_raised = True
+        self.docks[self.output].raise_()
+
+    def _return_to_inspector(self) -> None:
+        """Give way to the first selected layer's form, if the app put Output in front of it."""
+        if self._output_was_raised and self.editor.selected_node:
+            self._output_was_raised = False
+            if self.output.isVisible():
+                self.docks[self.inspector].raise_()
 
     def _show_pins(self) -> None:
         dock = self.docks[self.pinned]

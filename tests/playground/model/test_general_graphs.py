@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from playground import layers as L
+from playground.data import Mnist
 from playground.errors import UserError
 from playground.model import blocks, edits, fragments, objectives
 from playground.model.differences import describe_differences
@@ -177,6 +178,23 @@ def test_adding_an_objective_gives_it_the_last_loss_and_removing_it_undoes_that(
             changed(GRAPHS["diffusion"], edits.set_layer, "samples", layer=L.Generate()),
             "follows diffuse, and so should denoise",
             False,
+        ),
+        (
+            document(
+                Mnist(pixels="0 to 1"),
+                x=L.Input(),
+                z=L.Conv2d(1, 1),
+                logits=L.Conv2d(1, 1),
+                loss=L.BCEWithLogitsLoss("input"),
+                samples=(L.Generate(), "logits", "z"),
+            ),
+            "gets logits, since loss has its own Sigmoid. Insert Sigmoid.",
+            False,
+        ),
+        (
+            document(Mnist(), x=L.Input(), conv=L.Conv2d(1, 1), loss=L.BCEWithLogitsLoss("input")),
+            "set Pixels in the Data panel",
+            True,
         ),
         (
             changed(GAN, edits.set_layer, "samples", layer=L.Generate("denoising")),

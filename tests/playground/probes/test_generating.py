@@ -143,12 +143,13 @@ def test_an_image_gan_fills_a_sheet():
 
 
 def ddpm_path(predict, noise, levels):
-    """Algorithm 2 of Ho et al., with σ² = β."""
+    """Algorithm 2 of Ho et al., with the variance of the forward process's posterior."""
     beta = torch.linspace(0.001, 0.2, levels)
     kept, path = (1 - beta).cumprod(0), [noise[0]]
     for t, z in zip(reversed(range(levels)), [*noise[1:], 0], strict=True):
         x = path[-1] - beta[t] / (1 - kept[t]).sqrt() * predict(path[-1], t)
-        path.append(x / (1 - beta[t]).sqrt() + beta[t].sqrt() * z)
+        variance = beta[t] * (1 - kept[t] / (1 - beta[t])) / (1 - kept[t]) if t else beta[t]
+        path.append(x / (1 - beta[t]).sqrt() + variance.sqrt() * z)
     return torch.stack(path).detach()
 
 

@@ -100,6 +100,28 @@ def test_a_target_port_shows_only_when_it_matters(user):
     assert shown_ports(user, "loss") == ["input", "target"]
 
 
+def test_the_first_port_can_be_named_like_any_other(user):
+    focus(user, "loss")
+    user.enter("W", "input fc2")
+    assert user.feeders("loss") == ["fc2"]
+
+
+def test_lenet_offers_no_ties_since_no_weights_would_fit(user):
+    for name in ("conv2", "fc2"):
+        select(user, name)
+        assert not user.window.inspector.layer.choices.isVisible()
+
+
+def test_output_gives_way_to_the_first_selected_layer_only(launch):
+    user = launch("gan")
+    assert user.window.output.isVisible()
+    select(user, "noise")
+    assert user.window.inspector.isVisible()
+    user.press("Ctrl+8")
+    select(user, "generator")
+    assert user.window.output.isVisible()
+
+
 def test_a_wire_dropped_low_on_a_loss_still_wires_its_input(user):
     user.drag(user.port("fc2", "output"), user.port("loss", "target") + QPoint(50, 0))
     assert user.feeders("loss") == ["fc2"]

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
 from playground.api.project import Project
 from playground.api.results import GeneratedText
 from playground.data.readers.fields import TARGET, TableField
+from playground.data.source import ValueScale
 from playground.data.tables.source import TableSource
 from playground.model.document import Document
 from playground.probes.sample import PredictionProbe, ThumbnailsProbe
@@ -98,7 +99,9 @@ def test_many_targets_with_long_names_fit_the_status_bar(opened):
     QTest.qWait(20)
     assert status.scores.text().endswith("error in 3 targets 0.12 to 0.50 times the baseline")
     assert clipped(status) == [] and user.window.width() == 1280
-    panel.scores.show_scores(run.snapshot.scores, False, [error.name for error in errors])
+    plan, scales = user.window.editor.plan, tuple(ValueScale(error.name) for error in errors)
+    program = replace(plan.program, heads=(replace(plan.head, scales=scales),))
+    panel.scores.show_scores(run.snapshot.scores, replace(plan, program=program))
     assert bar_texts(panel.scores.bars)[errors[2].name] == "4,000 (baseline 8,000)"
 
 
