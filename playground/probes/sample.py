@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
 
@@ -13,7 +13,7 @@ from engine import Tensor, nn
 from playground.data.source import INPUT_FIELD
 from playground.layers import LSTM, Embedding, Input
 from playground.model.document import NodePath
-from playground.model.planning.planned import PlannedGraph
+from playground.model.planning.planned import PlannedGraph, ValueRef
 from playground.probes import inputs, tensor_images
 from playground.probes.base import Probe, ProbeContext, SampleChoice
 from playground.probes.inputs import InputPreview
@@ -41,8 +41,8 @@ class SampleActivations:
     index: int | None = None
     """The sample's index in the test set."""
     gradients: bool = False
-    preview: InputPreview | None = None
-    """A preview of the input, if that is an image."""
+    pictures: Mapping[ValueRef, np.ndarray] = field(default_factory=dict)
+    """The pixels of each field that the network reads and that is an image, by its name."""
     row: int | None = None
     """When stepping, the sample's index in the step's batch. It is then not a test sample."""
     backward: frozenset[NodePath] = frozenset()
@@ -71,8 +71,15 @@ class ThumbnailsProbe(Probe[SampleActivations]):
             for (path, index), tensor in tensors.items()
             if self.within in (None, path[:-1]) and tensor.ndim and not index
         }
-        result, x = to_numpy(trace.prediction) if plan.head else np.empty(0), trace.x[0]
-        preview = inputs.preview_input(context.trainer, to_numpy(x)) if x.ndim == 3 else None
+        result = to_numpy(trace.prediction) if plan.head else np.empty(0)
+        fields = {name: trace.batch[name][0] for name in plan.require_program().fields}
+        pictures: dict[ValueRef, np.ndarray] = {
+            name: image
+            for name, x in fields.items()
+            if x.ndim == 3
+            and (image := inputs.preview_input(context.trainer, to_numpy(x), name).image)
+            is not None
+        }
         label = None
         if plan.head and plan.is_classification and result.ndim == 2:
             result, label = (
@@ -80,7 +87,7 @@ class ThumbnailsProbe(Probe[SampleActivations]):
                 trace.batch[plan.head.field].item(),
             )
         return SampleActivations(
-            images, result.ravel(), label, traced.index, self.gradients, preview
+            images, result.ravel(), label, traced.index, self.gradients, pictures
         )
 
     def _up_to_cursor(self, cursor: StepCursor) -> SampleActivations:

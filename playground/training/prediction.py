@@ -79,10 +79,9 @@ def output_columns(plan: Plan, x: np.ndarray, output: np.ndarray) -> dict[str, l
     """Build the columns of a table of predictions, with one row per sample."""
     if _head(plan).has_masks:
         masks = probabilities(plan, output).argmax(-1)
-        shares = ((masks == index).mean((1, 2)).round(6) for index in range(len(class_names(plan))))
         return {
-            f"prediction {name}": x.tolist()
-            for name, x in zip(class_names(plan), shares, strict=True)
+            f"fraction of {name}": (masks == index).mean((1, 2)).round(6).tolist()
+            for index, name in enumerate(class_names(plan))
         }
     if plan.is_classification:
         return predictions.class_columns(class_names(plan), probabilities(plan, output))

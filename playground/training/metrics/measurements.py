@@ -34,7 +34,10 @@ def scores_are_due(plan: Plan, step: int) -> bool:
     if plan.head and plan.head.decodes:  # A pass for each token, and one for the loss.
         scored *= 1 + plan.head.target.shape[0]
     is_last = plan.data.validation_size > 0 and step == plan.total_steps
-    return step in (10, 20, 40) or step % max(10, 4 * scored // batch) == 0 or is_last
+    interval = max(10, 4 * scored // batch)
+    # Most is learned early, so until the first interval ends, the gaps double.
+    is_early = step % 10 == 0 and (step // 10).bit_count() == 1 and step < max(interval, 41)
+    return is_early or step % interval == 0 or is_last
 
 
 def last_health_check(step: int) -> int:

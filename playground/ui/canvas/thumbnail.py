@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem
 
-from playground.data.source import INPUT_FIELD
+from playground.layers import Input
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
 from playground.probes.parameters import ParameterRowsProbe
@@ -80,9 +80,8 @@ def thumbnail_contents(
     if plan.program and not (open_path or sample.gradients):
         head, classes = plan.head, plan.head.classes if plan.head else ()
         for planned in plan.program.network.nodes:
-            is_input = planned.sources == (INPUT_FIELD,)
-            if is_input and sample.preview and sample.preview.image is not None:
-                contents[planned.node.id] = rgb_image(sample.preview.image)
+            if isinstance(planned.layer, Input) and planned.sources[0] in sample.pictures:
+                contents[planned.node.id] = rgb_image(sample.pictures[planned.sources[0]])
         is_classified = sample.label is not None and len(sample.result) == len(classes)
         if head and is_classified and np.isfinite(sample.result).all():
             contents[head.port[0][0]] = _probabilities(sample, classes)

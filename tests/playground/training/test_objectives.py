@@ -17,7 +17,9 @@ from playground.model.optimizers import SGD, Adam
 from playground.project import examples
 from playground.training import live_edits, sampling
 from playground.training.metrics.history import Pin
+from playground.training.metrics.measurements import scores_are_due
 from playground.training.network import OutputRecorder
+from playground.training.prediction import output_columns
 from playground.training.records import Phase
 from playground.training.replay.recorded_step import list_stops
 from playground.training.trainer import Trainer
@@ -321,3 +323,19 @@ def test_a_contest_is_not_taken_back_to_its_lowest_validation_loss():
         return Project.new(changed).plan.stops_early
 
     assert (stops_early(GRAPHS["siamese"]), stops_early(GAN)) == (True, False)
+
+
+def test_a_decoder_that_is_costly_to_score_is_still_scored_while_it_learns():
+    plan = Project.open("seq2seq-sort").plan
+    due = [step for step in range(1, 1200) if scores_are_due(plan, step)]
+    assert due == [10, 20, 40, 80, 160, 320, 640, 1125]
+
+
+def test_the_prediction_of_a_mask_is_each_classs_fraction_of_the_pixels():
+    plan, scores = Project.open("unet-shapes").plan, np.zeros((1, 24, 24, 3), np.float32)
+    scores[0, :6, :, 1] = scores[0, 6:, :, 2] = 1
+    assert output_columns(plan, np.empty(0), scores) == {
+        "fraction of background": [0],
+        "fraction of disc": [0.25],
+        "fraction of square": [0.75],
+    }

@@ -2,12 +2,15 @@
 
 import pytest
 from PySide6.QtCore import QPoint
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QWidget
 
 from playground import layers as L
 from playground.data import Mnist, Plane
 from playground.model.document import Document
 from playground.model.layout import placement
+from playground.probes.sample import ThumbnailsProbe
+from playground.ui.canvas.thumbnail import thumbnail_contents
 from tests.playground.ui.panels import network, pick_from_popup, select, start
 
 
@@ -255,3 +258,12 @@ def test_the_toolbar_says_when_objectives_keep_their_own_optimizers(launch, coun
         answer(user, "0.5")
         assert user.toast() == "Discriminator keeps its own optimizer."
         assert [x.optimizer.lr for x in user.window.editor.plan.program.objectives] == [0.002, 0.5]
+
+
+def test_each_input_of_a_pair_shows_its_own_picture(launch):
+    user = launch("siamese")
+    user.settle()
+    sample = user.window.run.snapshot.result_of(ThumbnailsProbe)
+    contents = thumbnail_contents(user.window.editor.plan, (), sample)
+    first, second = (contents[user.item(name).id] for name in ("first", "second"))
+    assert isinstance(first, QImage) and isinstance(second, QImage) and first != second
