@@ -5,8 +5,10 @@ that are listed here. So a formula from someone else's project can do nothing bu
 """
 
 import ast
+import keyword
 import math
 import operator
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -105,6 +107,9 @@ class _Parser:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(self._source, mode="eval")
         except SyntaxError as error:
+            for word in re.finditer(r"\w+", self._source):
+                if keyword.iskeyword(word[0]):
+                    raise self._error_at(*word.span(), "is reserved. Choose another name") from None
             start = (error.offset or 0) - 1
             if not 0 <= start < len(self._source.rstrip()):
                 end = len(self._text.rstrip())

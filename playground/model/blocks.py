@@ -52,9 +52,9 @@ def check_nesting(document: Document) -> Document:
             raise UserError(
                 f"A network cannot have more than {MAX_NODES:,} nodes, repeats included."
             )
-    for name, graph in graphs.items():
-        if changed := _uses_with_new_ports(document, graph):
-            document = document.with_graph(name, graph.with_layers(changed))
+    for name in innermost_first:
+        if changed := _uses_with_new_ports(document, graphs[name]):
+            document = document.with_graph(name, graphs[name].with_layers(changed))
     return document
 
 

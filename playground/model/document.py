@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from playground.data import FashionMnist, Source
 from playground.data.source import user_data_parts
-from playground.layers import Block, Input, Layer, Loss, Output, SourceLayer
+from playground.layers import Block, Input, Layer, Loss, Output
 from playground.model.optimizers import SGD, Optimizer
 from playground.model.schedules import ConstantSchedule, Schedule
 from playground.schema import Record, setting
@@ -161,7 +161,7 @@ class Graph:
         inputs = dict.fromkeys(port_name(x) for x in layers if isinstance(x, Input))
         outputs = dict.fromkeys(port_name(x) for x in layers if isinstance(x, Output))
         # While a block lacks its Input or its Output, its uses keep their wires.
-        fallback = () if any(isinstance(x, SourceLayer) for x in layers) else ("input",)
+        fallback = ("input",) if all(layer.inputs for layer in layers) else ()
         return tuple(inputs) or fallback, tuple(outputs) or ("output",)
 
     @cached_property

@@ -32,6 +32,7 @@ def set_plan(trainer: Trainer, plan: Plan) -> None:
         store.rename({before.key: after.key for before, after in moves})
         for before, after in moves:
             monitor.history.copy_series(before, after)
+        store.copy(changes.untied_parameters(old, plan))
         store.clear_optimizer_state(partial(changes.switches_optimizer, old, plan))
         trainer.rebuild()
 

@@ -168,6 +168,18 @@ class WeightStore:
         self._slots = _rename_keys(self._slots, keys)
         self._buffers = _rename_keys(self._buffers, keys)
 
+    def copy(self, sources: Mapping[str, str]) -> None:
+        """Give each key a copy of another's trained values, unless it has some of its own."""
+        trained = {key: slot for (key, _), slot in self._slots.items() if slot.is_trained}
+        buffers = {key: tensor for (key, _), tensor in self._buffers.items()}
+        for key, source in sources.items():
+            if source in trained and key not in trained:
+                slot = ParameterSlot(nn.Parameter(trained[source].parameter.detach().clone()))
+                slot.inherit(trained[source], 1)
+                self._slots[key, tuple(slot.parameter.shape)] = slot
+            if source in buffers and key not in buffers:
+                self._buffers[key, tuple(buffers[source].shape)] = buffers[source].clone()
+
     def find(self, spec: ParameterSpec) -> ParameterSlot | None:
         return self._slots.get((spec.key, spec.shape))
 

@@ -108,6 +108,7 @@ def test_reductions_broadcasting_and_other_spellings(text, expected):
         ("2 * (x + 1", "(", "never closed"),
         ("x +", "+", "not finished"),
         ("", "", "not finished"),
+        ("2 * lambda * x", "lambda", "is reserved"),
         ("x + exp", "exp", "is a function"),
         ("1 + max(x)", "max(x)", "needs 2 arguments"),
         ("torch.exp(x)", "torch.exp", "has a dot"),
