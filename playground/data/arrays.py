@@ -21,6 +21,7 @@ from playground.data.source import (
     DataDescription,
     EmbeddedSource,
     ValueScale,
+    numbered_scales,
 )
 from playground.data.split_source import (
     CLASSIFICATION,
@@ -217,10 +218,10 @@ class ArraySource(SplitSource, EmbeddedSource):
             return source
         x, y = data.x_train, data.y_train
         width = 0 if source.classes else y.shape[1]
-        names = ["y"] if width == 1 else [f"y{i + 1}" for i in range(width)]
-        targets = (ValueScale(name, *fitting.mean_and_std(y[:, i])) for i, name in enumerate(names))
+        scales = [ValueScale("", *fitting.mean_and_std(y[:, i])) for i in range(width)]
+        targets = numbered_scales(TARGET_FIELD, scales)
         return replace(
-            source, shape=x.shape[1:], features=extra_arrays.fit_scales(x), targets=tuple(targets),
+            source, shape=x.shape[1:], features=extra_arrays.fit_scales(x), targets=targets,
             span=fitting.pixel_span(x) if x.ndim == 4 else (), has_masks=y.ndim == 3,
         )  # fmt: skip
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from playground.data import cache, fitting, npz
 from playground.data.readers.fields import match_labels
-from playground.data.source import DataField, ValueScale
+from playground.data.source import DataField, ValueScale, numbered_scales
 from playground.data.split_source import format_names, standardize
 from playground.errors import UserError
 
@@ -44,8 +44,10 @@ class ExtraArray:
             raise UserError(f"The field {self.name} needs labels, or a shape and its scales.")
 
     def describe(self) -> DataField:
-        scale = self.scales[0] if len(self.shape) == 3 else ValueScale("")
-        return DataField(self.name, self.shape, self.labels, scale.mean, scale.std)
+        if len(self.shape) == 3:
+            return DataField(self.name, self.shape, (), self.scales[0].mean, self.scales[0].std)
+        scales = numbered_scales(self.name, self.scales)
+        return DataField(self.name, self.shape, self.labels, scales=scales)
 
     def to_stored_form(self, values: np.ndarray) -> np.ndarray:
         """Standardise numbers feature by feature. Images and ids stay as they are."""

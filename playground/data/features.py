@@ -1,45 +1,104 @@
-"""The names and the units of the values in a flat input."""
+"""The names and the units of a sample's values, and the way back from what a network sees."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, groupby
+
+import numpy as np
 
 from playground.data.arrays import ArraySource
 from playground.data.builtin.plane import Plane
-from playground.data.readers.fields import CATEGORY, INPUT
-from playground.data.source import Source
+from playground.data.readers.fields import CATEGORY, DATE
+from playground.data.source import INPUT_FIELD, Source
 from playground.data.tables.source import TableSource
+
+_ROUNDING = 1e-6
+"""A 0 that was standardised in float32 comes back as less than this fraction of the mean."""
+_DAYS = -719_162, 2_932_896
+"""The days from 1970 to the first and to the last date with a year of four digits."""
 
 
 @dataclass(frozen=True)
 class InputFeature:
     """One element of a flat input. The network gets (value − mean) / std."""
 
-    name: str
+    column: str
     mean: float = 0.0
     std: float = 1.0
-    is_numeric: bool = True
-    """False for the one-hot column of one level of a category."""
+    level: str | None = None
+    """The level that it stands for, if it is one of a category's one-hot values."""
+    is_date: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.column if self.is_numeric else f"{self.column}: {self.level or 'missing'}"
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.level is None
 
 
-def input_features(source: Source) -> list[InputFeature]:
-    """List the features of a flat row of numbers. Any other input has none."""
-    data = source.describe()
-    if isinstance(source, Plane):
+def input_features(source: Source, name: str = INPUT_FIELD) -> list[InputFeature]:
+    """List the features of a field that is a flat row of numbers. Any other field has none."""
+    field = source.describe().fields[name]
+    return _features(source, name) if len(field.shape) == 1 else []
+
+
+def _features(source: Source, name: str) -> list[InputFeature]:
+    """The features of a field of numbers. They repeat over the steps of a sequence, or an image."""
+    field = source.describe().fields[name]
+    if name == INPUT_FIELD and isinstance(source, Plane):
         names = ["x", "y", "x²", "y²", "x·y", "sin 2x", "sin 2y"]
         squares, sines = source.squares, source.sines
         used = True, True, squares, squares, source.product, sines, sines
         return [InputFeature(name) for name in compress(names, used)]
-    if isinstance(source, TableSource) and len(data.input_shape) == 1:
+    if name == INPUT_FIELD and isinstance(source, TableSource):
         result = []
-        for field in source.fields_with_role(INPUT):
-            if field.kind == CATEGORY:
-                names = [f"{field.name}: {level or 'missing'}" for level in field.levels]
-                result += [InputFeature(name, is_numeric=False) for name in names]
+        for x in source.inputs:
+            if x.kind == CATEGORY:
+                result += [InputFeature(x.name, level=level) for level in x.levels]
             else:
-                result.append(InputFeature(field.name, field.mean, field.std))
+                result.append(InputFeature(x.name, x.mean, x.std, is_date=x.kind == DATE))
         return result
-    if len(data.input_shape) != 1 or data.tokens:
-        return []
-    if isinstance(source, ArraySource):
-        return [InputFeature(f"input {i}", x.mean, x.std) for i, x in enumerate(source.features)]
-    return [InputFeature(f"input {i}", data.mean, data.std) for i in range(data.input_shape[0])]
+    if name == INPUT_FIELD:
+        scales = source.features if isinstance(source, ArraySource) else field.units
+        return [InputFeature(f"input {i}", x.mean, x.std) for i, x in enumerate(scales)]
+    return [InputFeature(x.name, x.mean, x.std) for x in field.units]
+
+
+def to_own_units(source: Source, name: str, prepared: np.ndarray) -> np.ndarray:
+    """Undo the scaling of a batch of one field. Ids stay as they are."""
+    if not (features := _features(source, name)):
+        return prepared
+    rows = prepared.reshape(-1, len(features))
+    values: np.ndarray = rows * [x.std for x in features] + [x.mean for x in features]
+    return values.reshape(prepared.shape)
+
+
+def to_cells(features: Sequence[InputFeature], values: np.ndarray) -> dict[str, list[str | float]]:
+    """Turn rows in their own units into the cells of a table, by column.
+
+    A category takes the level with the greatest value, or none if all are 0, as for an unseen one.
+    """
+    columns: dict[str, list[str | float]] = {}
+    for name, group in groupby(enumerate(features), lambda pair: pair[1].column):
+        indices, (feature, *others) = zip(*group, strict=True)
+        part = values[:, list(indices)]
+        if not feature.is_numeric:
+            levels = np.array([x.level for x in (feature, *others)], object)[part.argmax(1)]
+            columns[name] = np.where(part.any(1) & np.isfinite(part).all(1), levels, "").tolist()
+        elif feature.is_date:
+            columns[name] = [_format_date(days, feature.std) for days in part[:, 0].tolist()]
+        else:
+            is_zero = abs(part[:, 0]) < _ROUNDING * abs(feature.mean)
+            columns[name] = [float(f"{x:.7g}") for x in np.where(is_zero, 0, part[:, 0]).tolist()]
+    return columns
+
+
+def _format_date(days: float, std: float) -> str:
+    """Write days since 1970 as a date, with its time if the dates lie within a few days."""
+    if not _DAYS[0] <= days <= _DAYS[1]:
+        return ""
+    if std < 3:
+        return str(np.datetime64(round(days * 86_400), "s")).replace("T", " ")
+    return str(np.datetime64(round(days), "D"))

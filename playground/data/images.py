@@ -23,7 +23,14 @@ from playground.data.readers.files import (
     report_read_errors,
 )
 from playground.data.readers.image_files import FileListing, ImageReader, UnreadableImageError
-from playground.data.source import MAX_CLASSES, DataArrays, DataDescription, Source
+from playground.data.source import (
+    MAX_CLASSES,
+    DataArrays,
+    DataDescription,
+    Source,
+    pixels_setting,
+    with_pixels,
+)
 from playground.data.split_source import SplitSource, align_classes, make_dataset
 from playground.errors import UserError
 from playground.schema import setting
@@ -58,6 +65,7 @@ class ImageSource(SplitSource):
     channels: str = setting(
         "auto", "Channels", "Grey trains faster.", choices=("auto", "grey", "colour")
     )
+    pixels: str = pixels_setting()
     flip: bool = setting(False, "Random flip", "Augment by mirroring half of the images.")
     shift: int = setting(0, "Random shift", "Augment by up to this many pixels.", limits=(0, 32))
     path: str = ""
@@ -83,10 +91,11 @@ class ImageSource(SplitSource):
             raise UserError("The levels of images must be a lower and a higher number.")
 
     def describe(self) -> DataDescription:
-        return self.make_description(
+        data = self.make_description(
             self.title, self.credit or f"Images in {self.title}.", self.shape, mean=self.mean,
             std=self.std, flip=self.flip, shift=self.shift,
         )  # fmt: skip
+        return with_pixels(data, self.pixels)
 
     def identity(self) -> object:
         return replace(self, path="", stamp="", frozen=False)

@@ -59,6 +59,11 @@ def read_fields(source: Source, path: Path, names: Iterable[str]) -> dict[str, n
         return {}
     if unknown := [name for name in wanted if name not in data.fields]:
         raise UserError(f"{data.title} has no field {unknown[0]}, only {', '.join(data.fields)}.")
+    if isinstance(source.reader(), TableReader):
+        raise UserError(
+            f"This network also reads the target, {TARGET_FIELD}, but new rows give only inputs, "
+            "so it cannot predict for them."
+        )
     if path.suffix.lower() != ".npz" or path.is_dir():
         raise UserError(
             f"This network also reads {', '.join(wanted)}, which {path.name} cannot give. Use an "

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from playground.data.readers.files import Progress, ignore_progress
 from playground.data.readers.image_files import ImageReader
 from playground.data.readers.new_rows import TableReader
 from playground.data.splitting import GIVEN, Keys, keys_of_samples
-from playground.schema import Record
+from playground.schema import Record, setting
 from playground.text import format_count
 
 MAX_CLASSES, MAX_MASK_CLASSES = 10_000, 64
 INPUT_FIELD, TARGET_FIELD = "x", "y"
 """The names of the two fields that all data has."""
 SUBSETS = "train", "test", "validation"
+STANDARDISED = "standardised"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class ValueScale:
     name: str
     mean: float = 0.0
     std: float = 1.0
+
+
+def numbered_scales(name: str, scales: Sequence[ValueScale]) -> tuple[ValueScale, ...]:
+    """Name the features of a field: "age" if there is one, and otherwise "age1", "age2", …."""
+    numbered = enumerate(scales, 1)
+    return tuple(replace(x, name=f"{name}{n}" if scales[1:] else name) for n, x in numbered)
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,16 @@ class DataField:
     std: float = 1.0
     has_unit_range: bool = False
     """Whether the prepared values range from 0 to 1."""
+    scales: tuple[ValueScale, ...] = ()
+    """The scale of each feature, along the last axis, if the source stores them standardised."""
+
+    @property
+    def units(self) -> tuple[ValueScale, ...]:
+        """The name and the scale of each prepared feature. An image has one for all its pixels."""
+        if self.scales or self.labels:
+            return self.scales
+        count = 1 if len(self.shape) == 3 else self.shape[-1]
+        return numbered_scales(self.name, [ValueScale("", self.mean, self.std)] * count)
 
     @property
     def summary(self) -> str:
@@ -101,7 +118,7 @@ class DataDescription:
         """Every field by name: the input, the target, and then any others."""
         scale = self.mean, self.std, self.has_unit_range
         x = DataField(INPUT_FIELD, self.input_shape, self.tokens, *scale)
-        y = DataField(TARGET_FIELD, self.target_shape, self.classes)
+        y = DataField(TARGET_FIELD, self.target_shape, self.classes, scales=self.target_scales)
         return {each.name: each for each in (x, y, *self.extra_fields)}
 
     @property
@@ -122,6 +139,22 @@ class DataDescription:
     def prepare(self, x: np.ndarray) -> np.ndarray:
         """Prepare stored inputs for the network."""
         return self.fields[INPUT_FIELD].prepare(x)
+
+
+def pixels_setting() -> Any:
+    return setting(
+        STANDARDISED,
+        "Pixels",
+        "Scale pixels to mean 0 and standard deviation 1, or to the range 0 to 1.",
+        choices=(STANDARDISED, "0 to 1"),
+    )
+
+
+def with_pixels(data: DataDescription, pixels: str) -> DataDescription:
+    """Apply a `pixels_setting` to the description of standardised images that are bytes."""
+    return (
+        data if pixels == STANDARDISED else replace(data, mean=0.0, std=255.0, has_unit_range=True)
+    )
 
 
 def _empty_array() -> np.ndarray:

@@ -94,7 +94,7 @@ class Loss(Layer, abstract=True):
             alternative = " or values from 0 to 1" if len(self.target_types) > 1 else ""
             mse = cast(type[Loss], CATALOGUE["MSELoss"])
             is_image = bool(alternative) and self.reconstructs and len(target.shape) == 3
-            advice = ", or for built-in images, set Pixels in the Data panel" if is_image else ""
+            advice = ", or set Pixels in the Data panel, if it has that" if is_image else ""
             raise ShapeError(
                 f"needs class labels{alternative}, but {target.origin} has numbers. "
                 f"Use MSELoss{advice}.",

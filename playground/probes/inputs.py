@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 
 from playground.data import Plane
-from playground.data.features import InputFeature, input_features
+from playground.data.features import InputFeature, input_features, to_cells, to_own_units
 from playground.data.source import INPUT_FIELD, DataField
 from playground.model.planning.plan import Plan
 from playground.training import prediction
@@ -59,10 +59,12 @@ def preview_inputs(trainer: Trainer, x: np.ndarray, name: str = INPUT_FIELD) -> 
         return [InputPreview(image) for image in _to_pixels(trainer, x, field)]
     if x.ndim == 3:
         return [InputPreview(sequence=s[:: ceil(len(s) / _MAX_SIZE), :_MAX_SIZE]) for s in x]
-    columns = features(trainer.plan)
-    if name != INPUT_FIELD:
-        columns = [InputFeature(f"{name}[{i}]", field.mean, field.std) for i in range(x[0].size)]
-    return [_preview_row(columns, row.reshape(-1)) for row in x]
+    source = trainer.plan.document.data
+    columns = input_features(source, name)
+    names = list(dict.fromkeys(feature.column for feature in columns))[: _MAX_LISTED_FEATURES + 1]
+    listed = [feature for feature in columns if feature.column in names]
+    rows = zip(*to_cells(listed, to_own_units(source, name, x)).values(), strict=True)
+    return [_preview_row(dict(zip(names, row, strict=True))) for row in rows]
 
 
 def mask_preview(mask: np.ndarray) -> np.ndarray:
@@ -78,13 +80,10 @@ def _preview_tokens(vocabulary: tuple[str, ...], ids: np.ndarray) -> InputPrevie
     return InputPreview(text=separator.join(tokens), tokens=tokens)
 
 
-def _preview_row(columns: list[InputFeature], row: np.ndarray) -> InputPreview:
+def _preview_row(cells: dict[str, str | float]) -> InputPreview:
     words = [
-        f"{feature.name} {value * feature.std + feature.mean:.4g}"
-        if feature.is_numeric
-        else feature.name
-        for feature, value in zip(columns, row.tolist(), strict=False)
-        if feature.is_numeric or value > 0.5
+        f"{name}: {cell or 'missing'}" if isinstance(cell, str) else f"{name} {cell:.4g}"
+        for name, cell in cells.items()
     ]
     shown = [*words[:_MAX_LISTED_FEATURES], "…"] if len(words) > _MAX_LISTED_FEATURES else words
     return InputPreview(text=", ".join(shown))

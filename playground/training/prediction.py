@@ -1,7 +1,8 @@
 """Predicting new samples, with the data's own class names and units."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -71,8 +72,12 @@ def unscale_outputs(plan: Plan, output: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _output_scales(plan: Plan, output: np.ndarray) -> Sequence[ValueScale]:
-    numbers = range(1, output[0].size + 1)
-    return _head(plan).scales or [ValueScale(f"output {number}") for number in numbers]
+    """A scale for each value of one sample."""
+    scales, size = _head(plan).scales, output[0].size
+    if len(scales) == size:
+        return scales
+    repeated = islice(cycle(scales or [ValueScale("")]), size)
+    return [replace(x, name=f"output {number}") for number, x in enumerate(repeated, 1)]
 
 
 def output_columns(plan: Plan, x: np.ndarray, output: np.ndarray) -> dict[str, list[Any]]:

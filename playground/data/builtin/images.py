@@ -15,6 +15,8 @@ from playground.data.source import (
     DataDescription,
     DataField,
     Source,
+    pixels_setting,
+    with_pixels,
 )
 from playground.schema import setting
 
@@ -37,17 +39,10 @@ class _BundledImages(Source):
     description: ClassVar[DataDescription]
     """The description of the data set with standardised pixels."""
 
-    pixels: str = setting(
-        "standardised",
-        "Pixels",
-        "Scale pixels to mean 0 and standard deviation 1, or to the range 0 to 1.",
-        choices=("standardised", "0 to 1"),
-    )
+    pixels: str = pixels_setting()
 
     def describe(self) -> DataDescription:
-        if self.pixels == "standardised":
-            return self.description
-        return replace(self.description, mean=0.0, std=255.0, has_unit_range=True)
+        return with_pixels(self.description, self.pixels)
 
     def load(self) -> DataArrays:
         with (_FOLDER / f"{self.kind}.npz").open("rb") as file, np.load(file) as stored:

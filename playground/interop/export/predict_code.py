@@ -18,7 +18,7 @@ SampleReader = TableReader | ImageReader
 def sample_reader(plan: Plan) -> SampleReader | None:
     """The reader of new samples for a script's `--predict`, or None if it cannot predict."""
     source, program, head = plan.document.data, plan.require_program(), plan.head
-    if head is None or not (head.scales or (head.classes and not head.target.shape)):
+    if head is None or head.target.shape != (() if head.classes else (len(head.scales),)):
         return None
     if program.heads[1:] or head.graph.fields != (INPUT_FIELD,) or head.graph.is_random:
         return None

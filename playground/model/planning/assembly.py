@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from playground import layers as L
 from playground.data import DataDescription
-from playground.data.source import INPUT_FIELD, TARGET_FIELD, ValueScale
-from playground.layers.fixes import InsertLayers, change_setting
+from playground.data.source import INPUT_FIELD, TARGET_FIELD
+from playground.layers.fixes import InsertLayers, RemoveProducer, change_setting
 from playground.layers.generative import DENOISING, DIRECT
 from playground.model import objectives
 from playground.model.document import Document, NodePath, Objective
@@ -94,10 +94,7 @@ def _heads(
         if not isinstance(target, str):
             continue
         field = data.fields[target]
-        scales = data.target_scales if target == TARGET_FIELD else ()
-        if target not in (INPUT_FIELD, TARGET_FIELD) and not field.labels and len(field.shape) == 1:
-            numbers = range(1, field.shape[0] + 1) if field.shape[0] > 1 else [""]
-            scales = tuple(ValueScale(f"{target}{n}", field.mean, field.std) for n in numbers)
+        scales = field.scales if target in (INPUT_FIELD, TARGET_FIELD) else field.units
         head = Head(loss, network.part([output]), target, field.labels, scales)
         if not head.decodes:
             yield head
@@ -137,8 +134,22 @@ def _find_leak(head: Head) -> Problem | None:
     return None
 
 
-def _scores_logits(node: PlannedNode, value: tuple[int, int]) -> bool:
-    return type(node.layer) is L.BCEWithLogitsLoss and node.wired[0] == value
+def _check_scale(node: PlannedNode, nodes: Mapping[int, PlannedNode]) -> None:
+    """Raise `ShapeError` unless a Generate node has a Sigmoid just where a loss includes one."""
+    sample, last = node.wired[0], nodes[node.wired[0][0]]
+    losses = [each for each in nodes.values() if isinstance(each.layer, L.Loss)]
+    for loss in losses:
+        if type(loss.layer) is L.BCEWithLogitsLoss and loss.wired[0] == sample:
+            message = f"gets logits, since {loss.node.name} has its own Sigmoid. Insert Sigmoid."
+            raise L.ShapeError(message, InsertLayers((L.Sigmoid(),)))
+    if isinstance(last.layer, L.Sigmoid) and all(sample not in loss.wired for loss in losses):
+        for loss in losses:
+            criterion = criterion_of(loss)
+            takes_values = not isinstance(criterion, L.BCEWithLogitsLoss)
+            is_compared = loss.wired[0] == last.wired[0] and criterion.predicts_target(*loss.inputs)
+            if takes_values and is_compared:
+                message = f"gets the Sigmoid of the values that {loss.node.name} fits."
+                raise L.ShapeError(f"{message} Remove {last.node.name}.", RemoveProducer())
 
 
 def plan_sampler(
@@ -151,9 +162,7 @@ def plan_sampler(
     if x.shape != data.input_shape or data.tokens or x.vocab_size:
         wanted = f"{L.format_shape(data.input_shape)} numbers, as in {data.title},"
         raise L.ShapeError(f"needs {wanted} but gets {x}.")
-    if scorer := next((each for each in nodes.values() if _scores_logits(each, sample)), None):
-        message = f"gets logits, since {scorer.node.name} has its own Sigmoid. Insert Sigmoid."
-        raise L.ShapeError(message, InsertLayers((L.Sigmoid(),)))
+    _check_scale(node, nodes)
     whole = known.part([sample])
     diffusion = next((each for each in whole.nodes if isinstance(each.layer, L.AddNoise)), None)
     if layer.sampler == DENOISING and (latent or diffusion is None):
@@ -173,5 +182,7 @@ def plan_sampler(
         fix = change_setting(layer, "sampler", DENOISING)
         raise L.ShapeError(f"follows {diffusion.node.name}, and so should denoise.", fix)
     if INPUT_FIELD in graph.fields:
-        raise L.ShapeError("depends on the data, so it makes nothing new. Wire its latent port.")
+        block = next((x.node.name for x in graph.nodes if x.bodies and x.outputs[1:]), None)
+        advice = f"Wire its latent port{f', or ungroup {block}' if block else ''}."
+        raise L.ShapeError(f"depends on the data, so it makes nothing new. {advice}")
     return replace(sampler, graph=graph)

@@ -62,7 +62,7 @@ class Head:
     field: str
     classes: tuple[str, ...]
     scales: tuple[ValueScale, ...]
-    """The name and the units of each value, if the field has them."""
+    """The name and the units of each feature along the last axis, if the field has them."""
 
     @property
     def criterion(self) -> Loss:

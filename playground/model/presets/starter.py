@@ -98,7 +98,9 @@ def _chain(layers: Sequence[L.Layer]) -> Graph:
 def adapt_to_data(document: Document) -> tuple[Document, list[str]] | None:
     """Repair a network until it can train. Returns it with the repairs' labels, or else None."""
     graphs = (document.graph, *document.blocks.values())
-    reads_tokens = any(node.layer.takes_ids for graph in graphs for node in graph.nodes)
+    reads_tokens = any(
+        isinstance(node.layer, L.Embedding) for graph in graphs for node in graph.nodes
+    )
     if reads_tokens and not document.data.describe().tokens and not make_plan(document).program:
         return None  # Repairs could make it run on numbers, but as a network that nobody meant.
     if not document.trained_fields <= document.data.describe().fields.keys():
@@ -107,8 +109,10 @@ def adapt_to_data(document: Document) -> tuple[Document, list[str]] | None:
     for _ in range(_MAX_REPAIRS):
         plan = make_plan(document)
         # A warning counts too if it is on the loss: MSELoss can train on classes, but should not.
-        losses = [loss.path for loss in plan.program.losses] if plan.program else []
-        problems = [p for p in plan.problems if p.blocking or p.path in losses]
+        ends = [loss.path for loss in plan.program.losses] if plan.program else []
+        if labels:  # Another loss may change what a Generate node needs.
+            ends += [x.path for x in plan.nodes.values() if isinstance(x.layer, L.Generate)]
+        problems = [p for p in plan.problems if p.blocking or p.path in ends]
         repair = next((p.repair for p in problems if p.repair), None)
         if repair is None:
             if plan.program is None:

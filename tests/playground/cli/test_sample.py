@@ -11,9 +11,14 @@ from PIL import Image
 
 from playground import layers as L
 from playground.cli import main
-from playground.data import DigitPairs, Penguins
-from playground.project import save_project
+from playground.data import DigitPairs
+from playground.data.new_samples import parse_inputs
+from playground.data.opening import OpenDataRequest, open_data
+from playground.model.presets.starter import adapt_to_data
+from playground.probes.inputs import preview_input
+from playground.project import examples, save_project
 from playground.training.replay.log import SavedRun
+from playground.training.trainer import Trainer
 from tests.playground.general_cases import GRAPHS, document
 
 
@@ -66,21 +71,106 @@ def test_points_are_the_same_in_a_table_and_are_drawn_over_the_data(run):
     assert len(Image.open("new.png").getcolors()) == 3
 
 
-def test_a_tables_samples_have_its_names_and_units(run):
-    data = Penguins().fit()
-    (width,) = data.describe().input_shape
-    zero = document(
-        data,
-        w=L.Parameter(str(width), init="zeros"),
-        loss=L.MSELoss("input"),
-        out=(L.Generate(), "w"),
-    )
-    save_project(Path("mean.playground"), SavedRun(zero))
+def save_constant(data, **nodes):
+    """Save a generator that always gives 0, which is the data's mean, unless `nodes` differ."""
+    shape = L.format_shape(data.describe().input_shape)
+    nodes = {"w": L.Parameter(shape, init="zeros")} | nodes
+    made = document(data, **nodes, loss=L.MSELoss("input"), out=(L.Generate(), list(nodes)[-1]))
+    save_project(Path("mean.playground"), SavedRun(made))
+    return made
+
+
+def opened(path, **choices):
+    return open_data(OpenDataRequest(Path(path), **choices)).source.fit()
+
+
+@pytest.fixture
+def table():
+    days = (np.datetime64("2020-01-01") + np.random.default_rng(0).permutation(200)).astype(str)
+    rows = [f"{'ab'[i % 2]},{1000.5 + i},{day},{i % 7},{500 + 2 * i}" for i, day in enumerate(days)]
+    Path("rows.csv").write_text("\n".join(["kind,mass,day,legs,price", *rows]))
+    return opened("rows.csv", targets=("price",))
+
+
+def test_a_tables_samples_are_rows_of_that_table(table, run):
+    save_constant(table, one=L.Constant(1e-3), sum=(L.Formula("a + b"), "w", "one"))
     run("sample mean.playground -n 1 -o new.csv")
     row = dict(zip(*read_csv("new.csv"), strict=True))
-    assert float(next(x for name, x in row.items() if "mass" in name)) == pytest.approx(
-        4200, abs=80
-    )
+    assert list(row) == ["kind", "mass", "day", "legs"] and row["kind"] == "a"
+    assert float(row["mass"]) == pytest.approx(1100, abs=15)
+    assert "2020-03-25" < row["day"] < "2020-04-25"
+
+
+def test_a_tables_picture_is_of_numbers_and_not_of_a_category(table, run):
+    save_constant(table)
+    run("sample mean.playground -o new.png")
+    columns = (np.array(Image.open("new.png").convert("L")) < 255).any(0)
+    assert columns.sum() > 300
+
+
+def test_a_given_target_is_in_its_own_units(table, run, refusal):
+    save_constant(table, y=L.Input("y"), sum=(L.Formula("a + b"), "w", "y"))
+    given = samples(run, "mean.playground", 20)["given_y"]
+    assert set(given.round(2).ravel()) <= set(range(500, 900, 2))
+    run("sample mean.playground -n 20 -o new.csv")
+    header, *rows = read_csv("new.csv")
+    assert header[-1] == "given_price"
+    np.testing.assert_allclose([float(row[-1]) for row in rows], given[:, 0], atol=1e-3)
+    assert "also reads the target" in refusal("predict mean.playground rows.csv -o out.csv")
+
+
+@pytest.fixture
+def arrays():
+    rng, number = np.random.default_rng(0), np.arange(100)
+    np.savez(
+        "own.npz", x=rng.normal(size=(100, 2)), y=number % 2, age=1000.5 + number,
+        site=10 + 7 * (number % 3), track=rng.normal([5, -300], [1, 10], (100, 4, 2)),
+    )  # fmt: skip
+    return opened("own.npz")
+
+
+def test_given_fields_are_as_the_file_had_them(arrays, run):
+    save_constant(
+        arrays, age=L.Input("age"), site=L.Input("site"),
+        sum=(L.Formula("a + b + c"), "w", "age", "site"),
+    )  # fmt: skip
+    written = samples(run, "mean.playground", 20)
+    number = (written["given_age"][:, 0] - 1000.5).round(3)
+    np.testing.assert_array_equal(written["given_site"], 10 + 7 * (number % 3))
+
+
+@pytest.mark.parametrize(
+    ("field", "shape", "mean"), [("age", "1", [1050]), ("track", "4×2", [5, -300] * 4)]
+)
+def test_a_further_field_is_predicted_in_its_own_units(field, shape, mean, arrays, run):
+    made = document(
+        arrays, w=L.Parameter(shape, init="zeros"), target=L.Input(field),
+        loss=(L.MSELoss(), "w", "target"),
+    )  # fmt: skip
+    save_project(Path("mean.playground"), SavedRun(made))
+    run("predict mean.playground own.npz -o new.csv")
+    np.testing.assert_allclose(np.array(read_csv("new.csv")[1][1:], float), mean, 0.03)
+
+
+def test_a_preview_names_a_category_and_shows_zero_as_zero(table):
+    trainer = Trainer(save_constant(table))
+    x = parse_inputs(table, {"kind": "b", "mass": "1010", "day": "2020-02-03", "legs": "0"}).x[0]
+    assert preview_input(trainer, x).text == "kind: b, mass 1010, day: 2020-02-03, legs 0"
+    x[:2] = 0.3, 0.2
+    assert preview_input(trainer, x).text.startswith("kind: a, ")
+
+
+def test_the_vae_takes_a_folder_of_images_either_way(run):
+    for number in range(20):
+        Path(f"own/{number % 2}").mkdir(parents=True, exist_ok=True)
+        Image.new("L", (28, 28), 200 + number).save(f"own/{number % 2}/{number}.png")
+    vae, images = examples.load("vae"), opened("own")
+    repaired, labels = adapt_to_data(replace(vae, data=images))
+    assert labels == ["Use MSELoss", "Remove pixels"]
+    for made in (repaired, replace(vae, data=replace(images, pixels="0 to 1"))):
+        save_project(Path("own.playground"), SavedRun(made))
+        run("train own.playground --steps 60 --save trained.playground --force")
+        assert 185 < samples(run, "trained.playground", 4)["x"].mean() < 225
 
 
 def test_what_samples_were_conditioned_on_is_written_beside_them(run):

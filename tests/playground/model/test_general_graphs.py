@@ -192,6 +192,19 @@ def test_adding_an_objective_gives_it_the_last_loss_and_removing_it_undoes_that(
             False,
         ),
         (
+            document(
+                Mnist(),
+                x=L.Input(),
+                z=L.Conv2d(1, 1),
+                values=L.Conv2d(1, 1),
+                loss=L.MSELoss("input"),
+                squash=(L.Sigmoid(), "values"),
+                samples=(L.Generate(), "squash", "z"),
+            ),
+            "gets the Sigmoid of the values that loss fits. Remove squash.",
+            False,
+        ),
+        (
             document(Mnist(), x=L.Input(), conv=L.Conv2d(1, 1), loss=L.BCEWithLogitsLoss("input")),
             "set Pixels in the Data panel",
             True,
