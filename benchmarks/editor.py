@@ -1,6 +1,7 @@
 """Time edits and dragging in the real window. Exits with status 1 if a target is missed."""
 
 import argparse
+import gc
 import sys
 import time
 from collections.abc import Callable
@@ -152,6 +153,7 @@ def main() -> int:
     window = MainWindow(Theme())
     window.resize(1600, 1000)
     window.show()
+    gc.freeze()  # As the app does once its window is open.
     print(f"Medians in a 1600×1000 window on Qt's {application.platformName()} platform\n")
     bench, passed = EditorBenchmark(window, clock), True
     try:

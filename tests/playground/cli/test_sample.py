@@ -169,8 +169,8 @@ def test_the_vae_takes_a_folder_of_images_either_way(run):
     assert labels == ["Use MSELoss", "Remove pixels"]
     for made in (repaired, replace(vae, data=replace(images, pixels="0 to 1"))):
         save_project(Path("own.playground"), SavedRun(made))
-        run("train own.playground --steps 60 --save trained.playground --force")
-        assert 185 < samples(run, "trained.playground", 4)["x"].mean() < 225
+        run("train own.playground --steps 200 --save trained.playground --force")
+        assert 190 < samples(run, "trained.playground", 64)["x"].mean() < 225
 
 
 def test_what_samples_were_conditioned_on_is_written_beside_them(run):
