@@ -9,7 +9,7 @@ import numpy as np
 from playground.data.arrays import ArraySource
 from playground.data.builtin.plane import Plane
 from playground.data.readers.fields import CATEGORY, DATE
-from playground.data.source import INPUT_FIELD, Source
+from playground.data.source import INPUT_FIELD, DataField, Source
 from playground.data.tables.source import TableSource
 
 _ROUNDING = 1e-6
@@ -41,18 +41,19 @@ class InputFeature:
 def input_features(source: Source, name: str = INPUT_FIELD) -> list[InputFeature]:
     """List the features of a field that is a flat row of numbers. Any other field has none."""
     field = source.describe().fields[name]
-    return _features(source, name) if len(field.shape) == 1 else []
+    return field_features(source, field) if len(field.shape) == 1 else []
 
 
-def _features(source: Source, name: str) -> list[InputFeature]:
-    """The features of a field of numbers. They repeat over the steps of a sequence, or an image."""
-    field = source.describe().fields[name]
-    if name == INPUT_FIELD and isinstance(source, Plane):
+def field_features(source: Source, field: DataField) -> list[InputFeature]:
+    """List a field's features, which repeat over a sequence or an image. Ids have none."""
+    if field.name != INPUT_FIELD:
+        return [InputFeature(x.name, x.mean, x.std) for x in field.units]
+    if isinstance(source, Plane):
         names = ["x", "y", "x²", "y²", "x·y", "sin 2x", "sin 2y"]
         squares, sines = source.squares, source.sines
         used = True, True, squares, squares, source.product, sines, sines
         return [InputFeature(name) for name in compress(names, used)]
-    if name == INPUT_FIELD and isinstance(source, TableSource):
+    if isinstance(source, TableSource):
         result = []
         for x in source.inputs:
             if x.kind == CATEGORY:
@@ -60,15 +61,13 @@ def _features(source: Source, name: str) -> list[InputFeature]:
             else:
                 result.append(InputFeature(x.name, x.mean, x.std, is_date=x.kind == DATE))
         return result
-    if name == INPUT_FIELD:
-        scales = source.features if isinstance(source, ArraySource) else field.units
-        return [InputFeature(f"input {i}", x.mean, x.std) for i, x in enumerate(scales)]
-    return [InputFeature(x.name, x.mean, x.std) for x in field.units]
+    scales = source.features if isinstance(source, ArraySource) else field.units
+    return [InputFeature(f"input {i}", x.mean, x.std) for i, x in enumerate(scales)]
 
 
-def to_own_units(source: Source, name: str, prepared: np.ndarray) -> np.ndarray:
-    """Undo the scaling of a batch of one field. Ids stay as they are."""
-    if not (features := _features(source, name)):
+def to_own_units(features: Sequence[InputFeature], prepared: np.ndarray) -> np.ndarray:
+    """Undo the scaling of values that have these features. With none, they stay as they are."""
+    if not features:
         return prepared
     rows = prepared.reshape(-1, len(features))
     values: np.ndarray = rows * [x.std for x in features] + [x.mean for x in features]

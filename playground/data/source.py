@@ -34,8 +34,9 @@ class ValueScale:
 
 def numbered_scales(name: str, scales: Sequence[ValueScale]) -> tuple[ValueScale, ...]:
     """Name the features of a field: "age" if there is one, and otherwise "age1", "age2", …."""
-    numbered = enumerate(scales, 1)
-    return tuple(replace(x, name=f"{name}{n}" if scales[1:] else name) for n, x in numbered)
+    if len(scales) == 1:
+        return (replace(scales[0], name=name),)
+    return tuple(replace(x, name=f"{name}{number}") for number, x in enumerate(scales, 1))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from engine.utils import files
-from playground.data.features import input_features, to_cells, to_own_units
+from playground.data.features import field_features, input_features, to_cells, to_own_units
 from playground.data.readers.predictions import write_table
 from playground.data.source import DataField
 from playground.errors import UserError
@@ -59,13 +59,10 @@ def _in_own_units(
     given = [(f"given_{name}", name, values) for name, values in samples.given.items()]
     for key, name, values in [("x", samples.name, samples.values), *given]:
         field = trainer.plan.data.fields[name]
-        # A field that is scaled only as it is prepared is stored in its own units.
-        is_own = (field.mean, field.std) != (0, 1)
-        yield (
-            key,
-            field,
-            values if is_own else to_own_units(trainer.plan.document.data, name, values),
-        )
+        # A field with a mean and std is scaled as it is prepared, and stored in its own units.
+        if (field.mean, field.std) == (0, 1):
+            values = to_own_units(field_features(trainer.plan.document.data, field), values)
+        yield key, field, values
 
 
 def _encode_arrays(trainer: Trainer, samples: GeneratedSamples) -> bytes:

@@ -59,11 +59,10 @@ def preview_inputs(trainer: Trainer, x: np.ndarray, name: str = INPUT_FIELD) -> 
         return [InputPreview(image) for image in _to_pixels(trainer, x, field)]
     if x.ndim == 3:
         return [InputPreview(sequence=s[:: ceil(len(s) / _MAX_SIZE), :_MAX_SIZE]) for s in x]
-    source = trainer.plan.document.data
-    columns = input_features(source, name)
+    columns = input_features(trainer.plan.document.data, name)
     names = list(dict.fromkeys(feature.column for feature in columns))[: _MAX_LISTED_FEATURES + 1]
     listed = [feature for feature in columns if feature.column in names]
-    rows = zip(*to_cells(listed, to_own_units(source, name, x)).values(), strict=True)
+    rows = zip(*to_cells(listed, to_own_units(columns, x)).values(), strict=True)
     return [_preview_row(dict(zip(names, row, strict=True))) for row in rows]
 
 

@@ -9,6 +9,7 @@ from math import ceil, prod
 import numpy as np
 
 import engine
+from playground.data.features import to_own_units
 from playground.data.source import TARGET_FIELD
 from playground.model.planning.plan import Plan
 from playground.probes import inputs
@@ -112,7 +113,7 @@ class DecodedSampleProbe(Probe[DecodedSample]):
             return None
         (sample,), values = _decode(context, self.axes, np.array([self.point]), self.sample), None
         if features := inputs.features(context.plan):
-            values = sample * [x.std for x in features] + [x.mean for x in features]
+            values = to_own_units(features, sample)
         return DecodedSample(self.point, inputs.preview_input(context.trainer, sample), values)
 
 

@@ -64,6 +64,8 @@ def _only_in(plan: Plan, other: Plan) -> tuple[list[ParameterSpec], list[Paramet
     """
     keys = {spec.key for spec in (*other.parameters, *other.buffers)}
     specs = [spec for spec in (*plan.parameters, *plan.buffers) if spec.key not in keys]
+    if not specs:
+        return [], []
     last_first = sorted(_running_nodes(plan), key=lambda node: node.path, reverse=True)
     first_use = {node.weights_path: node.path for node in last_first}
     specs.sort(key=lambda spec: first_use[spec.weights_path])
