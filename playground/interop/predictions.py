@@ -25,7 +25,7 @@ from playground.training.work import Work
 
 _PREDICTION_COLUMNS = re.compile(
     r"\n(prediction(\nprobability|(?P<classes>\nprobability .*){2,})?|reconstruction error"
-    r"|prediction .+(\nprediction .+)+)\Z"
+    r"|prediction .+(\nprediction .+)+|fraction of .+(\nfraction of .+)+)\Z"
 )
 """Matches the end of a predictions file's header, given with one column name on each line."""
 _MAX_HEADER_BYTES = 2**22

@@ -23,6 +23,7 @@ from playground.training.runtime import Runtime
 from playground.training.trainer import Trainer
 from tests.playground import documents
 from tests.playground.data.test_images import make_folder
+from tests.playground.data.test_masks import write_pairs
 from tests.playground.pytorch_reference import trained
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, SIGHUP or a terminal")
@@ -137,6 +138,7 @@ def test_a_project_is_continued_under_any_of_its_names():
         b"x,prediction,checked\r\n1,a,yes\r\n",
         b"match,home,prediction\r\n1,Rome,win\r\n",
         b"match,prediction,probability\r\n1,win,0.6\r\n",
+        b"soil,fraction of sand,fraction of clay\r\nloam,0.4,0.2\r\n",
         b"",
     ],
 )
@@ -151,6 +153,14 @@ def test_predicting_over_any_other_file_needs_force(refused, theirs):
 def test_earlier_predictions_are_replaced(targets):
     run(f"train --data a.csv {targets} --steps 1 --save q.playground")
     run("predict q.playground new.csv -o out.csv")
+    run("predict p.playground new.csv -o out.csv")
+    assert "probability b" in Path("out.csv").read_text()
+
+
+def test_earlier_predictions_of_masks_are_replaced():
+    write_pairs()
+    run("train --data a --steps 1 --save q.playground")
+    run("predict q.playground a/images -o out.csv")
     run("predict p.playground new.csv -o out.csv")
     assert "probability b" in Path("out.csv").read_text()
 
