@@ -5,8 +5,9 @@ other module is private.
 """
 
 from math import e, inf, nan, pi
+from typing import TYPE_CHECKING
 
-from engine import accelerator, autograd, backends, cuda, nn, optim, utils, vision
+from engine import accelerator, autograd, backends, cuda, lazy, nn, optim, utils
 from engine._tensor import Tensor
 from engine.autograd.anomaly import is_anomaly_enabled
 from engine.autograd.mode import (
@@ -165,6 +166,11 @@ from engine.serialization import load, save
 from engine.shapes import Size
 from engine.threads import get_num_threads, set_num_threads
 from engine.utils.dlpack import from_dlpack
+
+if TYPE_CHECKING:
+    from engine import vision
+else:
+    __getattr__ = lazy.submodules(__name__, "vision")
 
 float, double, int, long = float32, float64, int32, int64
 contiguous_format, preserve_format = memory_format.contiguous_format, memory_format.preserve_format

@@ -37,11 +37,13 @@ def _on_the_gpu(member):
 
 # The engine, as if every expression in the table said `device="cuda"` wherever it could.
 ON_THE_GPU = SimpleNamespace(
-    **vars(engine)
+    **{name: getattr(engine, name) for name in engine.__all__}
     | {name: partial(getattr(engine, name), device="cuda") for name in _CONSTRUCTORS.split()}
     | {
         "from_numpy": lambda array: engine.from_numpy(array).cuda(),
-        "nn": SimpleNamespace(**{name: _on_the_gpu(x) for name, x in vars(engine.nn).items()}),
+        "nn": SimpleNamespace(
+            **{name: _on_the_gpu(getattr(engine.nn, name)) for name in engine.nn.__all__}
+        ),
     }
 )
 
