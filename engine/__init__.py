@@ -7,7 +7,7 @@ other module is private.
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from engine import accelerator, autograd, backends, cuda, lazy, nn, optim, utils
+from engine import accelerator, autograd, backends, cuda, lazy, nn, optim, random, utils
 from engine._tensor import Tensor
 from engine.autograd.anomaly import is_anomaly_enabled
 from engine.autograd.mode import (
@@ -112,12 +112,7 @@ from engine.ops.gather import (
 )
 from engine.ops.products import addmm, bmm, dot, matmul, mm, mv, outer
 from engine.ops.random import (
-    Generator,
     bernoulli,
-    default_generator,
-    get_rng_state,
-    initial_seed,
-    manual_seed,
     multinomial,
     normal,
     rand,
@@ -127,8 +122,6 @@ from engine.ops.random import (
     randn,
     randn_like,
     randperm,
-    seed,
-    set_rng_state,
 )
 from engine.ops.reduction import all, any, count_nonzero, cumsum, logsumexp, mean, prod, sum
 from engine.ops.rounding import ceil, floor, floor_divide, remainder, round, trunc
@@ -162,6 +155,15 @@ from engine.ops.views import (
     unsqueeze,
 )
 from engine.printing import set_printoptions
+from engine.random import (
+    Generator,
+    default_generator,
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    seed,
+    set_rng_state,
+)
 from engine.serialization import load, save
 from engine.shapes import Size
 from engine.threads import get_num_threads, set_num_threads
@@ -198,8 +200,8 @@ __all__ = [
     "nan", "nan_to_num", "narrow", "ne", "neg", "nn", "no_grad", "nonzero", "norm", "normal",
     "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow", "preserve_format",
     "prod", "promote_types", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
-    "randperm", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "result_type",
-    "roll", "round", "rsqrt", "save", "scatter", "scatter_add", "seed", "select",
+    "random", "randperm", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape",
+    "result_type", "roll", "round", "rsqrt", "save", "scatter", "scatter_add", "seed", "select",
     "set_default_dtype", "set_grad_enabled", "set_num_threads", "set_printoptions", "set_rng_state",
     "sigmoid", "sign", "sin", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze",
     "stack", "std", "sub", "subtract", "sum", "t", "take", "tan", "tanh", "tensor", "topk",

@@ -1,8 +1,7 @@
 """The GPU: its availability, its name and its memory. The engine works on one GPU."""
 
-from engine import backend
+from engine import backend, random
 from engine.backend import ArrayModule, DeviceLike
-from engine.ops.random import manual_seed
 
 __all__ = [
     "OutOfMemoryError", "current_device", "device_count", "empty_cache", "get_device_name",
@@ -12,12 +11,19 @@ __all__ = [
 OutOfMemoryError = MemoryError
 """Raised when the GPU's memory is full. CuPy's own error is a subclass of `MemoryError`."""
 
-manual_seed_all = manual_seed  # Random numbers are drawn on the host, for either device.
-
 
 def is_available() -> bool:
     """Return whether CuPy is installed and can compute on a GPU."""
     return backend.gpu_problem() is None
+
+
+def manual_seed(seed: int) -> None:
+    """Seed the one generator that serves both devices. Without a GPU, do nothing, as PyTorch."""
+    if is_available():
+        random.manual_seed(seed)
+
+
+manual_seed_all = manual_seed
 
 
 def device_count() -> int:

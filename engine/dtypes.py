@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from engine import naming
+
 Number: TypeAlias = builtins.bool | int | float
 
 
@@ -22,7 +24,7 @@ class dtype:
         self.itemsize = self._numpy.itemsize
 
     def __repr__(self) -> str:
-        return f"engine.{self._name}"
+        return f"{naming.library}.{self._name}"
 
     def __reduce__(self) -> str:
         return self._name

@@ -68,6 +68,11 @@ def broadcast_strides(tensor: Tensor, ndim: int) -> list[int]:
     return [0] * (ndim - tensor.ndim) + [stride if size > 1 else 0 for stride, size in pairs]
 
 
+def memory_order(tensor: Tensor) -> list[int]:
+    """The tensor's dimensions, from the outermost in memory to the innermost."""
+    return _dimension_order(tensor.ndim, [broadcast_strides(tensor, tensor.ndim)])
+
+
 def match_strides(result: Tensor, operand_strides: Sequence[Sequence[int]]) -> Tensor:
     """Order a new result's dimensions in memory as its operands' strides order theirs."""
     order = _dimension_order(result.ndim, operand_strides)

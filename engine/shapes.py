@@ -10,6 +10,8 @@ from typing import Any, SupportsIndex, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 
+from engine import naming
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 Shape: TypeAlias = tuple[int, ...]
@@ -37,7 +39,7 @@ class Size(tuple[int, ...]):
         return Size(tuple.__add__(self, other))
 
     def __repr__(self) -> str:
-        return f"engine.Size({list(self)})"
+        return f"{naming.library}.Size({list(self)})"
 
 
 def as_ints(op: str, values: Sequence[Any]) -> Shape:

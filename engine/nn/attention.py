@@ -1,6 +1,6 @@
 """Attention with several heads."""
 
-from engine import dtypes
+from engine import dtypes, layout
 from engine._tensor import Tensor
 from engine.backend import DeviceLike
 from engine.nn import functional as F
@@ -12,6 +12,7 @@ from engine.ops.assembly import cat
 from engine.ops.attention import SelfAttention, additive_mask, attend, causal_mask
 from engine.ops.creation import empty
 from engine.ops.dropout import check_probability
+from engine.random import stream_of
 from engine.shapes import Shape
 
 _NAME = "MultiheadAttention"
@@ -132,7 +133,8 @@ class MultiheadAttention(Module):
         is_causal = is_causal and key_padding_mask is None and not need_weights
         p = self.dropout if self.training else 0.0
         if query is key is value and not (need_weights or p) and self._can_use_fast_path(query):
-            return self._fast_self_attention(query, attn_mask, key_padding_mask, is_causal), None
+            output = self._fast_self_attention(query, attn_mask, key_padding_mask, is_causal)
+            return self._laid_out(output), None
         q, k, v = map(self._split_heads, self._project(query, key, value))
         scores_shape = (*q.shape[:-1], k.shape[-2])
         mask = _merge_masks(
@@ -147,7 +149,14 @@ class MultiheadAttention(Module):
                 F.scaled_dot_product_attention(q, k, v, mask, p, is_causal),
                 None,
             )
-        return self.out_proj(self._join_heads(heads)), returned_weights
+        return self._laid_out(self.out_proj(self._join_heads(heads))), returned_weights
+
+    def _laid_out(self, output: Tensor) -> Tensor:
+        """PyTorch's output is (L, N, E) in memory, which decides what a dropout after it drops."""
+        matters = self.training and stream_of(None).follows_memory_order
+        if matters and self.batch_first and output.ndim == 3:
+            return layout.match_strides(output.clone(), [(2, 3, 1)])
+        return output
 
     def _can_use_fast_path(self, x: Tensor) -> bool:
         extra_keys = self.bias_k is not None or self.add_zero_attn

@@ -8,11 +8,12 @@ import math
 
 import numpy as np
 
-from engine import backend
 from engine._tensor import Tensor
 from engine.backend import Array
+from engine.ops.creation import empty_like
 from engine.ops.elementwise import Operand
-from engine.ops.random import Generator, numpy_generator
+from engine.ops.random import rand_like
+from engine.random import Generator, stream_of
 
 __all__ = [
     "calculate_gain", "constant_", "dirac_", "eye_", "kaiming_normal_", "kaiming_uniform_",
@@ -115,16 +116,28 @@ def trunc_normal_(
 ) -> Tensor:
     """Fill a tensor from a normal distribution that is cut off below `a` and above `b`.
 
-    `mean` and `std` are those before the cut. Values come from the inverse CDF of uniform draws.
+    `mean` and `std` are those before the cut. Values are drawn again until they are accepted.
     """
     if a > b or std <= 0:
         raise ValueError(f"trunc_normal_ needs a ≤ b and std > 0 but got {a}, {b} and {std}.")
-    special = backend.special(np)
-    # Quantiles close to 1 round to 1, so a range above the mean is mirrored below it.
-    step = -std if a > mean else std
-    low, high = sorted(special.ndtr((end - mean) / step) for end in (a, b))
-    quantiles = numpy_generator(generator).uniform(low, high, tensor.shape)
-    return _fill(tensor, np.clip(mean + step * special.ndtri(quantiles), a, b))
+    below_a, below_b = (math.erf((end - mean) / std / math.sqrt(2)) / 2 for end in (a, b))
+    peak = (min(max(mean, a), b) - mean) / std
+
+    def propose() -> tuple[Tensor, Tensor]:
+        """New values, and which of them are rejected."""
+        if below_b - below_a > 0.3:
+            x = normal_(empty_like(tensor), mean, std, generator)
+            return x, (x < a) | (x > b)
+        # Few normal draws would fall in range. Uniform ones are kept in proportion to the density.
+        x = uniform_(empty_like(tensor), a, b, generator)
+        log_density = (peak**2 - ((x - mean) / std) ** 2) / 2
+        return x, rand_like(x, generator=generator).log() > log_density
+
+    values, pending = propose()
+    while pending.any():
+        again, rejected = propose()
+        values, pending = again.where(pending, values), pending & rejected
+    return _fill(tensor, values)
 
 
 def _fans(op: str, tensor: Tensor) -> dict[str, int]:
@@ -203,9 +216,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     All dimensions after the first are flattened into the columns.
     """
     rows, columns = len(tensor), _fans("orthogonal_", tensor)["fan_in"]
-    q, r = np.linalg.qr(
-        numpy_generator(generator).standard_normal((max(rows, columns), min(rows, columns)))
-    )
+    q, r = np.linalg.qr(stream_of(generator).tall_normal(rows, columns, tensor._array.dtype))
     q *= np.sign(r.diagonal())  # QR favours some signs. Undoing that makes all rotations as likely.
     return _fill(tensor, gain * (q if rows >= columns else q.T).reshape(tensor.shape))
 
@@ -215,7 +226,9 @@ def sparse_(
 ) -> Tensor:
     """Fill a matrix with normal values, and zero the fraction `sparsity` of each column."""
     _require("sparse_", tensor, "a matrix", tensor.ndim == 2)
-    rng = numpy_generator(generator)
-    values = rng.normal(0, std, tensor.shape)
-    values[: math.ceil(sparsity * len(values))] = 0
-    return _fill(tensor, rng.permuted(values, axis=0))
+    values = normal_(empty_like(tensor, device="cpu"), 0, std, generator).numpy()
+    for column in values.T:
+        column[
+            stream_of(generator).permutation(len(column))[: math.ceil(sparsity * len(column))]
+        ] = 0
+    return _fill(tensor, values)

@@ -211,6 +211,10 @@ class Methods:
     uniform_ = random.uniform_
     normal_ = random.normal_
     random_ = random.random_
+    exponential_ = random.exponential_
+    cauchy_ = random.cauchy_
+    geometric_ = random.geometric_
+    log_normal_ = random.log_normal_
     bernoulli = random.bernoulli
     bernoulli_ = random.bernoulli_
     multinomial = random.multinomial

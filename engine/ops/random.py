@@ -1,78 +1,42 @@
-"""Random tensors. Numbers are drawn on the host, so a seed gives the same ones on every device."""
+"""Random tensors. Each takes the same numbers from its generator, in order, as PyTorch's does."""
 
 from __future__ import annotations
 
-import json
-from functools import partial
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 import engine
-from engine import backend, dtypes, shapes
+from engine import backend, dtypes, layout, shapes
 from engine.autograd.tracing import traceable
-from engine.backend import DeviceLike
-from engine.ops.creation import CreationOptions, from_new_array, like_variant, parse_size
+from engine.backend import Array
+from engine.ops.creation import CreationOptions, empty_like, from_new_array, parse_size
+from engine.random import Generator, stream_of
+from engine.shapes import Shape
 
 if TYPE_CHECKING:
     from engine import Tensor
 
 
-class Generator:
-    """A stream of random numbers. It is NumPy's PCG64, so its numbers are not PyTorch's.
-
-    A new one has the seed 0. `device` is ignored: numbers are always drawn on the CPU.
-    """
-
-    def __init__(self, device: DeviceLike = None) -> None:
-        self.manual_seed(0)
-
-    def manual_seed(self, seed: int) -> Self:
-        """Restart the random numbers from `seed`, and return the generator."""
-        self._seed = int(seed) % 2**64
-        self._rng = np.random.default_rng(self._seed)
-        return self
-
-    def seed(self) -> int:
-        """Restart the random numbers from a seed that the operating system picks, and return it."""
-        return self.manual_seed(int(np.random.default_rng().integers(2**63))).initial_seed()
-
-    def initial_seed(self) -> int:
-        """Return the seed that the random numbers last started from."""
-        return self._seed
-
-    def get_state(self) -> Tensor:
-        """Return the generator's state, as a tensor of bytes that `set_state` takes."""
-        text = json.dumps([self._seed, self._rng.bit_generator.state])
-        return engine.tensor(np.frombuffer(text.encode(), np.uint8))
-
-    def set_state(self, new_state: Tensor) -> Self:
-        """Restore a state from `get_state`, and return the generator."""
-        self._seed, self._rng.bit_generator.state = json.loads(new_state.numpy().tobytes())
-        return self
-
-
-default_generator = Generator()
-default_generator.seed()
-
-
-manual_seed = default_generator.manual_seed
-seed = default_generator.seed
-initial_seed = default_generator.initial_seed
-get_rng_state = default_generator.get_state
-set_rng_state = default_generator.set_state
-
-
-def numpy_generator(generator: Generator | None) -> np.random.Generator:
-    """The NumPy generator behind `generator`, or behind the default one."""
-    return (generator or default_generator)._rng
-
-
-def _floating_dtype(op: str, options: CreationOptions) -> Any:
-    dtype = options.get("dtype") or dtypes.get_default_dtype()
+def _floating(op: str, dtype: dtypes.dtype | None) -> Any:
+    dtype = dtype or dtypes.get_default_dtype()
     if dtypes.to_numpy(dtype).kind != "f":
         raise RuntimeError(f"{op} makes floating-point tensors, not {dtype}.")
     return dtype._numpy
+
+
+def draw_like(input: Tensor, generator: Generator | None, draw: Callable[[Shape], Array]) -> Array:
+    """Draw an array of the tensor's shape. PyTorch fills a tensor in the order of its memory."""
+    if input._contiguous or not stream_of(generator).follows_memory_order:
+        return np.asarray(draw(input._array.shape))
+    order = layout.memory_order(input)
+    return draw(tuple(input.shape[dim] for dim in order)).transpose(np.argsort(order))
+
+
+def _fill(input: Tensor, generator: Generator | None, draw: Callable[[Shape], Array]) -> Tensor:
+    values = draw_like(input, generator, draw)
+    return input.copy_(from_new_array(values, input.dtype, device=backend.CPU))
 
 
 def rand(
@@ -82,8 +46,8 @@ def rand(
     **options: Unpack[CreationOptions],
 ) -> Tensor:
     """Return a tensor of the given sizes, drawn uniformly from [0, 1)."""
-    shape, dtype = parse_size("rand", sizes, size), _floating_dtype("rand", options)
-    return from_new_array(numpy_generator(generator).random(shape, dtype), **options)
+    shape, dtype = parse_size("rand", sizes, size), _floating("rand", options.get("dtype"))
+    return from_new_array(stream_of(generator).uniform(shape, dtype), **options)
 
 
 def randn(
@@ -93,8 +57,8 @@ def randn(
     **options: Unpack[CreationOptions],
 ) -> Tensor:
     """Return a tensor of the given sizes, drawn from the standard normal distribution."""
-    shape, dtype = parse_size("randn", sizes, size), _floating_dtype("randn", options)
-    return from_new_array(numpy_generator(generator).standard_normal(shape, dtype), **options)
+    shape, dtype = parse_size("randn", sizes, size), _floating("randn", options.get("dtype"))
+    return from_new_array(stream_of(generator).normal(shape, dtype), **options)
 
 
 def randperm(
@@ -103,7 +67,7 @@ def randperm(
     """Return the integers from 0 to n − 1 in a random order."""
     (count,) = parse_size("randperm", (n,))
     dtypes.check_fits("randperm", options.get("dtype") or dtypes.int64, count - 1)
-    return from_new_array(numpy_generator(generator).permutation(count), dtypes.int64, **options)
+    return from_new_array(stream_of(generator).permutation(count), dtypes.int64, **options)
 
 
 def randint(
@@ -122,21 +86,46 @@ def randint(
         low, high, size = 0, low, high if size is None else size
     if not isinstance(size, tuple | list):
         raise TypeError(f"randint needs its size as a tuple, such as (3,), but got {size!r}.")
-    low, high = shapes.as_ints("randint", (low, high))
+    low, high = _integer_range("randint", low, high, options.get("dtype") or dtypes.int64)
+    values = stream_of(generator).integers(parse_size("randint", (size,)), low, high)
+    return from_new_array(values, dtypes.int64, **options)
+
+
+def _integer_range(op: str, low: Any, high: Any, dtype: dtypes.dtype) -> tuple[int, int]:
+    low, high = shapes.as_ints(op, (low, high))
     if low >= high:
-        raise RuntimeError(f"randint needs low to be less than high but got {low} and {high}.")
-    dtype = options.get("dtype") or dtypes.int64
+        raise RuntimeError(f"{op} needs low to be less than high but got {low} and {high}.")
     if (low < 0 and dtype in (dtypes.uint8, dtypes.bool)) or (high > 2 and dtype is dtypes.bool):
-        raise RuntimeError(f"randint: values from {low} to {high - 1} would overflow {dtype}.")
-    dtypes.check_fits("randint", dtype, low, high - 1)
-    values = numpy_generator(generator).integers(low, high, parse_size("randint", (size,)))
-    return from_new_array(np.asarray(values), dtypes.int64, **options)
+        raise RuntimeError(f"{op}: values from {low} to {high - 1} would overflow {dtype}.")
+    dtypes.check_fits(op, dtype, low, high - 1)
+    return low, high
+
+
+def _filled_like(
+    fill: Callable[..., Tensor],
+    input: Tensor,
+    *settings: Any,
+    generator: Generator | None = None,
+    requires_grad: bool = False,
+    **options: Any,
+) -> Tensor:
+    result = fill(empty_like(input, **options), *settings, generator=generator)
+    return result.requires_grad_(requires_grad)
+
+
+def rand_like(input: Tensor, **options: Any) -> Tensor:
+    """`rand` with the shape of `input`, and by default its dtype and device."""
+    return _filled_like(uniform_, input, **options)
+
+
+def randn_like(input: Tensor, **options: Any) -> Tensor:
+    """`randn` with the shape of `input`, and by default its dtype and device."""
+    return _filled_like(normal_, input, **options)
 
 
 def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options: Any) -> Tensor:
     """`randint` with the shape of `input`, and by default its dtype and device."""
-    low, high = (0, low) if high is None else (low, high)
-    return like_variant(partial(randint, low, high), "randint")(input, **options)
+    return _filled_like(random_, input, low, high, **options)
 
 
 def normal(
@@ -156,7 +145,7 @@ def normal(
     tensors = [x for x in (mean, std) if isinstance(x, engine.Tensor)]
     if (size is None) == (not tensors):
         raise TypeError("normal needs either a size, or a tensor for mean or std.")
-    if not (engine.as_tensor(std) >= 0).all():
+    if not (std.ge(0).all() if isinstance(std, engine.Tensor) else std >= 0):
         raise RuntimeError("normal needs a standard deviation of at least 0.")
     if tensors:
         size = shapes.broadcast("normal", *(x.shape for x in tensors))
@@ -170,11 +159,7 @@ def bernoulli(
     input: Tensor, p: float | Tensor | None = None, *, generator: Generator | None = None
 ) -> Tensor:
     """Draw 1 with probability `p`, and otherwise 0. By default, `input` holds the probabilities."""
-    probability = engine.as_tensor(input if p is None else p).detach()
-    if not ((probability >= 0) & (probability <= 1)).all():
-        raise RuntimeError("bernoulli needs probabilities between 0 and 1.")
-    draws = rand(input.shape, dtype=dtypes.float64, device=input.device, generator=generator)
-    return (draws < probability).to(input.dtype)
+    return bernoulli_(input.new_empty(input.shape), input if p is None else p, generator=generator)
 
 
 def multinomial(
@@ -198,26 +183,26 @@ def multinomial(
             "multinomial needs a floating-point vector or matrix and at least 1 sample, but got "
             f"{input.dtype} of shape {tuple(input.shape)} and {num_samples}."
         )
-    weights = np.atleast_2d(backend.to_host(input._array)).astype(np.float64)
+    weights = np.atleast_2d(backend.to_host(input._array))
     if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any(1).all()):
         raise RuntimeError("multinomial needs finite weights of at least 0, and no row of zeros.")
-    rng = numpy_generator(generator)
-    if replacement:
-        rows = [rng.choice(len(row), num_samples, p=row / row.sum()) for row in weights]
+    if replacement and num_samples > 1:
+        # Each index owns a stretch of [0, 1), and the draws land on them.
+        totals = weights.cumsum(1)
+        draws = stream_of(generator).uniform((len(weights), num_samples), np.float64)
+        drawn = np.array(list(map(np.searchsorted, totals / totals[:, -1:], draws)))
     elif num_samples > weights.shape[1]:
         raise RuntimeError(
             f"multinomial cannot draw {num_samples} of {weights.shape[1]} without replacement."
         )
     else:
         # A race: each index arrives after an exponential wait, with its weight as the rate.
-        speeds = weights / rng.exponential(size=weights.shape)
-        rows = list(np.argsort(-speeds, 1)[:, :num_samples])
-    drawn = np.array(rows).reshape(*input.shape[:-1], num_samples)
+        waits = exponential_(empty_like(input, device=backend.CPU), generator=generator)
+        with np.errstate(all="ignore"):
+            speeds = weights / waits._array
+        drawn = speeds.argmax(1) if num_samples == 1 else (-speeds).argsort(1)[:, :num_samples]
+    drawn = drawn.reshape(*input.shape[:-1], num_samples).copy()
     return from_new_array(drawn, dtypes.int64, device=input.device)
-
-
-rand_like = like_variant(rand)
-randn_like = like_variant(randn)
 
 
 @traceable
@@ -225,10 +210,16 @@ def uniform_(
     input: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill the tensor, in place, from the uniform distribution on [a, b)."""
+    dtype, stream, a, b = (
+        _floating("uniform_", input.dtype),
+        stream_of(generator),
+        float(a),
+        float(b),
+    )
     dtypes.check_fits("uniform_", input.dtype, a, b, b - a)
     if a > b:
         raise RuntimeError(f"uniform_ needs a range that runs upward but got [{a}, {b}).")
-    return input.copy_(rand(input.shape, dtype=input.dtype, generator=generator) * (b - a) + a)
+    return _fill(input, generator, lambda shape: stream.uniform(shape, dtype, a, b))
 
 
 @traceable
@@ -236,20 +227,91 @@ def normal_(
     input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill the tensor, in place, from the normal distribution with the given `mean` and `std`."""
+    dtype, stream = _floating("normal_", input.dtype), stream_of(generator)
     if std < 0:
         raise RuntimeError(f"normal_ needs a standard deviation of at least 0 but got {std}.")
-    return input.copy_(randn(input.shape, dtype=input.dtype, generator=generator) * std + mean)
+
+    def draw(shape: Shape) -> Array:
+        return stream.normal(shape, dtype, input._contiguous) * float(std) + float(mean)
+
+    return _fill(input, generator, draw)
+
+
+def _fill_by_quantile(
+    input: Tensor, generator: Generator | None, quantile: Callable[[Array], Array]
+) -> Tensor:
+    """Inverse transform sampling: a distribution's quantile function, of uniform draws."""
+    stream = stream_of(generator)
+    return _fill(input, generator, lambda shape: quantile(stream.uniform(shape, np.float64)))
+
+
+def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
+    """Fill the tensor, in place, from the exponential distribution with the rate `lambd`."""
+    _floating("exponential_", input.dtype)
+    if not lambd > 0:
+        raise RuntimeError(f"exponential_ needs a rate above 0 but got {lambd}.")
+    return _fill_by_quantile(input, generator, lambda u: -1 / float(lambd) * np.log1p(-u))
+
+
+def cauchy_(
+    input: Tensor, median: float = 0, sigma: float = 1, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor, in place, from the Cauchy distribution with the half-width `sigma`."""
+    _floating("cauchy_", input.dtype)
+    if not sigma > 0:
+        raise RuntimeError(f"cauchy_ needs a sigma above 0 but got {sigma}.")
+    return _fill_by_quantile(input, generator, lambda u: median + sigma * np.tan(np.pi * (u - 0.5)))
+
+
+def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
+    """Fill the tensor, in place, with the numbers of trials until a success of probability `p`."""
+    if not 0 < p < 1:
+        raise RuntimeError(f"geometric_ needs a probability between 0 and 1 but got {p}.")
+    return _fill_by_quantile(input, generator, lambda u: np.ceil(np.log(u) / np.log1p(-p)))
+
+
+def log_normal_(
+    input: Tensor, mean: float = 1, std: float = 2, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill the tensor, in place, with numbers whose logarithms have this `mean` and `std`."""
+    dtype, stream = _floating("log_normal_", input.dtype), stream_of(generator)
+    if not std > 0:
+        raise RuntimeError(f"log_normal_ needs a standard deviation above 0 but got {std}.")
+    return _fill(
+        input, generator, lambda shape: np.exp(stream.normal(shape, dtype, False) * std + mean)
+    )
 
 
 def bernoulli_(
     input: Tensor, p: float | Tensor = 0.5, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill the tensor, in place, with 1 with probability `p`, and otherwise 0."""
-    return input.copy_(bernoulli(input, p, generator=generator))
+    chance = p.numpy(force=True) if isinstance(p, engine.Tensor) else np.float64(p)
+    if chance.dtype.kind != "f" or not ((chance >= 0) & (chance <= 1)).all():
+        raise RuntimeError("bernoulli needs floating-point probabilities between 0 and 1.")
+    shapes.broadcast("bernoulli", input.shape, chance.shape)
+    stream = stream_of(generator)
+    draws = draw_like(input, generator, lambda shape: stream.uniform(shape, chance.dtype))
+    return input.copy_(from_new_array(np.asarray(draws < chance), input.dtype, device=backend.CPU))
 
 
 def random_(
-    input: Tensor, low: int, to: int | None = None, *, generator: Generator | None = None
+    input: Tensor,
+    low: int | None = None,
+    to: int | None = None,
+    *,
+    generator: Generator | None = None,
 ) -> Tensor:
-    """Fill the tensor, in place, with random integers from [low, to). `random_(n)` uses [0, n)."""
-    return input.copy_(randint_like(input, low, to, generator=generator))
+    """Fill the tensor, in place, with random integers from [low, to).
+
+    `random_(n)` uses [0, n), and `random_()` runs from 0 as far as the dtype is exact.
+    """
+    stream, dtype = stream_of(generator), input._array.dtype
+    if low is None and to is None:
+        if dtype.kind == "f":
+            count = 2 ** (np.finfo(dtype).nmant + 1) + 1
+        else:
+            count = 2 if dtype.kind == "b" else np.iinfo(dtype).max + 1
+        return _fill(input, generator, lambda s: stream.integers(s, 0, count, dtype.itemsize < 8))
+    bounds = _integer_range("random_", *((0, low) if to is None else (low or 0, to)), input.dtype)
+    return _fill(input, generator, lambda shape: stream.integers(shape, *bounds))

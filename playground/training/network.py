@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-import engine
 from engine import Tensor, nn
+from engine.random import fast_generator, fast_seed
 from playground.layers import ForwardContext, Input, TrainableLayer, helpers
 from playground.model.document import NodePath
 from playground.model.planning.planned import OutputPort, PlannedGraph, PlannedNode, ValueRef
@@ -23,7 +23,7 @@ def batch_order(seed: int, epoch: int, count: int) -> np.ndarray:
 
 
 def seed_dropout(seed: int, step: int, objective: int = 0) -> None:
-    engine.manual_seed(_derive_seed(_DROPOUT, seed, step, *([objective] if objective else [])))
+    fast_seed(_derive_seed(_DROPOUT, seed, step, *([objective] if objective else [])))
 
 
 def step_noise(seed: int, step: int, objective: int) -> NoiseKey:
@@ -48,7 +48,7 @@ def build_layer(planned: PlannedNode, seed: int) -> ForwardContext:
     """Build a layer's module. Its initial weights depend only on the seed and the node's id."""
     module: nn.Module | None = None
     if planned.call is not None:
-        engine.manual_seed(_derive_seed(_WEIGHTS, seed, *planned.weights_path))
+        fast_seed(_derive_seed(_WEIGHTS, seed, *planned.weights_path))
         module = planned.call.build()
         if isinstance(planned.layer, TrainableLayer):
             planned.layer.set_up(helpers, module)
@@ -88,7 +88,7 @@ class PlannedNetwork(nn.Module):
 
     def seed_noise(self, path: NodePath, key: NoiseKey) -> None:
         """Give a random node a generator of its own, so that no other draw affects it."""
-        generator = engine.Generator().manual_seed(_derive_seed(*key, *path))
+        generator = fast_generator(_derive_seed(*key, *path))
         for module in self._contexts[path].module.modules():
             if isinstance(module, helpers.NoiseSource):
                 module.generator = generator

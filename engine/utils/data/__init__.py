@@ -1,7 +1,7 @@
 """Feeding a network. A dataset holds samples, a sampler orders them, and a loader makes batches."""
 
 from engine.utils.data.collate import default_collate, default_convert
-from engine.utils.data.dataloader import DataLoader, get_worker_info
+from engine.utils.data.dataloader import DataLoader
 from engine.utils.data.dataset import (
     ChainDataset,
     ConcatDataset,
@@ -19,6 +19,7 @@ from engine.utils.data.sampler import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
+from engine.utils.data.worker import get_worker_info
 
 __all__ = [
     "BatchSampler",

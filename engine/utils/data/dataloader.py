@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import cycle, islice
 from typing import Any, Generic, TypeVar
 
-from engine.ops.random import Generator
+from engine.random import Generator
 from engine.utils.data.collate import default_collate, default_convert
 from engine.utils.data.dataset import IterableDataset, fetch_samples, whole_batch
-from engine.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
+from engine.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler, draw_seed
+from engine.utils.data.worker import Worker
 
 T = TypeVar("T", covariant=True)
 
@@ -18,7 +21,8 @@ _READ_ONLY = ("dataset", "batch_size", "drop_last", "sampler", "batch_sampler")
 class DataLoader(Generic[T]):
     """Iterates over a dataset in batches. Each `for` loop over it is one epoch.
 
-    Everything is loaded in the calling process, when it is asked for.
+    Everything is loaded in the calling process, when it is asked for. Workers are only imitated,
+    so that random transforms draw the numbers that they would draw in PyTorch's.
 
     Args:
         dataset: A `Dataset`, an `IterableDataset`, or any sequence of samples.
@@ -29,8 +33,11 @@ class DataLoader(Generic[T]):
         collate_fn: Turns a list of samples into a batch. By default, `default_collate`.
         drop_last: Whether to leave out a last batch that is not full.
         generator: The source of random numbers for `shuffle`.
-        num_workers, pin_memory, timeout, worker_init_fn, multiprocessing_context: Ignored.
-        prefetch_factor, persistent_workers, pin_memory_device, in_order: Ignored.
+        num_workers: How many workers take turns at the batches, each with its own random numbers.
+        worker_init_fn: Called with each worker's number, before its first batch.
+        prefetch_factor: How many batches of keys are drawn ahead for each worker. By default, 2.
+        persistent_workers: Whether the workers' random numbers carry on from epoch to epoch.
+        pin_memory, timeout, multiprocessing_context, pin_memory_device, in_order: Ignored.
     """
 
     def __init__(
@@ -82,9 +89,32 @@ class DataLoader(Generic[T]):
         self.batch_sampler: Any = batch_sampler
         self.collate_fn, self.generator = collate_fn, generator
         self.num_workers, self.pin_memory = num_workers, pin_memory
+        self.worker_init_fn, self.persistent_workers = worker_init_fn, persistent_workers
+        self.prefetch_factor = prefetch_factor or 2
+        self._workers: list[Worker] = []
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._fetch, self.sampler if self.batch_sampler is None else self.batch_sampler)
+        keys = iter(self.sampler if self.batch_sampler is None else self.batch_sampler)
+        if not (self.persistent_workers and self._workers):
+            seed = draw_seed(self.generator)  # Even without workers, as PyTorch does.
+            count = 0 if isinstance(self.dataset, IterableDataset) else self.num_workers
+            self._workers = [
+                Worker(number, count, seed, self.dataset, self.worker_init_fn)
+                for number in range(count)
+            ]
+        if not self._workers:
+            return map(self._fetch, keys)
+        ahead = deque(islice(keys, self.prefetch_factor * len(self._workers)))
+        return self._take_turns(self._workers, ahead, keys)
+
+    def _take_turns(
+        self, workers: list[Worker], ahead: deque[Any], keys: Iterator[Any]
+    ) -> Iterator[Any]:
+        for worker in cycle(workers):
+            if not ahead:
+                return
+            ahead.extend(islice(keys, 1))
+            yield worker.run(self._fetch, ahead.popleft())
 
     def __len__(self) -> int:
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
@@ -102,10 +132,6 @@ class DataLoader(Generic[T]):
         if name in _READ_ONLY and name in vars(self):
             raise ValueError(f"A DataLoader's {name} cannot be changed. Make a new DataLoader.")
         super().__setattr__(name, value)
-
-
-def get_worker_info() -> None:
-    """Return None, which tells a dataset that it is being read in the main process."""
 
 
 def _check_exclusive(reason: str, **given: Any) -> None:

@@ -20,7 +20,8 @@ import numpy as np
 from engine import dtypes
 from engine._tensor import Tensor
 from engine.autograd.graph import wrap
-from engine.ops.random import Generator, randperm
+from engine.ops.random import randperm
+from engine.random import Generator
 
 T = TypeVar("T", covariant=True)
 
@@ -178,5 +179,5 @@ def random_split(
             f"random_split needs counts that add up to the dataset's {size} samples, or fractions "
             f"that add up to 1, but got {list(lengths)}."
         )
-    order = iter(randperm(size, generator=generator).tolist())
+    order = iter(randperm(size, generator=generator, device="cpu").tolist())
     return [Subset(dataset, list(itertools.islice(order, int(count)))) for count in counts]

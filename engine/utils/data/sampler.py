@@ -10,7 +10,8 @@ from typing import Any, Generic, TypeVar
 from engine import dtypes
 from engine._tensor import Tensor
 from engine.ops.creation import as_tensor
-from engine.ops.random import Generator, multinomial, randint, randperm
+from engine.ops.random import multinomial
+from engine.random import Generator, stream_of
 
 T = TypeVar("T", covariant=True)
 
@@ -41,7 +42,7 @@ class RandomSampler(Sampler[int]):
     Args:
         replacement: Whether draws are independent. If not, no index repeats until all have come up.
         num_samples: The number of indices in an epoch. By default, the dataset's length.
-        generator: The source of random numbers. By default, the global one.
+        generator: The source of random numbers. By default, one seeded from the global one.
     """
 
     def __init__(
@@ -68,11 +69,15 @@ class RandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         size, count = self._size(), self.num_samples
-        if self.replacement:
-            yield from randint(size, (count,), generator=self.generator).tolist()
-        else:
-            for done in range(0, count, size):
-                yield from randperm(size, generator=self.generator).tolist()[: count - done]
+        stream = stream_of(self.generator or Generator().manual_seed(draw_seed()))
+        # PyTorch draws this much at a time, and once more even if nothing is left to draw.
+        chunk = 32 if self.replacement else size
+        for done in range(0, count + 1, chunk):
+            wanted = min(chunk, count - done)
+            if self.replacement:
+                yield from stream.integers((wanted,), 0, size).tolist()
+            else:
+                yield from stream.permutation(size)[:wanted].tolist()
 
     def __len__(self) -> int:
         return self.num_samples
@@ -85,7 +90,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        return (self.indices[i] for i in randperm(len(self), generator=self.generator).tolist())
+        return (self.indices[i] for i in stream_of(self.generator).permutation(len(self)).tolist())
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -109,7 +114,7 @@ class WeightedRandomSampler(Sampler[int]):
         generator: Generator | None = None,
     ) -> None:
         check_count("num_samples", num_samples)
-        self.weights = as_tensor(weights, dtypes.float64)
+        self.weights = as_tensor(weights, dtypes.float64, "cpu")
         if self.weights.ndim != 1:
             raise ValueError(
                 "WeightedRandomSampler needs one weight for each sample but got shape "
@@ -148,6 +153,11 @@ class BatchSampler(Sampler[list[Any]]):
     def __len__(self) -> int:
         full, rest = divmod(len(self.sampler), self.batch_size)
         return full + 1 if rest and not self.drop_last else full
+
+
+def draw_seed(generator: Generator | None = None) -> int:
+    """Draw the seed of another generator."""
+    return int(stream_of(generator).integers((), 0, 2**63))
 
 
 def check_count(name: str, value: Any) -> None:
