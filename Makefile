@@ -50,7 +50,7 @@ bench-memory: .venv/test.stamp
 	$(BIN)/python -m benchmarks.memory $(ARGS)
 
 trials: .venv/test.stamp qt-libraries
-	MUTATIONS=1500 $(BIN)/pytest --capture no tests/playground -k "mutated or mangled"
+	MUTATIONS=1500 $(BIN)/pytest --capture no tests/engine tests/playground -k "mutated or mangled"
 	MONKEY_ACTIONS=10000 $(BIN)/pytest tests/playground/ui/test_monkey.py
 	$(BIN)/python -m benchmarks.kills
 	$(BIN)/python -m benchmarks.soak

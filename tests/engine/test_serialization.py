@@ -1,9 +1,10 @@
+import argparse
 import io
 import json
 import math
 import os
 import pickle
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 
 import numpy as np
 import pytest
@@ -75,15 +76,52 @@ def test_reads_a_file_written_by_others():
         [np.arange(6, dtype="uint32").reshape(2, 3).T, np.array(1.5)],
         engine.tensor([1.5]),
         None,
+        [np.float32(0.1), np.float64(np.nan), np.int8(-2), np.uint64(2**63), np.True_],
+        [{1, 2}, frozenset([(1, "a")]), Counter([30, 80, 80]), b"", b"\0\xff", bytearray(b"x"), 2j],
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_checkpoint_comes_back_as_it_was(value):
     assert repr(engine.load(saved(value))) == repr(value)
 
 
-def test_numpy_scalars_come_back_as_numbers():
-    assert repr(engine.load(saved([np.float32(0.5), np.int64(2), np.True_]))) == "[0.5, 2, True]"
+def test_an_array_saved_to_a_file_that_is_left_open_can_be_read_back(tmp_path):
+    waves = np.sin(np.arange(6.0).reshape(2, 3))
+    with (tmp_path / "waves.pt").open("wb") as file:
+        engine.save(waves, file)
+        loaded = engine.load(tmp_path / "waves.pt", weights_only=False)
+    np.testing.assert_array_equal(loaded, waves, strict=True)
+    assert loaded.flags.writeable
+
+
+def test_pytorchs_other_arguments_change_nothing():
+    engine.save([1], file := io.BytesIO(), pickle, 4, _use_new_zipfile_serialization=False)
+    assert file.getvalue() == saved([1]).getvalue()
+    assert engine.load(saved([1]), "cpu", pickle, mmap=True, encoding="latin1") == [1]
+    with pytest.raises(ValueError, match="encoding='bytes'"):
+        engine.load(saved([1]), encoding="bytes")
+
+
+def test_half_precision_is_widened_in_a_file_that_has_a_structure_too():
+    grid = engine.arange(6.0).view(2, 3)
+    content = saved({"grid": grid, "row": grid[1]}).getvalue()
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    for dtype in (torch.float16, torch.bfloat16):
+        narrow = {name: x.to(dtype) for name, x in safetensors.torch.load(content).items()}
+        loaded = engine.load(io.BytesIO(safetensors.torch.save(narrow, header["__metadata__"])))
+        loaded["row"] += 10
+        assert_same(loaded["grid"], torch.tensor([[0.0, 1, 2], [13, 14, 15]]))
+
+
+def test_version_2_of_the_format_is_read_and_written():
+    packed = [
+        {"counter": [[3, 2]]}, {"set": [1]}, {"frozenset": []}, {"bytes": "3"},
+        {"complex": [1.0, 2.0]}, {"scalar": ["float32", 0.5]},
+    ]  # fmt: skip
+    file = with_structure(json.dumps({"version": 2, "value": packed}), **{"3": np.uint8([97])})
+    value = [Counter([3, 3]), {1}, frozenset(), b"a", 1 + 2j, np.float32(0.5)]
+    assert repr(engine.load(file)) == repr(value)
+    assert saved(value).getvalue() == file.getvalue()
 
 
 def test_version_1_of_the_format_is_read_and_written():
@@ -126,7 +164,11 @@ def test_loading_for_a_missing_gpu_raises(monkeypatch):
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        (engine.nn.Linear(1, 1), r"cannot store Linear\. Save its state_dict\(\)"),
+        (engine.nn.Linear(1, 1), r"Linear\. .* torch\.save\(model\.state_dict\(\), path\)"),
+        ({"optimizer": engine.optim.SGD([engine.ones(1)])}, r"Save its state_dict\(\)"),
+        ({"args": argparse.Namespace(lr=1)}, r"Save vars\(\)"),
+        (torch.ones(1), "PyTorch's own"),
+        (np.ma.masked_array([1], [True]), "MaskedArray"),
         ({"a": [0, len]}, r"at \['a'\]\[1\]"),
         (np.array(["text"]), "an array of <U4"),
     ],
@@ -135,6 +177,16 @@ def test_only_data_is_saved(tmp_path, value, message):
     with pytest.raises(TypeError, match=message):
         engine.save(value, tmp_path / "x.pt")
     assert not list(tmp_path.iterdir())
+    engine.save("old", tmp_path / "x.pt")
+    with pytest.raises(TypeError, match=message):
+        engine.save(value, tmp_path / "x.pt")
+    assert engine.load(tmp_path / "x.pt") == "old"
+
+
+def test_a_list_that_contains_itself_is_not_saved():
+    (loop := []).append(loop)
+    with pytest.raises(ValueError, match="contains itself"):
+        saved(loop)
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
@@ -178,23 +230,14 @@ def test_a_bad_path_or_file_is_explained(tmp_path):
         engine.load(file)
 
 
-@pytest.mark.parametrize("zipped", [True, False, None])
-def test_a_pickle_is_recognised_and_refused(tmp_path, zipped):
-    path = tmp_path / "x.pt"
-    if zipped is None:
-        path.write_bytes(pickle.dumps({"a": 1}))
-    else:
-        torch.save({"a": torch.ones(1)}, path, _use_new_zipfile_serialization=zipped)
-    with pytest.raises(RuntimeError, match=r"x\.pt looks like a PyTorch pickle"):
-        engine.load(path, weights_only=False)
-
-
 def test_a_damaged_file_is_called_damaged():
     whole = saved({"x": engine.ones(3)}).getvalue()
     files = [io.BytesIO(whole[:size]) for size in (1, 8, 20, len(whole) - 1)]
     values = ['{"tensor": ["gone", "cpu", false]}', '{"what": 1}', '{"dict": [1]}', "["]
+    twice = '{"version": 1, "value": [{"array": "x"}, {"array": "x"}]}'
+    files.append(with_structure(twice, x=np.ones(1)))
     for file in files + [with_structure(f'{{"version": 1, "value": {item}}}') for item in values]:
         with pytest.raises(RuntimeError, match="is damaged"):
             engine.load(file)
     with pytest.raises(RuntimeError, match="newer release"):
-        engine.load(with_structure('{"version": 2}'))
+        engine.load(with_structure('{"version": 3}'))
