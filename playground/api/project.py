@@ -99,8 +99,9 @@ class Project:
         self.session.perform(WeightEdit(element, value))
 
     def load_weights(self, path: Path) -> None:
-        """Replace every weight with those of a safetensors file."""
-        self.session.perform(read_weights(path))
+        """Replace every weight with those of a safetensors file or a PyTorch checkpoint."""
+        names = {spec.name for spec in (*self.plan.parameters, *self.plan.buffers)}
+        self.session.perform(read_weights(path, names))
 
     def set_device(self, device: str) -> None:
         self.session.set_device(device)

@@ -52,7 +52,9 @@ def make_parser() -> argparse.ArgumentParser:
     )
     train.add_argument("--seed", type=_count, metavar="S", help="replace the project's seed")
     train.add_argument("--device", default=CPU, metavar="D", help="cpu (the default) or cuda")
-    train.add_argument("--weights", type=Path, metavar="FILE", help="start from a safetensors file")
+    train.add_argument(
+        "--weights", type=Path, metavar="FILE", help="start from a .safetensors, .pt or .pth file"
+    )
     train.add_argument("--save", type=Path, metavar="FILE", help="save the trained project")
     train.add_argument(
         "--force", action="store_true", help="let --save replace a file other than PROJECT"

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 
 from playground.data import DataField
-from playground.interop.export import symbols, syntax
+from playground.interop.export import symbols, syntax, templates
 from playground.interop.export.classes import LineOwners, Method
-from playground.interop.export.options import ExportOptions
+from playground.interop.export.options import ENGINE, WEIGHTS_FILE, ExportOptions
 from playground.interop.export.symbols import Symbol
 from playground.model.optimizers import Optimizer
 from playground.model.planning.plan import Plan
@@ -65,6 +65,10 @@ class TrainingLoop(ABC):
         if self.has_scheduler:
             lines += ["if scheduler.last_epoch + 1 < SCHEDULE_STEPS:", "    scheduler.step()"]
         return lines
+
+    def _weights_code(self) -> str:
+        read = templates.READ_WITH_ENGINE if self._lib == ENGINE else templates.READ_WITH_TORCH
+        return templates.WEIGHTS.format(read=read, weights=WEIGHTS_FILE)
 
     def _prepare_lines(self, field: DataField) -> list[str]:
         """The body of a function that turns a field's stored array, `x`, into its tensor."""

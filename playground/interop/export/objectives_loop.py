@@ -7,7 +7,7 @@ from playground.interop.export import objectives_templates as text
 from playground.interop.export import symbols, syntax, templates
 from playground.interop.export.classes import Method, variable_name
 from playground.interop.export.loop import TrainingLoop
-from playground.interop.export.options import DATA_FILE, WEIGHTS_FILE
+from playground.interop.export.options import DATA_FILE
 from playground.layers.identifiers import to_identifier
 from playground.model.planning.plan import Plan
 from playground.model.planning.planned import PlannedGraph, ValueRef
@@ -83,8 +83,7 @@ class ObjectivesLoop(TrainingLoop):
             functions.append(templates.PREPARE.format(name=function, what=what, body=body))
             calls.append(f'{function}(data[f"{name}_{{subset}}"]),')
         load = text.LOAD_DATA.format(data=DATA_FILE, fields=syntax.indent(calls, 3))
-        weights = templates.WEIGHTS.format(lib=self._lib, weights=WEIGHTS_FILE)
-        return "\n\n\n".join([load, *functions, weights])
+        return "\n\n\n".join([load, *functions, self._weights_code()])
 
     def training(self) -> list[str]:
         lib, call = self._lib, self._augment_call("batch[0]")

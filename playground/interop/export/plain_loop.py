@@ -4,7 +4,7 @@ from playground.data.source import INPUT_FIELD
 from playground.interop.export import symbols, syntax, templates
 from playground.interop.export.classes import Method
 from playground.interop.export.loop import TrainingLoop
-from playground.interop.export.options import DATA_FILE, WEIGHTS_FILE
+from playground.interop.export.options import DATA_FILE
 from playground.model.planning.planned import PlannedGraph
 from playground.model.planning.program import Head, weighted_sum
 
@@ -32,7 +32,7 @@ class PlainLoop(TrainingLoop):
         parts = (
             templates.LOAD_DATA.format(data=DATA_FILE, targets=syntax.indent(targets, 2)),
             templates.PREPARE.format(name="prepare", what="inputs", body=prepare),
-            templates.WEIGHTS.format(lib=lib, weights=WEIGHTS_FILE),
+            self._weights_code(),
         )
         return "\n\n\n".join(parts)
 

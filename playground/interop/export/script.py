@@ -112,10 +112,13 @@ class TrainingScript:
             standard.append(f"from collections.abc import {', '.join(abstract)}")
         modules = "distributed, nn, optim" if distributed else "nn, optim"
         library, submodules = f"import {self._lib}", f"from {self._lib} import {modules}"
-        storage = "from safetensors.numpy import load_file, save_file"
-        others = ["import numpy as np", library, storage, submodules]
+        numpy, saving = "import numpy as np", "from safetensors.numpy import save_file"
         if self._lib == ENGINE:  # isort's order would depend on the script's folder.
-            others = [others[0], storage, "", "# isort: split", library, submodules]
+            others = [numpy, saving, "", "# isort: split", library, submodules]
+        else:
+            error = "from safetensors import SafetensorError"
+            loading = "from safetensors.torch import load_file"
+            others = [numpy, library, error, saving, loading, submodules]
         return "\n".join([*standard, "from pathlib import Path", "", *others, "", *constants])
 
     def _main_code(self) -> str:

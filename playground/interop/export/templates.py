@@ -26,15 +26,25 @@ def {name}(x):
 
 WEIGHTS = '''\
 def load_weights(net, path=None):
-    """Load weights from a file: by default, those that were exported."""
-    arrays = load_file(path or HERE / "{weights}")
-    net.load_state_dict({{key: {lib}.from_numpy(x) for key, x in arrays.items()}})
+    """Load a state dict from a file: by default, the one that was exported."""
+    path = path or HERE / "{weights}"
+{read}
+    net.load_state_dict(state)
 
 
 def save_weights(net, path):
     """Save the weights to a file, which Network Playground can load back."""
     tensors = net.state_dict().items()
     save_file({{key: x.cpu().contiguous().numpy() for key, x in tensors}}, path)'''
+
+READ_WITH_ENGINE = """\
+    state = engine.load(path, map_location="cpu")"""
+
+READ_WITH_TORCH = """\
+    try:
+        state = load_file(path)
+    except SafetensorError:  # Then it should be a file of torch.save.
+        state = torch.load(path, map_location="cpu", weights_only=True)"""
 
 SET_UP = '''\
 def set_up_training(net):
@@ -149,7 +159,7 @@ def main():
     parser.add_argument("--epochs", type=int, default=EPOCHS, help="how long to train")
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
     parser.add_argument("--trained", action="store_true", help="use exported weights")
-    parser.add_argument("--weights", metavar="FILE", help="use these weights")
+    parser.add_argument("--weights", metavar="FILE", help="use this state dict")
     parser.add_argument("--save", metavar="FILE", help="save the weights at the end"){option}
     args = parser.parse_args()
     if args.weights and not Path(args.weights).is_file():

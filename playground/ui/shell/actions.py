@@ -80,7 +80,7 @@ class MenuActions(QObject):
         tip = "Write the network as a script for the engine or PyTorch, or as an ONNX model."
         self.export = add_action(menu, "&Export…", files.export, "Ctrl+E", tip=tip)
         self.export.setIconText("Export…")
-        tip = "Load the weights from a safetensors file, as after fine-tuning in PyTorch."
+        tip = "Load the weights from a safetensors or PyTorch file, as after fine-tuning."
         add_action(menu, "Load &Weights…", files.load_weights, tip=tip)
         self._project_actions = [action for action in menu.actions() if not submenu(action)]
         edit_actions.add_diagram_export(menu, editor, canvas)

@@ -51,7 +51,8 @@ class WindowDialogs:
         dialogs.choose_project_destination(self._window, suggestion, then)
 
     def choose_weights(self, folder: Path, then: Callable[[Path], None]) -> None:
-        dialogs.choose_file(self._window, "Load Weights", folder, "Weights (*.safetensors)", then)
+        kinds = "Weights (*.safetensors *.pt *.pth *.ckpt *.bin *.pth.tar)"
+        dialogs.choose_file(self._window, "Load Weights", folder, kinds, then)
 
     def choose_export(
         self, folder: Path, then: Callable[[ExportOptions, bool, Path], None]

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import safetensors.torch
-import torch
 
 from playground import layers as L
 from playground.cli import main
@@ -128,9 +127,6 @@ def test_weights_that_do_not_fit_are_listed_and_change_nothing(tmp_path):
         assert message in str(caught.value)
     np.testing.assert_equal(session.trainer.runtime.weights(), before)
     assert session.run.log.events == ()
-    torch.save({}, file)
-    with pytest.raises(UserError, match="not a safetensors file"):
-        read_weights(file)
 
 
 def test_the_notebook_is_valid_and_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):
