@@ -54,8 +54,8 @@ def _find_state_dict(content: Any, file: str) -> Arrays:
     if len(inner) > 1:
         listed = ", ".join(f"{key!r:.40}" for key in list(inner)[:5])
         raise UserError(f"{file} holds several sets of weights: {listed}. Save one by itself.")
-    if arrays := next(iter(inner.values()), None) or _arrays_in(entries):
-        return arrays
+    if found := next(iter(inner.values()), _arrays_in(entries)):
+        return found
     raise UserError(f"{file} holds no weights with names. {_SAVE_ADVICE}")
 
 
