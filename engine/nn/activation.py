@@ -113,6 +113,42 @@ class ELU(_InplaceActivation):
         return f"alpha={self.alpha}" + changed_settings(self, inplace=False)
 
 
+class CELU(_InplaceActivation):
+    """An ELU with a continuous derivative: y = x if x > 0, else alpha · (exp(x / alpha) − 1).
+
+    Args:
+        alpha: The output tends to −alpha for very negative inputs.
+        inplace: Whether to write the result over the input.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.alpha = alpha
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.celu(input, self.alpha, self.inplace)
+
+    def extra_repr(self) -> str:
+        return f"alpha={self.alpha}" + changed_settings(self, inplace=False)
+
+
+class SELU(_InplaceActivation):
+    """The scaled ELU, y = 1.0507 · elu(x, 1.6733), which keeps a mean of 0 and a variance of 1.
+
+    Args:
+        inplace: Whether to write the result over the input.
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.selu(input, self.inplace)
+
+
 class SiLU(_InplaceActivation):
     """The sigmoid linear unit, also called swish: y = x · sigmoid(x).
 
@@ -139,37 +175,6 @@ class Mish(_InplaceActivation):
 
     def forward(self, input: Tensor) -> Tensor:
         return F.mish(input, self.inplace)
-
-
-class Hardswish(_InplaceActivation):
-    """A piecewise approximation of SiLU: y = x · min(max(x + 3, 0), 6) / 6.
-
-    Args:
-        inplace: Whether to write the result over the input.
-
-    Shape:
-        Input: (*), which stands for any shape. Output: the same.
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.hardswish(input, self.inplace)
-
-    def extra_repr(self) -> str:
-        return ""  # PyTorch does not print `inplace` for this layer.
-
-
-class ReLU6(_InplaceActivation):
-    """A ReLU that is capped at 6: y = min(max(x, 0), 6).
-
-    Args:
-        inplace: Whether to write the result over the input.
-
-    Shape:
-        Input: (*), which stands for any shape. Output: the same.
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.relu6(input, self.inplace)
 
 
 class GELU(Module):
@@ -237,40 +242,55 @@ class Sigmoid(Module):
         return F.sigmoid(input)
 
 
-class _SoftmaxBase(Module):
-    """The base of activations that normalize along one dimension."""
+class LogSigmoid(Module):
+    """The logarithm of the sigmoid, y = −log(1 + exp(−x)).
 
-    def __init__(self, dim: int | None = None) -> None:
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.logsigmoid(input)
+
+
+class Softsign(Module):
+    """A relative of tanh that levels off more slowly: y = x / (1 + |x|).
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softsign(input)
+
+
+class Tanhshrink(Module):
+    """An activation that is flat around zero: y = x − tanh(x).
+
+    Shape:
+        Input: (*), which stands for any shape. Output: the same.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.tanhshrink(input)
+
+
+class GLU(Module):
+    """The gated linear unit, y = a · sigmoid(b), where a and b are the two halves of the input.
+
+    Args:
+        dim: The dimension to halve.
+
+    Shape:
+        Input: (*, 2 · C, *). Output: (*, C, *).
+    """
+
+    def __init__(self, dim: int = -1) -> None:
         super().__init__()
         self.dim = dim
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.glu(input, self.dim)
+
     def extra_repr(self) -> str:
         return f"dim={self.dim}"
-
-
-class Softmax(_SoftmaxBase):
-    """Turns logits into probabilities: y = exp(x) / Σ exp(x) along `dim`.
-
-    Args:
-        dim: The dimension to normalize. By default, 0 for a 1-D or 3-D input and otherwise 1.
-
-    Shape:
-        Input: (*), which stands for any shape. Output: the same.
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.softmax(input, self.dim)
-
-
-class LogSoftmax(_SoftmaxBase):
-    """Turns logits into the log-probabilities that `NLLLoss` takes: y = x − log Σ exp(x).
-
-    Args:
-        dim: The dimension to normalize. By default, 0 for a 1-D or 3-D input and otherwise 1.
-
-    Shape:
-        Input: (*), which stands for any shape. Output: the same.
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.log_softmax(input, self.dim)

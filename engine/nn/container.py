@@ -6,9 +6,10 @@ import operator
 from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from engine._tensor import Tensor
+from engine.naming import type_name
 from engine.nn.module import Module
 from engine.nn.parameter import Parameter
 
@@ -18,7 +19,7 @@ class _List(Module):
 
     @property
     def _members(self) -> dict[str, Any]:
-        return self._modules
+        return self.__dict__["_modules"]  # type: ignore[no-any-return]
 
     def _set_member(self, name: str, member: Any) -> None:
         self.add_module(name, member)
@@ -149,6 +150,12 @@ class ModuleList(_ModuleSequence):
         return lines
 
 
+def _as_parameter(container: Module, member: Any) -> Parameter:
+    if not isinstance(member, Tensor):
+        raise TypeError(f"{type(container).__name__} holds tensors, not {type_name(member)}.")
+    return member if isinstance(member, Parameter) else Parameter(member)
+
+
 class ParameterList(_List):
     """A list that registers its parameters. A plain tensor becomes a `Parameter` when added.
 
@@ -164,74 +171,118 @@ class ParameterList(_List):
 
     @property
     def _members(self) -> dict[str, Any]:
-        return self._parameters
+        return self.__dict__["_parameters"]  # type: ignore[no-any-return]
 
     def _set_member(self, name: str, member: Any) -> None:
-        if not isinstance(member, Tensor):
-            raise TypeError(f"ParameterList holds tensors, not {type(member).__name__}.")
-        setattr(self, name, member if isinstance(member, Parameter) else Parameter(member))
+        setattr(self, name, _as_parameter(self, member))
 
     def _child_lines(self) -> list[str]:
-        sizes = ["x".join(map(str, parameter.shape)) for parameter in self]
-        return [
-            f"  ({i}): Parameter containing: [{parameter.dtype} of size {sizes[i]}]"
-            for i, parameter in enumerate(self)
-        ]
+        return [_parameter_line(i, value.dtype, value) for i, value in enumerate(self)]
 
 
-class ModuleDict(Module):
+def _parameter_line(key: object, kind: object, parameter: Tensor) -> str:
+    size = "x".join(map(str, parameter.shape))
+    return f"  ({key}): Parameter containing: [{kind} of size {size}]"
+
+
+class _Dict(Module):
+    """The base of dict-like containers. A member is registered under its key."""
+
+    _table: ClassVar[str]
+
+    @property
+    def _members(self) -> dict[str, Any]:
+        return self.__dict__[self._table]  # type: ignore[no-any-return]
+
+    def __getitem__(self, key: str) -> Any:
+        return self._members[key]
+
+    def __setitem__(self, key: str, member: Any) -> None:
+        raise NotImplementedError
+
+    def __delitem__(self, key: str) -> None:
+        self.pop(key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._members
+
+    def keys(self) -> KeysView[str]:
+        """The names of the members."""
+        return self._members.keys()
+
+    def values(self) -> ValuesView[Any]:
+        """The members, in insertion order."""
+        return self._members.values()
+
+    def items(self) -> ItemsView[str, Any]:
+        """The (name, member) pairs."""
+        return self._members.items()
+
+    def pop(self, key: str) -> Any:
+        """Remove and return the member named `key`."""
+        member = self[key]
+        delattr(self, key)
+        return member
+
+    def clear(self) -> None:
+        """Remove all members."""
+        for key in list(self):
+            del self[key]
+
+
+class ModuleDict(_Dict):
     """A dict that registers its modules under their keys, in insertion order.
 
     Args:
         modules: The initial members, as a mapping or as (name, module) pairs.
     """
 
+    _table = "_modules"
+
     def __init__(self, modules: Mapping[str, Module] | Iterable[Any] | None = None) -> None:
         super().__init__()
         self.update(() if modules is None else modules)
 
-    def __getitem__(self, key: str) -> Any:
-        return self._modules[key]
-
     def __setitem__(self, key: str, module: Module) -> None:
         self.add_module(key, module)
-
-    def __delitem__(self, key: str) -> None:
-        self.pop(key)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._modules)
-
-    def __len__(self) -> int:
-        return len(self._modules)
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._modules
-
-    def keys(self) -> KeysView[str]:
-        """The names of the modules."""
-        return self._modules.keys()
-
-    def values(self) -> ValuesView[Any]:
-        """The modules, in insertion order."""
-        return self._modules.values()
-
-    def items(self) -> ItemsView[str, Any]:
-        """The (name, module) pairs."""
-        return self._modules.items()
 
     def update(self, modules: Mapping[str, Module] | Iterable[Any]) -> None:
         """Add or replace modules, from a mapping or from (name, module) pairs."""
         for key, module in dict(modules).items():
             self[key] = module
 
-    def pop(self, key: str) -> Any:
-        """Remove and return the module named `key`."""
-        module = self[key]
-        delattr(self, key)
-        return module
 
-    def clear(self) -> None:
-        """Remove all modules."""
-        for key in list(self):
-            del self[key]
+class ParameterDict(_Dict):
+    """A dict that registers its parameters. A plain tensor becomes a `Parameter` when added.
+
+    Args:
+        parameters: The initial members, as a mapping or as (name, tensor) pairs.
+    """
+
+    _table = "_parameters"
+
+    def __init__(self, parameters: Mapping[str, Tensor] | Iterable[Any] | None = None) -> None:
+        super().__init__()
+        self.update(() if parameters is None else parameters)
+
+    def __setitem__(self, key: str, value: Tensor) -> None:
+        self.register_parameter(key, _as_parameter(self, value))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """Return the parameter named `key`, or `default` if there is none."""
+        return self._members.get(key, default)
+
+    def update(self, parameters: Mapping[str, Tensor] | Iterable[Any]) -> None:
+        """Add or replace parameters. As in PyTorch, a plain dict's are added in sorted order."""
+        given = dict(parameters)
+        for key in sorted(given) if type(parameters) is dict else given:
+            self[key] = given[key]
+
+    def _child_lines(self) -> list[str]:
+        return [_parameter_line(key, value.type(), value) for key, value in self.items()]

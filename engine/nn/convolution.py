@@ -1,27 +1,24 @@
 """Convolution layers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from engine import dtypes, shapes
 from engine._tensor import Tensor
 from engine.backend import DeviceLike
+from engine.nn import functional as F
 from engine.nn.linear import Weighted
-from engine.ops.convolution import convolution, resolve_padding, transposed_convolution
+from engine.ops.convolution import convolution, pad_beforehand, resolve_padding
 from engine.ops.images import Sizes, check_input, make_window
 from engine.ops.padding import BORDER_MODES
 from engine.shapes import Shape
 
 
-class _ConvBase(Weighted):
+class _ConvNd(Weighted):
     """The weights and settings that convolutions and transposed convolutions share."""
 
-    _dims: ClassVar[int]
-    transposed: ClassVar[bool]
-
+    _dims: int
     padding: Shape | str
-    output_padding: Shape
-    padding_mode: str
 
     def __init__(
         self,
@@ -29,27 +26,37 @@ class _ConvBase(Weighted):
         out_channels: int,
         kernel_size: Sizes,
         stride: Sizes,
+        padding: Sizes | str,
         dilation: Sizes,
+        transposed: bool,
+        output_padding: Sizes,
         groups: int,
         bias: bool,
-        device: DeviceLike,
-        dtype: dtypes.dtype | None,
+        padding_mode: str = "zeros",
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
+        name, modes = type(self).__name__, ("zeros", *BORDER_MODES)
         if groups < 1 or in_channels % groups or out_channels % groups:
             raise ValueError(
-                f"{type(self).__name__} cannot split {in_channels} input and {out_channels} "
-                f"output channels into {groups} groups."
+                f"{name} cannot split {in_channels} input and {out_channels} output channels into "
+                f"{groups} groups."
             )
+        if padding_mode not in modes:
+            raise ValueError(f"{name} needs a padding_mode in {modes}, not {padding_mode!r}.")
+        if not hasattr(self, "_dims"):  # A user's own subclass gives a size for each dimension.
+            self._dims = len(shapes.as_ints(name, (kernel_size,)))
         kernel = self._ntuple("kernel_size", kernel_size, minimum=1)
-        if self.transposed:
-            shape = (in_channels, out_channels // groups, *kernel)
-        else:
-            shape = (out_channels, in_channels // groups, *kernel)
+        rows, columns = (in_channels, out_channels) if transposed else (out_channels, in_channels)
+        shape = (rows, columns // groups, *kernel)
         super().__init__(shape, out_channels if bias else None, device, dtype)
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
-        self.kernel_size = kernel
+        self.kernel_size, self.transposed, self.padding_mode = kernel, transposed, padding_mode
         self.stride = self._ntuple("stride", stride, minimum=1)
         self.dilation = self._ntuple("dilation", dilation, minimum=1)
+        self.output_padding = self._ntuple("output_padding", output_padding, minimum=0)
+        amounts = resolve_padding(name, padding, kernel, stride, dilation)
+        self.padding = padding if isinstance(padding, str) else tuple(ends[0] for ends in amounts)
 
     def _ntuple(self, name: str, value: Sizes, minimum: int) -> Shape:
         return shapes.ntuple(type(self).__name__, name, value, self._dims, minimum)
@@ -69,10 +76,8 @@ class _ConvBase(Weighted):
         return text
 
 
-class _Conv(_ConvBase):
-    """The base of `Conv1d` and `Conv2d`."""
-
-    transposed = False
+class _Conv(_ConvNd):
+    """The base of `Conv1d`, `Conv2d` and `Conv3d`."""
 
     def __init__(
         self,
@@ -88,19 +93,17 @@ class _Conv(_ConvBase):
         device: DeviceLike = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
-        super().__init__(
-            in_channels, out_channels, kernel_size, stride, dilation, groups, bias, device, dtype
-        )
-        name, modes = type(self).__name__, ("zeros", *BORDER_MODES)
-        if padding_mode not in modes:
-            raise ValueError(f"{name} needs a padding_mode in {modes}, not {padding_mode!r}.")
-        amounts = resolve_padding(name, padding, self.kernel_size, stride, dilation)
-        self.padding = padding if isinstance(padding, str) else tuple(ends[0] for ends in amounts)
-        self.output_padding, self.padding_mode = (0,) * self._dims, padding_mode
+        window = kernel_size, stride, padding, dilation
+        rest = False, 0, groups, bias, padding_mode, device, dtype
+        super().__init__(in_channels, out_channels, *window, *rest)
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        """Convolve with other weights. Subclasses written for PyTorch call this by name."""
+        settings = self.stride, self.padding, self.dilation, self.groups, self.padding_mode
+        return convolution(self._dims, input, weight, bias, *settings)
 
     def forward(self, input: Tensor) -> Tensor:
-        settings = self.stride, self.padding, self.dilation, self.groups, self.padding_mode
-        return convolution(self._dims, input, self.weight, self.bias, *settings)
+        return self._conv_forward(input, self.weight, self.bias)
 
 
 class Conv1d(_Conv):
@@ -158,10 +161,34 @@ class Conv2d(_Conv):
     _dims = 2
 
 
-class _ConvTranspose(_ConvBase):
-    """The base of `ConvTranspose1d` and `ConvTranspose2d`."""
+class Conv3d(_Conv):
+    """A 3-D convolution: slides learned filters through a volume or a video.
 
-    transposed = True
+        y[o, i, j, k] = bias[o] + Σ weight[o, c, p, q, r] · x[c, i + p, j + q, k + r]
+
+    That is without stride, padding or dilation, which act on each dimension as in `Conv2d`.
+
+    Args:
+        in_channels, out_channels, groups, bias, padding_mode: As in `Conv2d`.
+        kernel_size, stride, padding, dilation: Each one number, or (depth, height, width).
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (N, C_in, D, H, W). Output: (N, C_out, D_out, H_out, W_out). N may be left out.
+    """
+
+    _dims = 3
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding, self.dilation
+        input, padding = pad_beforehand("conv3d", input, *window, self.padding_mode)
+        return F.conv3d(input, weight, bias, self.stride, padding, self.dilation, self.groups)
+
+
+class _ConvTransposeNd(_ConvNd):
+    """The base of the transposed convolutions."""
+
+    _convolve: ClassVar[Callable[..., Tensor]]
     padding: Shape
 
     def __init__(
@@ -179,13 +206,11 @@ class _ConvTranspose(_ConvBase):
         device: DeviceLike = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
-        super().__init__(
-            in_channels, out_channels, kernel_size, stride, dilation, groups, bias, device, dtype
-        )
         if padding_mode != "zeros":
             raise ValueError(f"{type(self).__name__} pads only with 'zeros', not {padding_mode!r}.")
-        self.padding, self.padding_mode = self._ntuple("padding", padding, minimum=0), padding_mode
-        self.output_padding = self._ntuple("output_padding", output_padding, minimum=0)
+        window = kernel_size, stride, self._ntuple("padding", padding, minimum=0), dilation
+        rest = True, output_padding, groups, bias, padding_mode, device, dtype
+        super().__init__(in_channels, out_channels, *window, *rest)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         """Apply the layer. `output_size` asks for an exact size, instead of `output_padding`."""
@@ -195,7 +220,7 @@ class _ConvTranspose(_ConvBase):
             else self._output_padding_for(input, output_size)
         )
         settings = self.stride, self.padding, extra, self.groups, self.dilation
-        return transposed_convolution(self._dims, input, self.weight, self.bias, *settings)
+        return type(self)._convolve(input, self.weight, self.bias, *settings)
 
     def _output_padding_for(self, input: Tensor, output_size: Sequence[int]) -> Shape:
         """The output_padding that gives `output_size`, which may include N and C."""
@@ -214,7 +239,7 @@ class _ConvTranspose(_ConvBase):
         return tuple(output_size[dim] - smallest[dim] for dim in range(-dims, 0))
 
 
-class ConvTranspose1d(_ConvTranspose):
+class ConvTranspose1d(_ConvTransposeNd):
     """A transposed 1-D convolution, which lengthens a signal.
 
     Each input value adds a scaled copy of a filter to the output, which starts as the bias:
@@ -239,10 +264,10 @@ class ConvTranspose1d(_ConvTranspose):
         L_out = (L − 1)·stride − 2·padding + dilation·(kernel_size − 1) + output_padding + 1.
     """
 
-    _dims = 1
+    _dims, _convolve = 1, F.conv_transpose1d
 
 
-class ConvTranspose2d(_ConvTranspose):
+class ConvTranspose2d(_ConvTransposeNd):
     """A transposed 2-D convolution, which enlarges an image.
 
     Each input pixel adds a scaled copy of a filter to the output, which starts as the bias. Without
@@ -269,4 +294,21 @@ class ConvTranspose2d(_ConvTranspose):
             likewise.
     """
 
-    _dims = 2
+    _dims, _convolve = 2, F.conv_transpose2d
+
+
+class ConvTranspose3d(_ConvTransposeNd):
+    """A transposed 3-D convolution, which enlarges a volume. Without padding or dilation:
+
+        y[o, i·stride + p, j·stride + q, k·stride + r] += weight[c, o, p, q, r] · x[c, i, j, k]
+
+    Args:
+        in_channels, out_channels, groups, bias, padding_mode: As in `ConvTranspose2d`.
+        kernel_size, stride, padding, output_padding, dilation: Each one number, or three.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Input: (N, C_in, D, H, W). Output: (N, C_out, D_out, H_out, W_out). N may be left out.
+    """
+
+    _dims, _convolve = 3, F.conv_transpose3d

@@ -1,27 +1,42 @@
 """Layers as plain functions, which take their weights as arguments."""
 
 from engine.ops.activation import (
+    celu,
+    celu_,
     elu,
     elu_,
     gelu,
-    hardswish,
+    glu,
     leaky_relu,
     leaky_relu_,
     logsigmoid,
     mish,
     prelu,
     relu,
-    relu6,
     relu_,
+    selu,
+    selu_,
     sigmoid,
     silu,
     softplus,
+    softsign,
     tanh,
+    tanhshrink,
 )
 from engine.ops.attention import scaled_dot_product_attention
 from engine.ops.convolution import conv1d, conv2d, conv_transpose1d, conv_transpose2d
-from engine.ops.dropout import dropout, dropout2d
-from engine.ops.embedding import embedding, one_hot
+from engine.ops.ctc import ctc_loss
+from engine.ops.densities import gaussian_nll_loss, poisson_nll_loss
+from engine.ops.distances import bilinear, cosine_similarity, pairwise_distance, pdist
+from engine.ops.dropout import (
+    alpha_dropout,
+    dropout,
+    dropout1d,
+    dropout2d,
+    dropout3d,
+    feature_alpha_dropout,
+)
+from engine.ops.embedding import embedding, embedding_bag, one_hot
 from engine.ops.likelihood import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
@@ -30,11 +45,53 @@ from engine.ops.likelihood import (
     nll_loss,
 )
 from engine.ops.losses import huber_loss, l1_loss, mse_loss, smooth_l1_loss
-from engine.ops.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
+from engine.ops.margins import (
+    cosine_embedding_loss,
+    hinge_embedding_loss,
+    margin_ranking_loss,
+    multi_margin_loss,
+    multilabel_margin_loss,
+    multilabel_soft_margin_loss,
+    soft_margin_loss,
+    triplet_margin_loss,
+    triplet_margin_with_distance_loss,
+)
+from engine.ops.maxima import (
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+    max_unpool1d,
+    max_unpool2d,
+    max_unpool3d,
+)
+from engine.ops.normalization import (
+    batch_norm,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    local_response_norm,
+    normalize,
+    rms_norm,
+)
 from engine.ops.padding import pad
+from engine.ops.patches import channel_shuffle, fold, pixel_shuffle, pixel_unshuffle, unfold
+from engine.ops.piecewise import (
+    hardshrink,
+    hardsigmoid,
+    hardswish,
+    hardtanh,
+    hardtanh_,
+    relu6,
+    rrelu,
+    rrelu_,
+    softshrink,
+    threshold,
+    threshold_,
+)
 from engine.ops.pooling import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
     avg_pool1d,
     avg_pool2d,
     max_pool1d,
@@ -42,16 +99,30 @@ from engine.ops.pooling import (
 )
 from engine.ops.products import linear
 from engine.ops.resizing import interpolate
+from engine.ops.sampling import affine_grid, grid_sample
 from engine.ops.softmax import functional_log_softmax as log_softmax
 from engine.ops.softmax import functional_softmax as softmax
+from engine.ops.softmax import gumbel_softmax, softmin
+from engine.ops.volumes import avg_pool3d, conv3d, conv_transpose3d, max_pool3d
 
 __all__ = [
-    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool1d", "avg_pool2d", "batch_norm",
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "conv1d", "conv2d",
-    "conv_transpose1d", "conv_transpose2d", "cross_entropy", "dropout", "dropout2d", "elu", "elu_",
-    "embedding", "gelu", "group_norm", "hardswish", "huber_loss", "interpolate", "kl_div",
-    "l1_loss", "layer_norm", "leaky_relu", "leaky_relu_", "linear", "log_softmax", "logsigmoid",
-    "max_pool1d", "max_pool2d", "mish", "mse_loss", "nll_loss", "normalize", "one_hot", "pad",
-    "prelu", "relu", "relu6", "relu_", "rms_norm", "scaled_dot_product_attention", "sigmoid",
-    "silu", "smooth_l1_loss", "softmax", "softplus", "tanh",
+    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",
+    "adaptive_max_pool2d", "adaptive_max_pool3d", "affine_grid", "alpha_dropout", "avg_pool1d",
+    "avg_pool2d", "avg_pool3d", "batch_norm", "bilinear", "binary_cross_entropy",
+    "binary_cross_entropy_with_logits", "celu", "celu_", "channel_shuffle", "conv1d", "conv2d",
+    "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "cosine_embedding_loss",
+    "cosine_similarity", "cross_entropy", "ctc_loss", "dropout", "dropout1d", "dropout2d",
+    "dropout3d", "elu", "elu_", "embedding", "embedding_bag", "feature_alpha_dropout", "fold",
+    "gaussian_nll_loss", "gelu", "glu", "grid_sample", "group_norm", "gumbel_softmax", "hardshrink",
+    "hardsigmoid", "hardswish", "hardtanh", "hardtanh_", "hinge_embedding_loss", "huber_loss",
+    "instance_norm", "interpolate", "kl_div", "l1_loss", "layer_norm", "leaky_relu", "leaky_relu_",
+    "linear", "local_response_norm", "log_softmax", "logsigmoid", "margin_ranking_loss",
+    "max_pool1d", "max_pool2d", "max_pool3d", "max_unpool1d", "max_unpool2d", "max_unpool3d",
+    "mish", "mse_loss", "multi_margin_loss", "multilabel_margin_loss",
+    "multilabel_soft_margin_loss", "nll_loss", "normalize", "one_hot", "pad", "pairwise_distance",
+    "pdist", "pixel_shuffle", "pixel_unshuffle", "poisson_nll_loss", "prelu", "relu", "relu6",
+    "relu_", "rms_norm", "rrelu", "rrelu_", "scaled_dot_product_attention", "selu", "selu_",
+    "sigmoid", "silu", "smooth_l1_loss", "soft_margin_loss", "softmax", "softmin", "softplus",
+    "softshrink", "softsign", "tanh", "tanhshrink", "threshold", "threshold_",
+    "triplet_margin_loss", "triplet_margin_with_distance_loss", "unfold",
 ]  # fmt: skip

@@ -36,10 +36,10 @@ class HookMixin:
     forward: Callable[..., Any]
 
     def __init__(self) -> None:
-        self._hooks: OrderedDict[object, _Hook] = OrderedDict()
+        self._registered_hooks: OrderedDict[object, _Hook] = OrderedDict()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._hooks:
+        if self._registered_hooks:
             return self._call_with_hooks(args, kwargs)
         return self.forward(*args, **kwargs)
 
@@ -89,12 +89,12 @@ class HookMixin:
         )
 
     def _add_hook(self, hook: _Hook, prepend: bool) -> RemovableHandle:
-        handle = RemovableHandle(self._hooks, hook)
-        self._hooks.move_to_end(next(reversed(self._hooks)), last=not prepend)
+        handle = RemovableHandle(self._registered_hooks, hook)
+        self._registered_hooks.move_to_end(next(reversed(self._registered_hooks)), last=not prepend)
         return handle
 
     def _hooks_of(self, hook_type: HookType) -> list[_Hook]:
-        return [hook for hook in self._hooks.values() if hook.hook_type == hook_type]
+        return [hook for hook in self._registered_hooks.values() if hook.hook_type == hook_type]
 
     def _call_with_hooks(self, args: Values, kwargs: dict[str, Any]) -> Any:
         def run_forward_hook(hook: _Hook) -> Any:

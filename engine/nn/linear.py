@@ -7,7 +7,7 @@ from engine import dtypes
 from engine._tensor import Tensor
 from engine.backend import DeviceLike
 from engine.nn import functional as F
-from engine.nn.module import Module
+from engine.nn.module import Module, listed_settings
 from engine.nn.parameter import Parameter
 from engine.ops.creation import empty
 from engine.shapes import Shape
@@ -67,6 +67,46 @@ class Linear(Weighted):
 
     def extra_repr(self) -> str:
         sizes = f"in_features={self.in_features}, out_features={self.out_features}"
+        return f"{sizes}, bias={self.bias is not None}"
+
+
+class Bilinear(Weighted):
+    """A layer that is linear in each of two inputs: y[o] = x₁ᵀ weight[o] x₂ + bias[o].
+
+    Args:
+        in1_features, in2_features: The sizes of the two input vectors.
+        out_features: The size of an output vector.
+        bias: Whether to learn the bias.
+        device, dtype: Where the parameters are created, and their type.
+
+    Shape:
+        Inputs: (*, in1_features) and (*, in2_features). Output: (*, out_features).
+    """
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        shape = out_features, in1_features, in2_features
+        super().__init__(shape, out_features if bias else None, device, dtype)
+        self.out_features, self.in1_features, self.in2_features = shape
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly from ±1/√in1_features."""
+        bound = self.weight.shape[1] ** -0.5
+        for parameter in self.parameters():
+            parameter.detach().uniform_(-bound, bound)
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return F.bilinear(input1, input2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        sizes = listed_settings(self, "in1_features", "in2_features", "out_features")
         return f"{sizes}, bias={self.bias is not None}"
 
 

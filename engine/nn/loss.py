@@ -1,5 +1,7 @@
 """Loss functions as modules."""
 
+from collections.abc import Sequence
+
 from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module
@@ -264,3 +266,91 @@ class BCEWithLogitsLoss(_WeightedLoss):
         return F.binary_cross_entropy_with_logits(
             input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
         )
+
+
+class PoissonNLLLoss(_Loss):
+    """The negative log-likelihood of counts under a Poisson rate: loss = rate − target · log rate.
+
+    Args:
+        log_input: Whether the input is the logarithm of the rate, rather than the rate.
+        full: Whether to add the constant term, Stirling's approximation of log(target!).
+        eps: Added to a rate before its logarithm is taken.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        size_average, reduce: Older ways to choose `reduction`. If given, they override it.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+    """
+
+    def __init__(
+        self,
+        log_input: bool = True,
+        full: bool = False,
+        size_average: bool | None = None,
+        eps: float = 1e-8,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+    ) -> None:
+        super().__init__(size_average, reduce, reduction)
+        self.log_input, self.full, self.eps = log_input, full, eps
+
+    def forward(self, log_input: Tensor, target: Tensor) -> Tensor:
+        return F.poisson_nll_loss(
+            log_input, target, self.log_input, self.full, eps=self.eps, reduction=self.reduction
+        )
+
+
+class GaussianNLLLoss(_Loss):
+    """The negative log-likelihood under a predicted mean and variance of a normal distribution.
+
+        loss = ½ (log var + (input − target)² / var)
+
+    Args:
+        full: Whether to add the constant term, ½ log 2π.
+        eps: The variance counts as at least this.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+
+    Shape:
+        Input and target: (*). Output: a scalar, or (*) with reduction="none".
+        Variance: (*); or that with a size of 1, or without the last dimension; or a number.
+    """
+
+    def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
+        super().__init__(reduction=reduction)
+        self.full, self.eps = full, eps
+
+    def forward(self, input: Tensor, target: Tensor, var: Tensor | float) -> Tensor:
+        return F.gaussian_nll_loss(input, target, var, self.full, self.eps, self.reduction)
+
+
+class CTCLoss(_Loss):
+    """Connectionist temporal classification, for labels that are not aligned with the steps.
+
+    The loss is −log of the total probability of all paths that spell the labels, once repeats are
+    merged and blanks dropped. The input must come from `log_softmax`.
+
+    Args:
+        blank: The class that stands for no label.
+        reduction: "none", "sum", or "mean", which first divides each loss by its number of labels.
+        zero_infinity: Whether labels that no path can spell give a loss of 0 instead of inf.
+
+    Shape:
+        Log-probabilities: (T, N, C) or (T, C). Targets: (N, S), or all labels in one vector.
+        Both lengths: (N,). Output: a scalar, or (N,) with reduction="none".
+    """
+
+    def __init__(
+        self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False
+    ) -> None:
+        super().__init__(reduction=reduction)
+        self.blank, self.zero_infinity = blank, zero_infinity
+
+    def forward(
+        self,
+        log_probs: Tensor,
+        targets: Tensor,
+        input_lengths: Tensor | Sequence[int],
+        target_lengths: Tensor | Sequence[int],
+    ) -> Tensor:
+        settings = self.blank, self.reduction, self.zero_infinity
+        return F.ctc_loss(log_probs, targets, input_lengths, target_lengths, *settings)

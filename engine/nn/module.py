@@ -2,30 +2,21 @@
 
 from __future__ import annotations
 
+import builtins
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from engine import dtypes, ranges
 from engine._tensor import Tensor
-from engine.autograd import no_grad
 from engine.backend import DeviceLike
+from engine.naming import type_name
 from engine.nn.hooks import HookMixin
-from engine.nn.parameter import Parameter
+from engine.nn.loading import IncompatibleKeys, load_state
+from engine.nn.members import Members, member_table
+from engine.nn.parameter import Buffer, Parameter, Uninitialized
 from engine.ops.conversion import destination
-
-
-class IncompatibleKeys(NamedTuple):
-    """The keys that `load_state_dict` could not match."""
-
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-    def __repr__(self) -> str:
-        if self.missing_keys or self.unexpected_keys:
-            return f"IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
-        return "<All keys matched successfully>"
 
 
 class Module(HookMixin):
@@ -35,13 +26,14 @@ class Module(HookMixin):
     registers them, and defines `forward`. Call the module itself, not `forward`, so that hooks run.
     """
 
+    _parameters: Members = member_table("_parameters")
+    _buffers: Members = member_table("_buffers")
+    _modules: Members = member_table("_modules")
+
     def __init__(self) -> None:
         super().__init__()
         self.training = True
-        # Each member is in one of these tables and is also a plain attribute, which reads faster.
-        self._parameters: dict[str, Parameter | None] = {}
-        self._buffers: dict[str, Tensor | None] = {}
-        self._modules: dict[str, Module | None] = {}
+        self.__dict__.update(_parameters={}, _buffers={}, _modules={})
         self._non_persistent: set[str] = set()
 
     def _no_forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -58,6 +50,9 @@ class Module(HookMixin):
             self._register("_parameters", Parameter, name, value)
         elif isinstance(value, Module) or name in members.get("_modules", ()):
             self._register("_modules", Module, name, value)
+        elif isinstance(value, Buffer):
+            self._register("_buffers", Tensor, name, value)
+            self._set_persistent(name, value.persistent)
         elif name in members.get("_buffers", ()):
             self._register("_buffers", Tensor, name, value)
         else:
@@ -65,24 +60,23 @@ class Module(HookMixin):
 
     def __delattr__(self, name: str) -> None:
         object.__delattr__(self, name)
-        for table in (self._parameters, self._buffers, self._modules):
-            table.pop(name, None)
+        for table in ("_parameters", "_buffers", "_modules"):
+            self.__dict__[table].pop(name, None)
+        self._non_persistent.discard(name)
 
-    def _register(self, table: str, member_type: type, name: str, value: Any) -> None:
+    def _register(self, table: str, member_type: builtins.type, name: str, value: Any) -> None:
         if table not in self.__dict__:
             raise AttributeError(f"Call super().__init__() before assigning {name!r}.")
         if not isinstance(name, str) or not name or "." in name:
             raise KeyError(f"A member's name must be text without dots, not {name!r}.")
         if not (value is None or isinstance(value, member_type)):
-            raise TypeError(
-                f"{name!r} must be a {member_type.__name__}, not {type(value).__name__}."
-            )
+            raise TypeError(f"{name!r} must be a {member_type.__name__}, not {type_name(value)}.")
         if name in self.__dict__ and name not in self.__dict__[table]:
             delattr(self, name)
         self.__dict__[table][name] = self.__dict__[name] = value
 
-    def _register_new(self, table: str, member_type: type, name: str, value: Any) -> None:
-        if isinstance(name, str) and hasattr(self, name) and name not in getattr(self, table, ()):
+    def _register_new(self, table: str, member_type: builtins.type, name: str, value: Any) -> None:
+        if isinstance(name, str) and hasattr(self, name) and name not in vars(self).get(table, ()):
             raise KeyError(f"{type(self).__name__} already has an attribute called {name!r}.")
         self._register(table, member_type, name, value)
 
@@ -93,6 +87,9 @@ class Module(HookMixin):
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add state that is not learned. It moves with the module, and is saved if `persistent`."""
         self._register_new("_buffers", Tensor, name, tensor)
+        self._set_persistent(name, persistent)
+
+    def _set_persistent(self, name: str, persistent: bool) -> None:
         if persistent:
             self._non_persistent.discard(name)
         else:
@@ -101,6 +98,8 @@ class Module(HookMixin):
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a child module under `name`."""
         self._register_new("_modules", Module, name, module)
+
+    register_module = add_module
 
     # Listing members. A member that is shared between layers is listed once.
 
@@ -119,7 +118,7 @@ class Module(HookMixin):
             return
         memo.add(id(self))
         yield prefix, self
-        for name, child in self._modules.items():
+        for name, child in self.__dict__["_modules"].items():
             if child is not None:
                 yield from child.named_modules(memo, _join(prefix, name), remove_duplicate)
 
@@ -128,7 +127,7 @@ class Module(HookMixin):
         for path, module in (
             self.named_modules(None, prefix, unique) if recurse else [(prefix, self)]
         ):
-            for name, member in getattr(module, table).items():
+            for name, member in module.__dict__[table].items():
                 if member is not None and not (unique and id(member) in seen):
                     seen.add(id(member))
                     yield _join(path, name), member
@@ -141,6 +140,21 @@ class Module(HookMixin):
                 raise AttributeError(f"{type(module).__name__} has no layer called {name!r}.")
             module = child
         return module
+
+    def _get_member(self, table: str, kind: str, target: str) -> Any:
+        path, _, name = target.rpartition(".")
+        owner = self.get_submodule(path)
+        if (member := owner.__dict__[table].get(name)) is None:
+            raise AttributeError(f"{type(owner).__name__} has no {kind} called {name!r}.")
+        return member
+
+    def get_parameter(self, target: str) -> Parameter:
+        """Return the parameter at a dotted path, such as "block1.conv.weight"."""
+        return self._get_member("_parameters", "parameter", target)  # type: ignore[no-any-return]
+
+    def get_buffer(self, target: str) -> Tensor:
+        """Return the buffer at a dotted path, such as "block1.norm.running_mean"."""
+        return self._get_member("_buffers", "buffer", target)  # type: ignore[no-any-return]
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
@@ -215,17 +229,21 @@ class Module(HookMixin):
         for parameter in self.parameters():
             parameter._clear_grad(set_to_none)
 
-    def to(self, *args: Any, non_blocking: bool = False, **where: Any) -> Self:
+    def to(
+        self, *args: Any, non_blocking: bool = False, memory_format: Any = None, **where: Any
+    ) -> Self:
         """Move or cast the parameters and buffers in place, and return this module.
 
         It takes a device, a floating-point dtype, both, or a tensor to match. Only floating-point
         tensors are cast. Parameters stay the same objects, so optimizers keep working.
+        `non_blocking` and `memory_format` are hints, and are ignored.
         """
         device, dtype = destination(*args, **where)
         if dtype is not None and not dtype.is_floating_point:
             raise TypeError(f"A module can be cast only to a floating-point dtype, not {dtype}.")
         for tensor in (*self.parameters(), *self.buffers()):
-            for target in (tensor, tensor.grad):
+            holder = tensor._template if isinstance(tensor, Uninitialized) else tensor
+            for target in (holder, tensor.grad):
                 if target is not None:
                     new_dtype = dtype if target.is_floating_point() else None
                     moved = target.detach().to(device=device, dtype=new_dtype)
@@ -249,60 +267,55 @@ class Module(HookMixin):
         """Cast the floating-point parameters and buffers to float64, in place."""
         return self.to(dtypes.float64)
 
+    def type(self, dst_type: Any) -> Self:
+        """Cast the floating-point parameters and buffers to a dtype, or a type like FloatTensor."""
+        return self.to(Tensor().type(dst_type))
+
+    def half(self) -> Self:
+        """Raise NotImplementedError. The engine has no 16-bit floating-point types."""
+        raise NotImplementedError(
+            "The engine has no float16 or bfloat16. Leave this call out, to stay in float32."
+        )
+
+    bfloat16 = half
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Do nothing. In PyTorch this makes a module faster, and leaves its results the same."""
+
     # Saving and loading
 
-    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> OrderedDict[str, Tensor]:
+    def state_dict(
+        self, destination: Any = None, prefix: str = "", keep_vars: bool = False
+    ) -> OrderedDict[str, Tensor]:
         """Return every parameter and persistent buffer by dotted name. The values are not copies.
 
         Args:
+            destination: The dict to add them to and return. By default, a new one.
             prefix: Put before every name.
             keep_vars: Whether to return the parameters themselves instead of detached tensors.
         """
-        return OrderedDict(
-            (prefix + _join(path, name), tensor if keep_vars else tensor.detach())
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name, tensor in (module._parameters | module._buffers).items()
-            if tensor is not None and name not in module._non_persistent
-        )
+        state: OrderedDict[str, Tensor] = OrderedDict() if destination is None else destination
+        for path, module in self.named_modules(remove_duplicate=False):
+            for name, tensor in (vars(module)["_parameters"] | vars(module)["_buffers"]).items():
+                if tensor is not None and name not in module._non_persistent:
+                    as_is = keep_vars or isinstance(tensor, Uninitialized)
+                    state[prefix + _join(path, name)] = tensor if as_is else tensor.detach()
+        return state
 
     def load_state_dict(
-        self, state_dict: Mapping[str, Tensor], strict: bool = True
+        self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
         """Copy values into the parameters and buffers by name. On an error, nothing is changed.
 
         Args:
             state_dict: Tensors by name, as `state_dict()` returns them.
             strict: Whether a missing or unexpected key is an error. A wrong shape always is.
+            assign: Whether to use the given tensors themselves, with their dtypes and devices.
 
         Returns:
             The `missing_keys` and the `unexpected_keys`.
         """
-        own = self.state_dict(keep_vars=True)
-        keys = IncompatibleKeys(
-            [name for name in own if name not in state_dict],
-            [name for name in state_dict if name not in own],
-        )
-        shared = {name: value for name, value in state_dict.items() if name in own}
-        errors = [
-            f"{label} key(s) in state_dict: {', '.join(names)}."
-            for label, names in zip(("Missing", "Unexpected"), keys, strict=True)
-            if strict and names
-        ]
-        for name, value in shared.items():
-            if not isinstance(value, Tensor):
-                errors.append(f"{name} must be a tensor, not {type(value).__name__}.")
-            elif value.shape != own[name].shape:
-                actual, expected = tuple(value.shape), tuple(own[name].shape)
-                errors.append(
-                    f"size mismatch for {name}: it is {actual}, but the model has {expected}."
-                )
-        if errors:
-            heading = f"Error(s) in loading state_dict for {type(self).__name__}:"
-            raise RuntimeError("\n\t".join([heading, *errors]))
-        with no_grad():
-            for name, value in shared.items():
-                own[name].copy_(value)
-        return keys
+        return load_state(self, state_dict, strict, assign)
 
     # Printing
 
@@ -319,6 +332,11 @@ class Module(HookMixin):
             return f"{type(self).__name__}({''.join(settings)})"
         body = textwrap.indent("\n".join(settings + children), "  ")
         return f"{type(self).__name__}(\n{body}\n)"
+
+
+def listed_settings(module: Module, *names: str) -> str:
+    """For `extra_repr`: "name=value" for each of these settings."""
+    return ", ".join(f"{name}={getattr(module, name)}" for name in names)
 
 
 def changed_settings(module: Module, **defaults: object) -> str:

@@ -1,6 +1,6 @@
 """Pooling layers. The stride is the kernel's size unless it is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from engine import shapes
@@ -8,6 +8,7 @@ from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module
 from engine.ops.images import Sizes
+from engine.ops.maxima import max_unpool
 from engine.ops.pooling import OutputSize
 
 
@@ -26,7 +27,7 @@ class _Pool(Module):
 
 
 class _MaxPool(_Pool):
-    """The base of `MaxPool1d` and `MaxPool2d`."""
+    """The base of the max pooling layers."""
 
     _pool: ClassVar[Callable[..., Any]]
 
@@ -90,6 +91,21 @@ class MaxPool2d(_MaxPool):
     _pool = F.max_pool2d
 
 
+class MaxPool3d(_MaxPool):
+    """Max pooling: keeps the largest value in each window of a volume.
+
+    Args:
+        kernel_size, stride, padding, dilation, ceil_mode: As in `MaxPool2d`, with one number or
+            (depth, height, width) for each size.
+        return_indices: Whether to return (values, indices), with each index into the flat volume.
+
+    Shape:
+        Input: (N, C, D, H, W). Output: (N, C, D_out, H_out, W_out). N may be left out.
+    """
+
+    _pool = F.max_pool3d
+
+
 class AvgPool1d(_Pool):
     """Average pooling: keeps the mean of each window of a signal.
 
@@ -124,7 +140,29 @@ class AvgPool1d(_Pool):
         return F.avg_pool1d(input, *window, self.count_include_pad)
 
 
-class AvgPool2d(_Pool):
+class _AvgPool(_Pool):
+    """The base of `AvgPool2d` and `AvgPool3d`."""
+
+    _pool: ClassVar[Callable[..., Tensor]]
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode)
+        self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
+
+    def forward(self, input: Tensor) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding, self.ceil_mode
+        return type(self)._pool(input, *window, self.count_include_pad, self.divisor_override)
+
+
+class AvgPool2d(_AvgPool):
     """Average pooling: keeps the mean of each window of an image.
 
     Each size is one number, or a pair for the height and the width.
@@ -142,21 +180,21 @@ class AvgPool2d(_Pool):
         H_out = ⌊(H + 2·padding − kernel_size) / stride⌋ + 1; W_out likewise.
     """
 
-    def __init__(
-        self,
-        kernel_size: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> None:
-        super().__init__(kernel_size, stride, padding, ceil_mode)
-        self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
+    _pool = F.avg_pool2d
 
-    def forward(self, input: Tensor) -> Tensor:
-        window = self.kernel_size, self.stride, self.padding, self.ceil_mode
-        return F.avg_pool2d(input, *window, self.count_include_pad, self.divisor_override)
+
+class AvgPool3d(_AvgPool):
+    """Average pooling: keeps the mean of each window of a volume.
+
+    Args:
+        kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override: As in
+            `AvgPool2d`, with one number or (depth, height, width) for each size.
+
+    Shape:
+        Input: (N, C, D, H, W). Output: (N, C, D_out, H_out, W_out). N may be left out.
+    """
+
+    _pool = F.avg_pool3d
 
 
 class _AdaptivePool(Module):
@@ -202,3 +240,135 @@ class AdaptiveAvgPool2d(_AdaptivePool):
 
     def forward(self, input: Tensor) -> Tensor:
         return F.adaptive_avg_pool2d(input, self.output_size)
+
+
+class AdaptiveAvgPool3d(_AdaptivePool):
+    """Averages a volume of any size into a fixed size, with windows chosen as in the 1-D form.
+
+    Args:
+        output_size: (D_out, H_out, W_out), or one number for all. None keeps the input's size.
+
+    Shape:
+        Input: (N, C, D, H, W). Output: (N, C, D_out, H_out, W_out). N may be left out.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.adaptive_avg_pool3d(input, self.output_size)
+
+
+class _AdaptiveMaxPool(_AdaptivePool):
+    """The base of max pooling layers that have a fixed output size."""
+
+    _pool: ClassVar[Callable[..., Any]]
+
+    def __init__(self, output_size: OutputSize, return_indices: bool = False) -> None:
+        super().__init__(output_size)
+        self.return_indices = return_indices
+
+    def forward(self, input: Tensor) -> Any:
+        return type(self)._pool(input, self.output_size, self.return_indices)
+
+
+class AdaptiveMaxPool1d(_AdaptiveMaxPool):
+    """Reduces a signal to a fixed size, by the maxima of the windows of `AdaptiveAvgPool1d`.
+
+    Args:
+        output_size: L_out.
+        return_indices: Whether to return (values, indices), as `MaxPool1d` does.
+
+    Shape:
+        Input: (N, C, L). Output: (N, C, L_out). N may be left out.
+    """
+
+    _pool = F.adaptive_max_pool1d
+
+
+class AdaptiveMaxPool2d(_AdaptiveMaxPool):
+    """Reduces an image to a fixed size, by the maxima of the windows of `AdaptiveAvgPool2d`.
+
+    Args:
+        output_size: (H_out, W_out), or one number for both. In a pair, None keeps the input's size.
+        return_indices: Whether to return (values, indices), as `MaxPool2d` does.
+
+    Shape:
+        Input: (N, C, H, W). Output: (N, C, H_out, W_out). N may be left out.
+    """
+
+    _pool = F.adaptive_max_pool2d
+
+
+class AdaptiveMaxPool3d(_AdaptiveMaxPool):
+    """Reduces a volume to a fixed size, by the maxima of the windows of `AdaptiveAvgPool3d`.
+
+    Args:
+        output_size: (D_out, H_out, W_out), or one number for all. None keeps the input's size.
+        return_indices: Whether to return (values, indices), as `MaxPool3d` does.
+
+    Shape:
+        Input: (N, C, D, H, W). Output: (N, C, D_out, H_out, W_out). N may be left out.
+    """
+
+    _pool = F.adaptive_max_pool3d
+
+
+class _MaxUnpool(_Pool):
+    """The base of the layers that put maxima back where they came from."""
+
+    _dims: ClassVar[int]
+
+    def __init__(self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
+        given = {"kernel_size": kernel_size, "stride": stride or kernel_size, "padding": padding}
+        kernel_size, stride, padding = (
+            shapes.ntuple(type(self).__name__, name, value, self._dims, minimum=0)
+            for name, value in given.items()
+        )
+        super().__init__(kernel_size, stride, padding, ceil_mode=False)
+
+    def forward(
+        self, input: Tensor, indices: Tensor, output_size: Sequence[int] | None = None
+    ) -> Tensor:
+        """Apply the layer. Several sizes may pool alike, and `output_size` chooses among them."""
+        window = self.kernel_size, self.stride, self.padding
+        return max_unpool(self._dims, input, indices, *window, output_size)
+
+
+class MaxUnpool1d(_MaxUnpool):
+    """Puts the maxima from `MaxPool1d` back at their indices, and zeros everywhere else.
+
+    Args:
+        kernel_size, stride, padding: Those of the pooling.
+
+    Shape:
+        Input: (N, C, L). Output: (N, C, L_out). N may be left out.
+        Each output size is (input size − 1)·stride − 2·padding + kernel_size.
+    """
+
+    _dims = 1
+
+
+class MaxUnpool2d(_MaxUnpool):
+    """Puts the maxima from `MaxPool2d` back at their indices, and zeros everywhere else.
+
+    Args:
+        kernel_size, stride, padding: Those of the pooling.
+
+    Shape:
+        Input: (N, C, H, W). Output: (N, C, H_out, W_out). N may be left out.
+        Each output size is (input size − 1)·stride − 2·padding + kernel_size.
+    """
+
+    _dims = 2
+
+
+class MaxUnpool3d(_MaxUnpool):
+    """Puts the maxima from `MaxPool3d` back at their indices, and zeros everywhere else.
+
+    Args:
+        kernel_size, stride, padding: Those of the pooling.
+
+    Shape:
+        Input: (N, C, D, H, W). Output: (N, C, D_out, H_out, W_out). N may be left out.
+        Each output size is (input size − 1)·stride − 2·padding + kernel_size.
+    """
+
+    _dims = 3

@@ -1,20 +1,23 @@
-"""Recurrent layers, and their single steps as cells. The formulas are in `ops/recurrent.py`."""
+"""Recurrent layers. The formulas are in `ops/recurrent.py`."""
 
 import warnings
+from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from engine import dtypes
 from engine._tensor import Tensor
 from engine.backend import DeviceLike
+from engine.naming import type_name
 from engine.nn import functional as F
 from engine.nn import init
 from engine.nn.module import Module, changed_settings
 from engine.nn.parameter import Parameter
+from engine.nn.utils.rnn import PackedSequence
 from engine.ops.assembly import cat, stack
 from engine.ops.creation import empty
 from engine.ops.dropout import check_probability
-from engine.ops.recurrent import State, Weights, run_recurrence
+from engine.ops.recurrent import State, Weights, run_over_batch, run_over_packed
 from engine.shapes import Shape
 
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}
@@ -70,10 +73,10 @@ class _Recurrent(Module):
         for parameter in self.parameters():
             init.uniform_(parameter, -bound, bound)
 
-    def _check_input(self, input: Tensor, dims: tuple[int, int], layouts: str) -> None:
+    def _check_input(self, input: Tensor, dims: Shape, layouts: str) -> None:
         name, dtype = type(self).__name__, next(self.parameters()).dtype
         if not isinstance(input, Tensor):
-            raise TypeError(f"{name} needs a tensor but got {type(input).__name__}.")
+            raise TypeError(f"{name} needs a tensor but got {type_name(input)}.")
         if input.ndim not in dims or input.shape[-1] != self.input_size:
             raise RuntimeError(
                 f"{name} needs an input of {layouts}, where C is its input_size, "
@@ -107,6 +110,10 @@ class _Recurrent(Module):
 
 def _unwrap_state(state: State) -> Any:
     return state[0] if len(state) == 1 else state
+
+
+def _reorder(state: State, order: Tensor | None) -> State:
+    return state if order is None else tuple(tensor.index_select(1, order) for tensor in state)
 
 
 class RNNBase(_Recurrent):
@@ -154,11 +161,18 @@ class RNNBase(_Recurrent):
     def _suffixes(self, layer: int) -> list[str]:
         return [f"_l{layer}", f"_l{layer}_reverse"] if self.bidirectional else [f"_l{layer}"]
 
-    def forward(self, input: Tensor, hx: Any = None) -> tuple[Tensor, Any]:
+    @property
+    def _state_count(self) -> int:
+        return self.num_layers * (2 if self.bidirectional else 1)
+
+    def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
         """Return the top layer's output at every step, and every layer's last state.
 
-        `hx` is the initial state, by default zeros. `batch_first` does not apply to states.
+        `hx` is the initial state, by default zeros. `batch_first` does not apply to states. A
+        `PackedSequence` gives a packed output, and the state at each sequence's own last step.
         """
+        if isinstance(input, PackedSequence):
+            return self._forward_packed(input, hx)
         layout = "(N, T, C)" if self.batch_first else "(T, N, C)"
         self._check_input(input, (2, 3), f"{layout} or (T, C)")
         is_batch_first = self.batch_first and input.ndim == 3
@@ -167,30 +181,36 @@ class RNNBase(_Recurrent):
             raise RuntimeError(
                 f"{type(self).__name__} needs at least 1 step but got {tuple(input.shape)}."
             )
-        count = self.num_layers * (2 if self.bidirectional else 1)
-        state = self._initial_state(hx, input, (count, *sequence.shape[1:-1]))
+        state = self._initial_state(hx, input, (self._state_count, *sequence.shape[1:-1]))
         if input.ndim == 2:
             output, state = self._run(sequence[:, None], tuple(tensor[:, None] for tensor in state))
             return output[:, 0], _unwrap_state(tuple(tensor[:, 0] for tensor in state))
         output, state = self._run(sequence, state)
         return output.transpose(0, 1) if is_batch_first else output, _unwrap_state(state)
 
-    def _run(self, sequence: Tensor, state: State) -> tuple[Tensor, State]:
-        """Run all layers and directions over (T, N, C)."""
-        run, initial_states, final_states = (
-            partial(run_recurrence, self.mode),
-            zip(*state, strict=True),
-            [],
-        )
+    def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, Any]:
+        """The packed batch is sorted by length, but the states are in the caller's order."""
+        self._check_input(input.data, (2,), "packed steps, (total length, C)")
+        sizes = input.batch_sizes.tolist()
+        state = self._initial_state(hx, input.data, (self._state_count, sizes[0]))
+        run = partial(run_over_packed, self.mode, sizes)
+        data, state = self._run(input.data, _reorder(state, input.sorted_indices), run)
+        return input._replace(data=data), _unwrap_state(_reorder(state, input.unsorted_indices))
+
+    def _run(
+        self, sequence: Tensor, state: State, run: Callable[..., tuple[Tensor, State]] | None = None
+    ) -> tuple[Tensor, State]:
+        """Run all layers and directions. By default, `run` takes a batch of (T, N, C)."""
+        run = run or partial(run_over_batch, self.mode)
+        initial_states, final_states = zip(*state, strict=True), []
         for layer in range(self.num_layers):
             if layer:
                 sequence = F.dropout(sequence, self.dropout, self.training)
             outputs = []
             for suffix in self._suffixes(layer):
-                reverse = suffix.endswith("reverse")
-                steps = sequence.flip(0) if reverse else sequence
-                output, final_state = run(steps, next(initial_states), self._weights(suffix))
-                outputs.append(output.flip(0) if reverse else output)
+                weights, reverse = self._weights(suffix), suffix.endswith("reverse")
+                output, final_state = run(sequence, next(initial_states), weights, reverse)
+                outputs.append(output)
                 final_states.append(final_state)
             sequence = cat(outputs, -1) if self.bidirectional else outputs[0]
         return sequence, tuple(stack(parts) for parts in zip(*final_states, strict=True))
@@ -287,114 +307,6 @@ class GRU(RNNBase):
     Shape:
         Input: (T, N, input_size), or (T, input_size) for one sequence.
         Output: (output, h), where output is (T, N, D · H) and h is (D · num_layers, N, H).
-    """
-
-    mode = "GRU"
-
-
-class RNNCellBase(_Recurrent):
-    """The base of the cells, each of which computes one step of a recurrent layer."""
-
-    _repr_defaults: ClassVar[dict[str, object]] = {"bias": True}
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        bias: bool = True,
-        device: DeviceLike = None,
-        dtype: dtypes.dtype | None = None,
-    ) -> None:
-        super().__init__(input_size, hidden_size, bias)
-        self._add_weights("", input_size, device, dtype)
-        if not bias:
-            self.register_parameter("bias_ih", None)
-            self.register_parameter("bias_hh", None)
-        self.reset_parameters()
-
-    def forward(self, input: Tensor, hx: Any = None) -> Any:
-        """Return the next state, given one step's input and the state `hx`, by default zeros."""
-        self._check_input(input, (1, 2), "(N, C) or (C,)")
-        state = self._initial_state(hx, input, input.shape[:-1])
-        run, weights = partial(run_recurrence, self.mode), self._weights("")
-        if input.ndim == 2:
-            return _unwrap_state(run(input[None], state, weights)[1])
-        _, state = run(input[None, None], tuple(tensor[None] for tensor in state), weights)
-        return _unwrap_state(tuple(tensor[0] for tensor in state))
-
-    def extra_repr(self) -> str:
-        return (
-            f"{self.input_size}, {self.hidden_size}{changed_settings(self, **self._repr_defaults)}"
-        )
-
-
-class RNNCell(RNNCellBase):
-    """One step of an `RNN`.
-
-        h′ = tanh(W_ih x + b_ih + W_hh h + b_hh)
-
-    Args:
-        input_size: The number of features in a step of the input.
-        hidden_size: The number of features in the hidden state, H.
-        bias: Whether to learn the biases.
-        nonlinearity: "tanh" or "relu".
-        device, dtype: Where the parameters are created, and their type.
-
-    Shape:
-        Input: (N, input_size) or (input_size,). Output: h′, (N, H) or (H,).
-    """
-
-    _repr_defaults: ClassVar = {"bias": True, "nonlinearity": "tanh"}
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        bias: bool = True,
-        nonlinearity: str = "tanh",
-        device: DeviceLike = None,
-        dtype: dtypes.dtype | None = None,
-    ) -> None:
-        self.mode, self.nonlinearity = _rnn_mode(nonlinearity), nonlinearity
-        super().__init__(input_size, hidden_size, bias, device, dtype)
-
-
-class LSTMCell(RNNCellBase):
-    """One step of an `LSTM`. Its state is the pair (h, c).
-
-        i, f, g, o = the four parts of W_ih x + b_ih + W_hh h + b_hh
-        c′ = σ(f) · c + σ(i) · tanh(g)
-        h′ = σ(o) · tanh(c′)
-
-    Args:
-        input_size: The number of features in a step of the input.
-        hidden_size: The number of features in the hidden state, H.
-        bias: Whether to learn the biases.
-        device, dtype: Where the parameters are created, and their type.
-
-    Shape:
-        Input: (N, input_size) or (input_size,). Output: (h′, c′), each (N, H) or (H,).
-    """
-
-    mode = "LSTM"
-
-
-class GRUCell(RNNCellBase):
-    """One step of a `GRU`.
-
-        r_x, z_x, n_x = the three parts of W_ih x + b_ih
-        r_h, z_h, n_h = the three parts of W_hh h + b_hh
-        r = σ(r_x + r_h)    z = σ(z_x + z_h)    n = tanh(n_x + r · n_h)
-        h′ = (1 − z) · n + z · h
-
-    Args:
-        input_size: The number of features in a step of the input.
-        hidden_size: The number of features in the hidden state, H.
-        bias: Whether to learn the biases.
-        device, dtype: Where the parameters are created, and their type.
-
-    Shape:
-        Input: (N, input_size) or (input_size,). Output: h′, (N, H) or (H,).
     """
 
     mode = "GRU"

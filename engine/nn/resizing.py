@@ -1,9 +1,7 @@
-"""Layers that change the size of a signal or an image: resizing and padding."""
+"""Layers that change the size of a signal or an image."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
-from engine import shapes
 from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module
@@ -57,70 +55,31 @@ class Upsample(Module):
         return f"{name}={getattr(self, name)!r}, mode={self.mode!r}"
 
 
-class _Pad2d(Module):
-    """The base of the layers that pad the last two dimensions."""
-
-    _mode: ClassVar[str]
-
-    def __init__(self, padding: Sizes) -> None:
-        super().__init__()
-        amounts = padding if isinstance(padding, Sequence) else [padding] * 4
-        self.padding = shapes.as_ints(type(self).__name__, amounts)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.pad(input, self.padding, self._mode)
-
-    def extra_repr(self) -> str:
-        return str(self.padding)
-
-
-class ZeroPad2d(_Pad2d):
-    """Pads images with zeros: the row [1 2 3] becomes [0 1 2 3 0].
+class UpsamplingNearest2d(Upsample):
+    """Resizes images by repeating the nearest pixel.
 
     Args:
-        padding: One amount for all four sides, or (left, right, top, bottom).
+        size: The new size: one number, or (height, width).
+        scale_factor: Instead of `size`, a factor. The new size is rounded down.
 
     Shape:
-        Input: (N, C, H, W) or (C, H, W). Output: H grows by top + bottom, and W by left + right.
+        Input: (N, C, H, W). Output: (N, C, H_out, W_out).
     """
 
-    _mode = "constant"
+    def __init__(self, size: Sizes | None = None, scale_factor: Factors | None = None) -> None:
+        super().__init__(size, scale_factor, "nearest")
 
 
-class ReflectionPad2d(_Pad2d):
-    """Pads images by mirroring them at their edges: the row [1 2 3] becomes [2 1 2 3 2].
+class UpsamplingBilinear2d(Upsample):
+    """Resizes images by bilinear interpolation, with the corner pixels aligned.
 
     Args:
-        padding: One amount for all four sides, or (left, right, top, bottom).
+        size: The new size: one number, or (height, width).
+        scale_factor: Instead of `size`, a factor. The new size is rounded down.
 
     Shape:
-        Input: (N, C, H, W) or (C, H, W). Output: H grows by top + bottom, and W by left + right.
+        Input: (N, C, H, W). Output: (N, C, H_out, W_out).
     """
 
-    _mode = "reflect"
-
-
-class ReplicationPad2d(_Pad2d):
-    """Pads images by repeating their outermost pixels: the row [1 2 3] becomes [1 1 2 3 3].
-
-    Args:
-        padding: One amount for all four sides, or (left, right, top, bottom).
-
-    Shape:
-        Input: (N, C, H, W) or (C, H, W). Output: H grows by top + bottom, and W by left + right.
-    """
-
-    _mode = "replicate"
-
-
-class CircularPad2d(_Pad2d):
-    """Pads images by wrapping around to the opposite side: the row [1 2 3] becomes [3 1 2 3 1].
-
-    Args:
-        padding: One amount for all four sides, or (left, right, top, bottom).
-
-    Shape:
-        Input: (N, C, H, W) or (C, H, W). Output: H grows by top + bottom, and W by left + right.
-    """
-
-    _mode = "circular"
+    def __init__(self, size: Sizes | None = None, scale_factor: Factors | None = None) -> None:
+        super().__init__(size, scale_factor, "bilinear", align_corners=True)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from engine import backend, dtypes
+from engine import backend
 from engine.autograd.graph import unpack_array, wrap
 from engine.autograd.mode import mode
 from engine.autograd.op import with_settings
@@ -244,6 +244,41 @@ def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     return elu_(input, alpha) if inplace else Elu(float(alpha))(require_floating("elu", input))
 
 
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """An ELU with a continuous derivative: x if x > 0, else alpha · (exp(x / alpha) − 1)."""
+    if alpha == 0:
+        raise RuntimeError("celu cannot divide by an alpha of 0.")
+    if inplace:
+        return celu_(input, alpha)
+    x = require_floating("celu", input)
+    return where(x > 0, x, alpha * (x.clamp(max=0) / alpha).expm1())
+
+
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """The scaled ELU, 1.0507 · elu(x, 1.6733), which keeps a mean of 0 and a variance of 1."""
+    if inplace:
+        return selu_(input)
+    return 1.0507009873554805 * elu(require_floating("selu", input), 1.6732632423543772)
+
+
+def softsign(input: Tensor) -> Tensor:
+    """The function x / (1 + |x|), which is shaped like tanh but levels off more slowly."""
+    return input / (input.abs() + 1)
+
+
+def tanhshrink(input: Tensor) -> Tensor:
+    """The function x − tanh(x), which is flat around zero."""
+    return input - tanh(input)
+
+
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """The gated linear unit, a · sigmoid(b), where a and b are the input's halves along `dim`."""
+    if not input.ndim or input.size(dim) % 2:
+        raise RuntimeError(f"glu cannot halve dim {dim} of shape {tuple(input.shape)}.")
+    a, b = require_floating("glu", input).split([input.shape[dim] // 2] * 2, dim)
+    return a * sigmoid(b)
+
+
 def logsigmoid(input: Tensor) -> Tensor:
     """The logarithm of the sigmoid, −log(1 + exp(−x)), which stays finite for very negative x."""
     return LogSigmoid()(require_floating("logsigmoid", input)).contiguous()
@@ -276,32 +311,13 @@ def mish(input: Tensor, inplace: bool = False) -> Tensor:
     return mish_(input) if inplace else input * tanh(softplus(require_floating("mish", input)))
 
 
-def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
-    """The hard swish activation, x · min(max(x + 3, 0), 6) / 6."""
-    if inplace:
-        return hardswish_(input)
-    return input * (_hardtanh(require_floating("hardswish", input), -3, 3) + 3) / 6
-
-
-def relu6(input: Tensor, inplace: bool = False) -> Tensor:
-    """The ReLU capped at 6, min(max(x, 0), 6)."""
-    if input.dtype is dtypes.bool:
-        raise RuntimeError("relu6 needs numbers but got a boolean tensor. Use .float().")
-    return relu6_(input) if inplace else _hardtanh(input, 0, 6)
-
-
-def _hardtanh(x: Tensor, low: int, high: int) -> Tensor:
-    """Clamp x. Unlike `clamp`, it has a derivative of zero on the bounds themselves."""
-    return where(x <= low, low, where(x >= high, high, x))
-
-
 _relu = unary(Relu)
 relu_ = in_place(relu)
 leaky_relu_ = in_place(leaky_relu)
 elu_ = in_place(elu)
+celu_ = in_place(celu)
+selu_ = in_place(selu)
 silu_ = in_place(silu)
 mish_ = in_place(mish)
-hardswish_ = in_place(hardswish)
-relu6_ = in_place(relu6)
 tanh: Function = unary(Tanh)
 sigmoid: Function = unary(Sigmoid)

@@ -98,7 +98,7 @@ class ConvolutionWeightGrad(_ConvolutionOp):
         )
 
 
-def _check_operands(
+def check_operands(
     op: str, dims: int, x: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transpose: bool
 ) -> None:
     check_input(op, dims, x)
@@ -143,6 +143,42 @@ def resolve_padding(
     return [((window.span(dim) - 1) // 2, window.span(dim) // 2) for dim in range(-dims, 0)]
 
 
+def pad_beforehand(
+    op: str,
+    input: Tensor,
+    kernel: Shape,
+    stride: Sizes,
+    padding: Sizes | str,
+    dilation: Sizes,
+    mode: str = "zeros",
+) -> tuple[Tensor, Sizes]:
+    """Apply the padding if a window cannot, and return the input and the padding that is left.
+
+    A window pads by itself only with zeros, and only by as much after as before.
+    """
+    border = resolve_padding(op, padding, kernel, stride, dilation)
+    if mode == "zeros" and all(before == after for before, after in border):
+        return input, [before for before, _ in border]
+    amounts = [n for ends in reversed(border) for n in ends]
+    return pad(input, amounts, "constant" if mode == "zeros" else mode), 0
+
+
+def transposed_size(
+    op: str, dims: int, window: Window, input_size: Shape, output_padding: Sizes
+) -> tuple[Shape, Shape]:
+    """The size of a transposed convolution's output, and the output padding in each dimension."""
+    extra = pair(op, dims, "output_padding", output_padding, minimum=0)
+    if any(n >= max(window.stride[dim], window.dilation[dim]) for dim, n in enumerate(extra)):
+        raise RuntimeError(
+            f"{op} needs output_padding, {output_padding}, to be less than the stride, "
+            f"{window.stride[-dims:]}, or the dilation, {window.dilation[-dims:]}."
+        )
+    size = tuple(window.min_input_size(dim, n) + extra[dim] for dim, n in enumerate(input_size))
+    if min(size) < 1:
+        raise RuntimeError(f"{op} would give size {size[-dims:]}. Use less padding.")
+    return size, extra
+
+
 @traceable
 def convolution(
     dims: int,
@@ -157,16 +193,10 @@ def convolution(
 ) -> Tensor:
     """Slide each filter along the last `dims` dimensions of the input."""
     op = f"conv{dims}d"
-    _check_operands(op, dims, input, weight, bias, groups, transpose=False)
+    check_operands(op, dims, input, weight, bias, groups, transpose=False)
     kernel = weight._array.shape[2:]
     if isinstance(padding, str) or padding_mode != "zeros":
-        border = resolve_padding(op, padding, kernel, stride, dilation)
-        padding = [before for before, _ in border]
-        # A window pads by itself only with zeros, and only by as much after as before.
-        if padding_mode != "zeros" or any(before != after for before, after in border):
-            amounts = [n for ends in reversed(border) for n in ends]
-            input = pad(input, amounts, "constant" if padding_mode == "zeros" else padding_mode)
-            padding = 0
+        input, padding = pad_beforehand(op, input, kernel, stride, padding, dilation, padding_mode)
     window = make_window(op, dims, kernel, stride, padding, dilation)
     images = as_images(dims, input)
     size = images._array.shape[2:]
@@ -189,20 +219,10 @@ def transposed_convolution(
 ) -> Tensor:
     """A transposed convolution: a convolution's backward pass, run forward."""
     op = f"conv_transpose{dims}d"
-    _check_operands(op, dims, input, weight, bias, groups, transpose=True)
+    check_operands(op, dims, input, weight, bias, groups, transpose=True)
     window = make_window(op, dims, weight.shape[2:], stride, padding, dilation)
-    extra = pair(op, dims, "output_padding", output_padding, minimum=0)
-    if any(extra[dim] >= max(window.stride[dim], window.dilation[dim]) for dim in (0, 1)):
-        raise RuntimeError(
-            f"{op} needs output_padding, {output_padding}, to be less than the stride, {stride}, "
-            f"or the dilation, {dilation}."
-        )
     images = as_images(dims, input)
-    size = tuple(window.min_input_size(dim, images.shape[2 + dim]) + extra[dim] for dim in (0, 1))
-    if min(size) < 1:
-        raise RuntimeError(
-            f"{op} of {tuple(input.shape)} would give size {size[-dims:]}. Use less padding."
-        )
+    size, extra = transposed_size(op, dims, window, images.shape[2:], output_padding)
     # An output_padding of a whole stride makes room for more windows, which have no input to add.
     rows, columns = (extra[dim] // window.stride[dim] for dim in (0, 1))
     if rows or columns:

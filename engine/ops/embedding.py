@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+from math import inf
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 import engine
 from engine import dtypes
@@ -113,3 +117,72 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     check_range("one_hot", tensor, 0, num_classes)
     classes = engine.arange(num_classes, device=tensor.device)
     return (tensor.contiguous().unsqueeze(-1) == classes).long()
+
+
+def embedding_bag(
+    input: Tensor,
+    weight: Tensor,
+    offsets: Tensor | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2,
+    scale_grad_by_freq: bool = False,
+    mode: str = "mean",
+    sparse: bool = False,
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> Tensor:
+    """Look up bags of ids in a table, and reduce each bag's rows to one. An empty bag gives zeros.
+
+    Args:
+        offsets: For a 1-D input, the position at which each bag starts. The first is 0.
+        max_norm, norm_type, scale_grad_by_freq, sparse: As in `embedding`.
+        mode: "sum", "mean" or "max".
+        per_sample_weights: With "sum", a factor for each id.
+        include_last_offset: Whether `offsets` also has the position at which the last bag ends.
+        padding_idx: An id that is left out of every bag.
+
+    Shape:
+        Input: (bags, length), or 1-D with `offsets`. Weight: (rows, D). Output: (bags, D).
+    """
+    _check_bag_settings(input, mode, per_sample_weights)
+    lengths = _bag_lengths(input, offsets, include_last_offset)
+    ids = input.reshape(-1)[: sum(lengths)]
+    rows = embedding(ids, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
+    if per_sample_weights is not None:
+        rows = rows * per_sample_weights.reshape(-1, 1)[: len(ids)]
+    bags = engine.from_numpy(np.repeat(np.arange(len(lengths)), lengths)).to(input.device)
+    counted = ids != (-1 if padding_idx is None else padding_idx % len(weight))
+    counts = _add_rows(rows.new_zeros(len(lengths)), counted.to(rows), bags)[:, None]
+    if mode == "max" and len(ids):
+        parts = rows.where(counted[:, None], -inf).split(lengths)
+        largest = [part.max(0).values if len(part) else rows[0] for part in parts]
+        return engine.stack(largest).where(counts > 0, 0)
+    totals = rows.new_zeros(len(lengths), rows.shape[1])
+    totals = _add_rows(totals, rows.where(counted[:, None], 0), bags)
+    return totals / counts.clamp(min=1) if mode == "mean" else totals
+
+
+def _check_bag_settings(input: Tensor, mode: str, factors: Tensor | None) -> None:
+    if mode not in ("sum", "mean", "max"):
+        raise ValueError(f"embedding_bag needs mode 'sum', 'mean' or 'max', not {mode!r}.")
+    if factors is not None and (mode != "sum" or factors.shape != input.shape):
+        raise ValueError(
+            "embedding_bag takes per_sample_weights only with mode 'sum', and in the input's "
+            f"shape, {tuple(input.shape)}, but got {mode!r} and {tuple(factors.shape)}."
+        )
+
+
+def _bag_lengths(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> list[int]:
+    if input.ndim == 2 and offsets is None:
+        return [input.shape[1]] * len(input)
+    if input.ndim != 1 or offsets is None or offsets.ndim != 1:
+        raise ValueError("embedding_bag needs a 2-D input, or a 1-D input with 1-D offsets.")
+    bounds = [*offsets.tolist(), len(input)]
+    lengths = [stop - start for start, stop in pairwise(bounds)]
+    if bounds[0] != 0 or min(lengths, default=0) < 0:
+        raise RuntimeError(
+            f"embedding_bag needs offsets that rise from 0 to at most {len(input)}, but got "
+            f"{bounds[:-1]}."
+        )
+    return lengths[:-1] if include_last_offset else lengths

@@ -1,7 +1,7 @@
 """Helpers for convolution and pooling, whose ops take only batches of images, (N, C, H, W).
 
 A signal of length L is an image of 1×L, and a lone sample is a batch of one. `dims` is the number
-of dimensions that the user's window slides along: 1 or 2.
+of dimensions that the user's window slides along: 1 or 2. The checks also take 3, for `volumes.py`.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ Sizes: TypeAlias = int | Sequence[int]
 def check_input(op: str, dims: int, input: Tensor) -> None:
     shape = input._array.shape
     if len(shape) - dims not in (1, 2) or 0 in shape[-dims:]:
-        size = "L" if dims == 1 else "H, W"
+        size = ("L", "H, W", "D, H, W")[dims - 1]
         raise RuntimeError(
             f"{op} needs an input of (N, C, {size}) or (C, {size}), where only N may be 0, but "
             f"got {shape}."
@@ -69,9 +69,9 @@ def make_window(
 
 def check_fit(op: str, dims: int, window: Window, size: Shape) -> None:
     if min(window.positions(size)) < 1:
-        spans = (window.span(0), window.span(1))
+        spans = [window.span(dim) for dim in range(len(size))]
         span, extent = ("×".join(map(str, sizes[-dims:])) for sizes in (spans, size))
-        unit, kind = ("-long", "signal") if dims == 1 else ("", "image")
+        unit, kind = "-long" if dims == 1 else "", ("signal", "image", "volume")[dims - 1]
         raise RuntimeError(
             f"{op}'s {span}{unit} window does not fit in a {extent}{unit} {kind} with padding "
             f"{window.padding[-dims:]}. Use a smaller kernel or more padding."

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from math import prod
+from operator import add
 from typing import TYPE_CHECKING
 
 import engine
@@ -15,6 +17,7 @@ from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
 from engine.kernels import normalization as kernels
 from engine.ops.elementwise import write_out
+from engine.ops.padding import pad
 from engine.ops.reduction import require_floating
 from engine.shapes import Dims, Shape
 
@@ -118,7 +121,7 @@ def batch_norm(
     channels = _channels("batch_norm", input)
     running = {"running_mean": running_mean, "running_var": running_var}
     _check_features("batch_norm", input, (channels,), **running, weight=weight, bias=bias)
-    _check_running(running_mean, running_var, training)
+    _check_running("batch_norm", running_mean, running_var, training)
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"batch_norm needs a positive eps but got {eps}.")
     features = (1, channels, *[1] * (input.ndim - 2))
@@ -151,15 +154,55 @@ def batch_norm(
     return output
 
 
-def _check_running(mean: Tensor | None, variance: Tensor | None, training: bool) -> None:
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Instance normalization: standardize each channel of each sample over all positions.
+
+        y = (x − mean) / √(variance + eps) · weight + bias
+
+    Args:
+        running_mean, running_var: The running statistics, (C,), or None.
+        weight, bias: (C,), or None.
+        use_input_stats: Whether to use each sample's statistics, and move the running ones toward
+            their average, rather than use the running ones.
+        momentum: running ← (1 − momentum) · running + momentum · average.
+        eps: Added to the variance, to avoid dividing by zero.
+
+    Shape:
+        Input: (N, C, *). Output: the same.
+    """
+    op, channels = "instance_norm", _channels("instance_norm", input)
+    running = {"running_mean": running_mean, "running_var": running_var}
+    _check_features(op, input, (channels,), **running, weight=weight, bias=bias)
+    _check_running(op, running_mean, running_var, use_input_stats)
+    if not use_input_stats:
+        return batch_norm(input, running_mean, running_var, weight, bias, eps=eps)
+    if prod(input.shape[2:]) == 1:
+        raise ValueError(f"{op} needs more than 1 value per channel but got {tuple(input.shape)}.")
+    if running_mean is not None and running_var is not None:
+        values = input.detach().flatten(2)
+        running_mean.lerp_(values.mean(2).mean(0), momentum)
+        running_var.lerp_(values.var(2).mean(0), momentum)
+    return group_norm(input, channels, weight, bias, eps)
+
+
+def _check_running(op: str, mean: Tensor | None, variance: Tensor | None, training: bool) -> None:
     given = [tensor for tensor in (mean, variance) if tensor is not None]
     if len(given) != 2 and (given or not training):
         raise ValueError(
-            "batch_norm needs both running_mean and running_var. With training=True, both may "
-            "be None."
+            f"{op} needs both running_mean and running_var. Both may be None only if it uses the "
+            "input's own statistics, as in training."
         )
     if any(tensor.requires_grad for tensor in given):
-        raise RuntimeError("batch_norm cannot differentiate its running statistics. detach() them.")
+        raise RuntimeError(f"{op} cannot differentiate its running statistics. detach() them.")
 
 
 def _last_dims(op: str, input: Tensor, normalized_shape: Sequence[int]) -> Shape:
@@ -248,6 +291,27 @@ def rms_norm(
     _check_features("rms_norm", input, input.shape[dims[0] :], weight=weight)
     eps = dtypes.finfo(input.dtype).eps if eps is None else eps
     return _rescale(input, (input * input).mean(dims, keepdim=True), weight, None, eps)
+
+
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    """AlexNet's normalization: y = x / (k + alpha · mean(x²))^beta, over neighbouring channels.
+
+    Args:
+        size: The number of channels in the mean. Those beyond the first and the last count as zero.
+
+    Shape:
+        Input: (N, C, *), with at least one dimension in *. Output: the same.
+    """
+    if require_floating("local_response_norm", input).ndim < 3 or size < 1:
+        raise ValueError(
+            "local_response_norm needs an input of (N, C, L, *) and a size of at least 1, but got "
+            f"{tuple(input.shape)} and {size}."
+        )
+    squares = pad((input * input).flatten(2), (0, 0, size // 2, (size - 1) // 2))
+    total = reduce(add, (squares.narrow(1, start, input.shape[1]) for start in range(size)))
+    return input / (k + alpha / size * total).reshape(input.shape) ** beta
 
 
 def normalize(

@@ -14,7 +14,7 @@ from engine import backend, shapes
 from engine.autograd.graph import wrap
 from engine.autograd.op import Op, with_settings
 from engine.autograd.tracing import traceable
-from engine.backend import Array, ArrayModule
+from engine.backend import Array, ArrayModule, DeviceLike
 from engine.kernels import pooling as kernels
 from engine.kernels.windows import Window
 from engine.ops.images import Sizes, as_images, check_fit, check_input, make_window, squeeze_like
@@ -92,7 +92,7 @@ class SumPoolGrad(_Pool):
         return SumPool(self.window, self.size)(grad)
 
 
-def _prepare(
+def pooling_window(
     op: str,
     dims: int,
     input: Tensor,
@@ -101,19 +101,17 @@ def _prepare(
     padding: Sizes,
     dilation: Sizes,
     ceil_mode: bool,
-) -> tuple[Tensor, Window, Shape]:
-    """The input as images, the window that slides over them, and their height and width."""
+) -> Window:
+    """Check the settings against the input, and return the window that they describe."""
     check_input(op, dims, input)
-    steps = kernel_size if stride is None else stride
+    steps = kernel_size if stride is None or stride in ((), []) else stride
     window = make_window(op, dims, kernel_size, steps, padding, dilation, ceil_mode)
     if any(pad > size // 2 for pad, size in zip(window.padding, window.kernel, strict=True)):
         raise RuntimeError(
             f"{op} can pad by at most half of its kernel, {kernel_size}, not by {padding}."
         )
-    images = as_images(dims, input)
-    size = images._array.shape[2:]
-    check_fit(op, dims, window, size)
-    return images, window, size
+    check_fit(op, dims, window, (1,) * (2 - dims) + input._array.shape[-dims:])
+    return window
 
 
 def _max_pool(
@@ -126,9 +124,11 @@ def _max_pool(
     ceil_mode: bool,
     return_indices: bool,
 ) -> Tensor | tuple[Tensor, Tensor]:
-    images, window, size = _prepare(
+    window = pooling_window(
         f"max_pool{dims}d", dims, input, kernel_size, stride, padding, dilation, ceil_mode
     )
+    images = as_images(dims, input)
+    size = images._array.shape[2:]
     pool = MaxPool(window, size, return_indices=return_indices)
     values = squeeze_like(dims, input, pool(images))
     if not return_indices:
@@ -218,8 +218,9 @@ def _avg_pool(
     op = f"avg_pool{dims}d"
     if divisor_override == 0:
         raise RuntimeError(f"{op} cannot divide by a divisor_override of 0.")
-    images, window, size = _prepare(op, dims, input, kernel_size, stride, padding, 1, ceil_mode)
-    totals = SumPool(window, size)(require_floating(op, images))
+    window = pooling_window(op, dims, input, kernel_size, stride, padding, 1, ceil_mode)
+    images = as_images(dims, require_floating(op, input))
+    totals = SumPool(window, images._array.shape[2:])(images)
     divisor = divisor_override or _window_sizes(images, window, count_include_pad)
     return squeeze_like(dims, input, totals / divisor)
 
@@ -280,15 +281,32 @@ def avg_pool2d(
     )
 
 
+def adaptive_size(op: str, dims: int, input: Tensor, output_size: OutputSize) -> Shape:
+    """Check an adaptive pool's input, and return its output's size in each of `dims` dimensions."""
+    check_input(op, dims, require_floating(op, input))
+    sizes: Any = output_size
+    if isinstance(sizes, Sequence) and len(sizes) == dims:
+        sizes = [input.shape[dim] if sizes[dim] is None else sizes[dim] for dim in range(-dims, 0)]
+    return shapes.ntuple(op, "output_size", sizes, dims, minimum=1)
+
+
+def bin_cells(size: int, count: int, device: DeviceLike) -> tuple[Tensor, Tensor, Tensor]:
+    """Bin i covers ⌊i · size / count⌋ up to ⌈(i + 1) · size / count⌉. Give cells, starts and stops.
+
+    Bins differ in length. Each row of cells is enough for the longest, and may run past its stop.
+    """
+    bins = engine.arange(count, device=device)
+    starts, stops = bins * size // count, ((bins + 1) * size + count - 1) // count
+    longest = size // count + (2 if size % count else 0)
+    return starts[:, None] + engine.arange(longest, device=device), starts, stops
+
+
 def _bin_means(input: Tensor, count: int) -> Tensor:
-    """Along the last dimension, mean i covers ⌊i · size / count⌋ up to ⌈(i + 1) · size / count⌉."""
+    """The mean of each of `count` bins along the last dimension."""
     size = input.shape[-1]
     if size % count == 0:
         return input.unflatten(-1, (count, size // count)).mean(-1)
-    bins = engine.arange(count, device=input.device)
-    starts, stops = bins * size // count, ((bins + 1) * size + count - 1) // count
-    # Bins differ in length, so read enough cells for the longest and blank out the surplus.
-    cells = starts[:, None] + engine.arange(size // count + 2, device=input.device)
+    cells, starts, stops = bin_cells(size, count, input.device)
     values = Index((input.ndim - 1,))(input, cells.clamp(max=size - 1))
     return where(cells < stops[:, None], values, 0).sum(-1) / (stops - starts)
 
@@ -305,9 +323,7 @@ def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
     Shape:
         Input: (N, C, L). Output: (N, C, L_out). N may be left out.
     """
-    op = "adaptive_avg_pool1d"
-    check_input(op, 1, require_floating(op, input))
-    (length,) = shapes.ntuple(op, "output_size", output_size, 1, minimum=1)
+    (length,) = adaptive_size("adaptive_avg_pool1d", 1, input, output_size)
     return _bin_means(input, length)
 
 
@@ -323,12 +339,21 @@ def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     Shape:
         Input: (N, C, H, W). Output: (N, C, H_out, W_out). N may be left out.
     """
-    op = "adaptive_avg_pool2d"
-    check_input(op, 2, require_floating(op, input))
-    sizes: Any = output_size
-    if isinstance(sizes, Sequence) and len(sizes) == 2:
-        sizes = [input.shape[dim] if sizes[dim] is None else sizes[dim] for dim in (-2, -1)]
-    height, width = shapes.ntuple(op, "output_size", sizes, 2, minimum=1)
+    height, width = adaptive_size("adaptive_avg_pool2d", 2, input, output_size)
     if height == width == 1:
         return input.mean((-2, -1), keepdim=True)
     return _bin_means(_bin_means(input.mT, height).mT, width)
+
+
+def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """Average a volume of any size into a fixed size, with windows chosen as in the 1-D form.
+
+    Args:
+        output_size: (D_out, H_out, W_out), or one number for all. None keeps the input's size.
+
+    Shape:
+        Input: (N, C, D, H, W). Output: (N, C, D_out, H_out, W_out). N may be left out.
+    """
+    for count in adaptive_size("adaptive_avg_pool3d", 3, input, output_size):
+        input = _bin_means(input.movedim(-3, -1), count)
+    return input

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from engine.autograd.fused import Fused
@@ -125,3 +126,32 @@ def run_recurrence(
     if kind == "LSTM":
         return packed[:-1].clone(), (packed[-2].clone(), packed[-1].clone())
     return packed, (packed[-1].clone(),)
+
+
+def run_over_batch(
+    kind: str, input: Tensor, state: State, weights: Weights, reverse: bool
+) -> tuple[Tensor, State]:
+    """Run over (T, N, C) from the first step, or with `reverse` from the last."""
+    output, state = run_recurrence(kind, input.flip(0) if reverse else input, state, weights)
+    return output.flip(0) if reverse else output, state
+
+
+def run_over_packed(
+    kind: str, batch_sizes: list[int], data: Tensor, state: State, weights: Weights, reverse: bool
+) -> tuple[Tensor, State]:
+    """Run over packed sequences, (total length, C). See `nn/utils/rnn.py` for their layout.
+
+    A stretch of steps in which no sequence ends is an ordinary batch of the longest sequences. The
+    others keep their states meanwhile.
+    """
+    stretches = [(len(list(steps)), size) for size, steps in groupby(batch_sizes)]
+    parts = data.split([steps * size for steps, size in stretches])
+    batches = [part.unflatten(0, shape) for part, shape in zip(parts, stretches, strict=True)]
+    outputs, order = [], -1 if reverse else 1
+    for batch in batches[::order]:
+        size = batch.shape[1]
+        active = tuple(tensor[:size] for tensor in state)
+        output, active = run_over_batch(kind, batch, active, weights, reverse)
+        state = tuple(cat([new, old[size:]]) for new, old in zip(active, state, strict=True))
+        outputs.append(output.flatten(0, 1))
+    return cat(outputs[::order]), state

@@ -97,3 +97,31 @@ def functional_log_softmax(
         dtype: If given, the input is cast to it first.
     """
     return log_softmax(input, _dim_or_default(dim, input), dtype)
+
+
+def softmin(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """`softmax` of −x, so that the smallest value along `dim` gets the largest probability."""
+    return functional_softmax(-input, dim, dtype=dtype)
+
+
+def gumbel_softmax(
+    logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
+) -> Tensor:
+    """Draw a nearly one-hot sample from softmax(logits), in a way that can be differentiated.
+
+        y = softmax((logits + g) / tau), where g is Gumbel noise
+
+    Args:
+        tau: The temperature. The lower it is, the nearer the sample is to one-hot.
+        hard: Whether to return the one-hot sample itself, but with the gradient of y.
+        eps: Accepted and ignored.
+        dim: The dimension of the classes.
+    """
+    noise = -logits.new_empty(logits.shape).exponential_().log()
+    soft = softmax((logits + noise) / tau, dim)
+    if not hard:
+        return soft
+    one_hot = soft.new_zeros(soft.shape).scatter(dim, soft.argmax(dim, keepdim=True), 1.0)
+    return one_hot - soft.detach() + soft

@@ -7,7 +7,9 @@ EVERYWHERE = [
     for call in lines("""
     F.leaky_relu(§); F.leaky_relu(§, -1.5); F.prelu(§, s); F.elu(§); F.elu(§, 0.3); F.silu(§)
     F.gelu(§); F.gelu(§, approximate="tanh"); F.softplus(§); F.softplus(§, 2, 1); F.logsigmoid(§)
-    F.mish(§); F.hardswish(§); F.relu6(§)
+    F.mish(§); F.hardswish(§); F.relu6(§); F.selu(§); F.celu(§, 0.5); F.hardtanh(§)
+    F.hardshrink(§); F.softshrink(§); F.tanhshrink(§); F.softsign(§)
+    F.threshold(§, 0.5, -2); F.rrelu(§); F.softmin(§, 0)
     """)
     for case in each(call, "m", "s", "none", "edge", "huge")
 ]
@@ -34,6 +36,16 @@ SETTINGS = lines("""
     [F.silu(x := m * 1, inplace=True) is x, x]; [F.silu((x := m * 1)[1], inplace=True), x]
     [F.mish(x := m * 1, True) is x, x]; [F.hardswish(x := m * 3, inplace=True) is x, x]
     [F.relu6(x := m * 5, True) is x, x]; F.relu6(ints); F.relu6(bytes)
+    F.celu(m, -2); F.hardtanh(ints, -2.5, 4); F.threshold(ints, 2, 9); F.softshrink(m, 0)
+    F.glu(m); F.glu(image, 1); F.glu(none, 0); F.rrelu(m, 0.5, 0.5, True); F.softsign(ints)
+    F.selu_(m * 1); F.celu_(m * 1, 2); F.hardtanh_(m * 1, 0, 0.5); F.threshold_(m * 1, 0, 1)
+    F.rrelu_(m * 1, 0.1, 0.3)
+""")
+
+# In float32, because PyTorch's derivative is a float32 sixth even for float64.
+HARDSIGMOID = lines("""
+    F.hardsigmoid(m.float() * 3); F.hardsigmoid(edge.float() * 6); F.hardsigmoid(huge.float())
+    [(layer := nn.Hardsigmoid(True))(x := m.float() * 3) is x, x, repr(layer)]
 """)
 
 SOFTMAX = [
@@ -50,6 +62,7 @@ CASES = [
     *NOT_FINITE,
     *KINKS,
     *SETTINGS,
+    *HARDSIGMOID,
     *SOFTMAX,
     *each("§(cube, -1)", "t.softmax", "t.log_softmax", "t.Tensor.softmax", "t.Tensor.log_softmax"),
 ]
@@ -62,6 +75,10 @@ MODULES = lines("""
     ReLU6() <- m * 5; ReLU6(inplace=True) <- m * 5
     GELU() <- m; GELU("tanh") <- m; Softplus() <- m; Softplus(2, 1) <- m
     Softmax(0) <- m; Softmax() <- cube; LogSoftmax(dim=-1) <- cube; LogSoftmax() <- image
+    Softmin(1) <- m; Softmax2d() <- image; SELU() <- m; SELU(True) <- m * 1; CELU(2, True) <- m * 1
+    Hardtanh() <- m; Hardtanh(0, 2, True) <- m * 1; Hardshrink() <- m
+    Softshrink(0.2) <- m; Tanhshrink() <- m; Softsign() <- m; LogSigmoid() <- m; GLU(0) <- cube
+    Threshold(0.1, 5) <- m; RReLU().eval() <- m; RReLU(0.25, 0.25, True) <- m * 1
 """)
 
 MISTAKES = {
@@ -74,5 +91,11 @@ MISTAKES = {
     "F.elu(m, inplace=True)": "leaf",
     "F.prelu(m, u)": r"each of the 4 channels of \(3, 4\), but got .* \(3,\)",
     "F.prelu(m, double0)": "float32 weight.* but got .*float64",
+    "F.glu(m, 0)": r"cannot halve dim 0 of shape \(3, 4\)",
+    "F.celu(m, 0)": "alpha of 0",
+    "F.hardtanh(m, 1, 0)": "min_val ≤ max_val",
+    "F.softshrink(m, -1)": "lambd of 0 or more",
+    "F.rrelu(m, 1, 0)": "lower ≤ upper",
+    "nn.Softmax2d()(m)": r"Softmax2d needs an input of \(N, C, H, W\)",
     "F.softmax(m, 2)": "softmax got dim 2",
 }

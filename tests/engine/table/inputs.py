@@ -73,6 +73,8 @@ SMOOTH |= {
     "queries": _normal(2, 4, 3, 4),
     "keys": _normal(2, 4, 5, 4),
     "values": _normal(2, 4, 5, 3),
+    "volume": _normal(2, 2, 4, 5, 6),
+    "blocks": _normal(4, 2, 2, 3, 2),
 }
 
 INPUTS = SMOOTH | AWKWARD | DISCRETE

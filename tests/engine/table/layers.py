@@ -10,6 +10,12 @@ EMBEDDING = lines("""
     F.embedding(tokens, w, max_norm=2.0); F.embedding(tokens[0], w, max_norm=0.5, norm_type=1)
     F.embedding(rows, ties, max_norm=2.0); F.embedding(tokens, w, max_norm=1.0, norm_type=inf)
     F.one_hot(grid); F.one_hot(rows, 5); F.one_hot(int0); F.one_hot(rows[:0], 3)
+    F.embedding_bag(grid, m); F.embedding_bag(grid, m, mode="max"); F.embedding_bag(grid[:0], m)
+    F.embedding_bag(rows, m, labels.sort()[0]); F.embedding_bag(rows, m, rows.sort()[0], mode="max")
+    F.embedding_bag(grid, m, mode="sum", per_sample_weights=m2[:2])
+    F.embedding_bag(rows, m, labels[1:] * 4 // 3, include_last_offset=True)
+    F.embedding_bag(tokens, w, padding_idx=1); F.embedding_bag(tokens, w, max_norm=1.0)
+    F.embedding_bag(tokens.T, w, mode="max", padding_idx=-4)
 """)
 
 NORMS = [
@@ -29,7 +35,10 @@ NORMS = [
     F.layer_norm(double + 1e4, (4,)); F.layer_norm(m, (4,)).relu_()
     F.group_norm(image, 2, v, v2); F.group_norm(signal, 4, v); F.group_norm(m, 1, eps=0.5)
     F.group_norm(image.mT, 1, v); F.group_norm(image[:0], 2); F.group_norm(ties, 1)
-    F.group_norm(signal, 2).relu_()
+    F.group_norm(signal, 2).relu_(); F.instance_norm(image); F.instance_norm(signal, weight=v)
+    F.instance_norm(image, *(r := [divisors.to(v), rows.to(v)]), v, v2, True, 0.3), r
+    F.instance_norm(signal, divisors.to(v), rows.to(v), v, v2, False, eps=0.5)
+    F.local_response_norm(image, 3, 0.5); F.local_response_norm(signal, 2, 2.0, 0.3, 0.5)
     F.rms_norm(cube, (4,)); F.rms_norm(cube, (3, 4), m, 0.5); F.rms_norm(m * 0, (4,), v)
     F.rms_norm(m * 1e-4, (4,)); F.rms_norm(none, (4,), v); F.rms_norm(single, (4,), double[0])
     """),
@@ -56,12 +65,18 @@ MODULES = lines("""
     BatchNorm1d(4).eval() <- m; BatchNorm1d(4, momentum=0) <- m
     BatchNorm2d(4) <- image; BatchNorm2d(4, bias=False) <- image[:1]
     BatchNorm2d(4, momentum=None) <- image * t.tensor(3.0) + 2
+    BatchNorm3d(2) <- volume; InstanceNorm1d(4) <- signal[0]; InstanceNorm3d(2, 0.1) <- volume
+    InstanceNorm2d(4, affine=True, track_running_stats=True) <- image
+    InstanceNorm2d(4, 0.1, None, True, True, bias=False) <- image[0]; LocalResponseNorm(2) <- image
+    EmbeddingBag(3, 2) <- grid; EmbeddingBag(4, 3, 1.0, mode="max", padding_idx=0) <- tokens
+    EmbeddingBag.from_pretrained(t.eye(4), False, mode="sum") <- rows, labels[1:], v
     LayerNorm(4) <- cube; LayerNorm([3, 4], 0.1, bias=False) <- m
     LayerNorm((4,), elementwise_affine=False) <- v
     GroupNorm(2, 4) <- image; GroupNorm(1, 4, 0.1, False) <- m
     GroupNorm(4, 4, bias=False) <- signal; RMSNorm(4) <- cube; RMSNorm((3, 4), 0.1, False) <- cube
     Dropout().eval() <- m; Dropout(1.0, True) <- m * 1; Dropout2d(0.2).eval() <- image
-    Dropout2d(1) <- image
+    Dropout2d(1) <- image; Dropout1d(1) <- signal; Dropout3d().eval() <- volume
+    AlphaDropout().eval() <- m; FeatureAlphaDropout(0.0) <- image
 """)
 
 MISTAKES = {
@@ -73,6 +88,13 @@ MISTAKES = {
     "nn.Embedding(3, 2, padding_idx=3)": "padding_idx 3 for a table of 3 rows",
     "nn.Embedding(3, 2, _weight=m)": r"weight of \(3, 2\) but got \(3, 4\)",
     "nn.Embedding.from_pretrained(v)": "2-D table",
+    "F.embedding_bag(rows, m)": "a 1-D input with 1-D offsets",
+    "F.embedding_bag(rows, m, labels)": r"rise from 0 to at most 4, but got \[3, 0, 3\]",
+    "F.embedding_bag(grid, m, mode='min')": "not 'min'",
+    "F.embedding_bag(grid, m, per_sample_weights=m[:2])": "only with mode 'sum'",
+    "F.instance_norm(m[..., None])": "instance_norm needs more than 1 value per channel",
+    "nn.InstanceNorm2d(4)(m)": r"\(N, C, H, W\) or \(C, H, W\) but got \(3, 4\)",
+    "F.local_response_norm(m, 2)": r"\(N, C, L, \*\)",
     "F.one_hot(labels, 3)": "one_hot: index 3 is out of bounds for size 3",
     "F.one_hot(ints)": "index -7",
     "F.one_hot(v)": "int64 classes",

@@ -1,4 +1,4 @@
-"""Gradient clipping, under the name that PyTorch gives this module."""
+"""Gradient clipping."""
 
 from collections.abc import Iterable
 
@@ -6,8 +6,6 @@ from engine._tensor import Tensor
 from engine.autograd import no_grad
 from engine.ops.assembly import stack
 from engine.ops.creation import zeros
-
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
@@ -51,6 +49,9 @@ def clip_grad_norm_(
         for grad in grads:
             grad.mul_(factor.to(grad.device))
     return total
+
+
+clip_grad_norm = clip_grad_norm_  # Its name in early PyTorch.
 
 
 def clip_grad_value_(
