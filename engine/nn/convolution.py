@@ -94,8 +94,9 @@ class _Conv(_ConvNd):
         dtype: dtypes.dtype | None = None,
     ) -> None:
         window = kernel_size, stride, padding, dilation
-        rest = False, 0, groups, bias, padding_mode, device, dtype
-        super().__init__(in_channels, out_channels, *window, *rest)
+        super().__init__(
+            in_channels, out_channels, *window, False, 0, groups, bias, padding_mode, device, dtype
+        )
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         """Convolve with other weights. Subclasses written for PyTorch call this by name."""
@@ -208,9 +209,19 @@ class _ConvTransposeNd(_ConvNd):
     ) -> None:
         if padding_mode != "zeros":
             raise ValueError(f"{type(self).__name__} pads only with 'zeros', not {padding_mode!r}.")
-        window = kernel_size, stride, self._ntuple("padding", padding, minimum=0), dilation
-        rest = True, output_padding, groups, bias, padding_mode, device, dtype
-        super().__init__(in_channels, out_channels, *window, *rest)
+        padding = self._ntuple("padding", padding, minimum=0)
+        rest = groups, bias, padding_mode, device, dtype
+        super().__init__(
+            in_channels,
+            out_channels,
+            kernel_size,
+            stride,
+            padding,
+            dilation,
+            True,
+            output_padding,
+            *rest,
+        )
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         """Apply the layer. `output_size` asks for an exact size, instead of `output_padding`."""

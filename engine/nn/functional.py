@@ -103,6 +103,7 @@ from engine.ops.sampling import affine_grid, grid_sample
 from engine.ops.softmax import functional_log_softmax as log_softmax
 from engine.ops.softmax import functional_softmax as softmax
 from engine.ops.softmax import gumbel_softmax, softmin
+from engine.ops.upsampling import upsample, upsample_bilinear, upsample_nearest
 from engine.ops.volumes import avg_pool3d, conv3d, conv_transpose3d, max_pool3d
 
 __all__ = [
@@ -124,5 +125,6 @@ __all__ = [
     "relu_", "rms_norm", "rrelu", "rrelu_", "scaled_dot_product_attention", "selu", "selu_",
     "sigmoid", "silu", "smooth_l1_loss", "soft_margin_loss", "softmax", "softmin", "softplus",
     "softshrink", "softsign", "tanh", "tanhshrink", "threshold", "threshold_",
-    "triplet_margin_loss", "triplet_margin_with_distance_loss", "unfold",
+    "triplet_margin_loss", "triplet_margin_with_distance_loss", "unfold", "upsample",
+    "upsample_bilinear", "upsample_nearest",
 ]  # fmt: skip

@@ -10,7 +10,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import engine
-from engine import backend, shapes
+from engine import backend, dtypes, shapes
 from engine.autograd.graph import wrap
 from engine.autograd.op import Op, with_settings
 from engine.autograd.tracing import traceable
@@ -192,7 +192,7 @@ def max_pool2d(
     return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
-def _window_sizes(images: Tensor, window: Window, count_include_pad: bool) -> Tensor | int:
+def window_sizes(images: Tensor, window: Window, count_include_pad: bool) -> Tensor | int:
     """How many cells of each window count. Those that overhang the padding never do."""
     if not window.ceil_mode and (count_include_pad or not any(window.padding)):
         return prod(window.kernel)
@@ -203,6 +203,20 @@ def _window_sizes(images: Tensor, window: Window, count_include_pad: bool) -> Te
         stops = xp.minimum(starts + window.kernel[dim], size[dim] + margin)
         lengths.append(stops - xp.maximum(starts, -margin))
     return wrap(xp.outer(*lengths))
+
+
+def average(totals: Tensor, divisor: Tensor | int) -> Tensor:
+    """Divide the windows' sums. As in PyTorch, integers stay integers."""
+    if totals.is_floating_point():
+        return totals / divisor
+    return totals.div(divisor, rounding_mode="trunc")
+
+
+def check_averaging(op: str, input: Tensor, divisor_override: int | None) -> None:
+    if divisor_override == 0:
+        raise RuntimeError(f"{op} cannot divide by a divisor_override of 0.")
+    if input.dtype is not dtypes.int64:
+        require_floating(op, input)
 
 
 def _avg_pool(
@@ -216,13 +230,12 @@ def _avg_pool(
     divisor_override: int | None = None,
 ) -> Tensor:
     op = f"avg_pool{dims}d"
-    if divisor_override == 0:
-        raise RuntimeError(f"{op} cannot divide by a divisor_override of 0.")
+    check_averaging(op, input, divisor_override)
     window = pooling_window(op, dims, input, kernel_size, stride, padding, 1, ceil_mode)
-    images = as_images(dims, require_floating(op, input))
+    images = as_images(dims, input)
     totals = SumPool(window, images._array.shape[2:])(images)
-    divisor = divisor_override or _window_sizes(images, window, count_include_pad)
-    return squeeze_like(dims, input, totals / divisor)
+    divisor = divisor_override or window_sizes(images, window, count_include_pad)
+    return squeeze_like(dims, input, average(totals, divisor))
 
 
 @traceable

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import engine
 from engine.ops.indexing import Index
 from engine.ops.piecewise import hardtanh
+from engine.ops.products import matmul
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
 
@@ -41,12 +42,12 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
             "affine_grid needs a theta (N, 2, 3) and a size (N, C, H, W), or (N, 3, 4) and "
             f"(N, C, D, H, W), but got {tuple(theta.shape)} and {tuple(size)}."
         )
-    points: Tensor = require_floating("affine_grid", theta).new_ones(*extent, dims + 1)
+    points = require_floating("affine_grid", theta).new_ones(*extent, dims + 1)
     for axis, count in enumerate(reversed(extent)):
         centres = 2 * engine.arange(count, dtype=theta.dtype, device=theta.device) - (count - 1)
         span = max(count - 1, 1) if align_corners else count
         points[..., axis] = (centres / span).view(count, *[1] * axis)
-    return (points.view(-1, dims + 1) @ theta.mT).view(len(theta), *extent, dims)
+    return matmul(points.view(-1, dims + 1), theta.mT).view(len(theta), *extent, dims)
 
 
 def _bring_inside(position: Tensor, size: int, padding_mode: str, align_corners: bool) -> Tensor:

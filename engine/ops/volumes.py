@@ -19,8 +19,14 @@ from engine.ops.convolution import (
 from engine.ops.images import Sizes, check_fit, make_window
 from engine.ops.padding import pad
 from engine.ops.patches import OverlapAdd, Patches
-from engine.ops.pooling import avg_pool2d, max_pool2d, pooling_window
-from engine.ops.reduction import require_floating
+from engine.ops.pooling import (
+    SumPool,
+    average,
+    check_averaging,
+    max_pool2d,
+    pooling_window,
+    window_sizes,
+)
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -157,9 +163,15 @@ def avg_pool3d(
     Shape:
         Input: (N, C, D, H, W). Output: (N, C, D_out, H_out, W_out). N may be left out.
     """
-    op, options = "avg_pool3d", (ceil_mode, count_include_pad)
-    depth, plane = _split(pooling_window(op, 3, input, kernel_size, stride, padding, 1, ceil_mode))
-    x = require_floating(op, input).flatten(0, -4)
-    planes = avg_pool2d(x, *plane[:3], *options, divisor_override)
-    means = avg_pool2d(planes.flatten(2), *depth[:3], *options, 1 if divisor_override else None)
-    return means.reshape(*input.shape[:-3], means.shape[1], *planes.shape[2:])
+    check_averaging("avg_pool3d", input, divisor_override)
+    window = pooling_window("avg_pool3d", 3, input, kernel_size, stride, padding, 1, ceil_mode)
+    (depth, plane), x = _split(window), input.flatten(0, -4)
+    planes = SumPool(plane, x.shape[2:])(x)
+    rows = planes.flatten(2)[:, None]
+    totals = SumPool(depth, rows.shape[2:])(rows)
+    totals = totals.reshape(*input.shape[:-3], totals.shape[2], *planes.shape[2:])
+    if divisor_override:
+        return average(totals, divisor_override)
+    depths = window_sizes(rows[..., :1], depth, count_include_pad)
+    depths = depths if isinstance(depths, int) else depths.unsqueeze(-1)
+    return average(totals, depths * window_sizes(x, plane, count_include_pad))

@@ -33,6 +33,7 @@ VOLUMES = [
     """,
     ),
     *calls("avg_pool3d", "volume, 3, 2, 1, True, False; volume, 2, divisor_override=3"),
+    *each("F.avg_pool§, 2, 1, 1)", "1d(ints", "2d(ints[None]", "3d(ints.reshape(1, 3, 2, 2)"),
     *calls("adaptive_avg_pool3d", "volume, 1; volume[0], (3, None, 7); volume[:0], 2"),
 ]
 
@@ -57,6 +58,7 @@ PATCHES = [
 ]
 
 SAMPLING = [
+    *calls("upsample upsample_nearest upsample_bilinear", "image, 4; image, scale_factor=2"),
     *(
         f"F.grid_sample({given}, {mode!r}, {padding!r}, {align})"
         for mode in ("bilinear", "nearest", "bicubic")
