@@ -5,7 +5,7 @@ are kept in the module's `__dict__`. Programs written for PyTorch often swap a l
 `net._modules[name] = layer`, so a write to a table must reach the attribute too.
 """
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, MutableMapping, ValuesView
 from typing import Any
 
 
@@ -36,6 +36,15 @@ class Members(MutableMapping[str, Any]):
 
     def __repr__(self) -> str:
         return repr(self._table)
+
+    def keys(self) -> KeysView[str]:
+        return self._table.keys()  # Unlike the inherited views, a dict's can be reversed.
+
+    def values(self) -> ValuesView[Any]:
+        return self._table.values()
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._table.items()
 
     def copy(self) -> dict[str, Any]:
         return dict(self._table)

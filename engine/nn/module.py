@@ -319,6 +319,9 @@ class Module(HookMixin):
 
     # Printing
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def extra_repr(self) -> str:
         """Return the settings that go between the parentheses when the module is printed."""
         return ""
@@ -329,9 +332,9 @@ class Module(HookMixin):
     def __repr__(self) -> str:
         settings, children = self.extra_repr().splitlines(), self._child_lines()
         if len(settings) <= 1 and not children:
-            return f"{type(self).__name__}({''.join(settings)})"
+            return f"{self._get_name()}({''.join(settings)})"
         body = textwrap.indent("\n".join(settings + children), "  ")
-        return f"{type(self).__name__}(\n{body}\n)"
+        return f"{self._get_name()}(\n{body}\n)"
 
 
 def listed_settings(module: Module, *names: str) -> str:

@@ -12,6 +12,7 @@ import engine
 from engine import dtypes
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
+from engine.naming import type_name
 from engine.ops.indexing import Index, IndexPut
 from engine.ranges import check_range
 
@@ -80,7 +81,7 @@ def embedding(
     """
     check_not_sparse("embedding", sparse)
     if not isinstance(input, engine.Tensor):
-        raise TypeError(f"embedding needs a tensor of ids but got {type(input).__name__}.")
+        raise TypeError(f"embedding needs a tensor of ids but got {type_name(input)}.")
     if input.dtype not in (dtypes.int64, dtypes.int32):
         raise RuntimeError(f"embedding needs integer ids but got {input.dtype}. Use .long().")
     if weight.ndim != 2:

@@ -31,7 +31,10 @@ def _adaptive_max_pool(
         cells = cells.minimum(stops[:, None] - 1)  # Repeating a cell leaves the maximum as it is.
         positions = (positions[:, None, :, None] * size + cells[:, None]).flatten(2).flatten(0, 1)
     candidates = Index((input.ndim - dims,))(input.flatten(-dims), positions)
-    values, winners = candidates.max(-1, keepdim=True)
+    winners, is_nan = candidates.argmax(-1, keepdim=True), candidates.isnan()
+    last_nan = is_nan.cumsum(-1).argmax(-1, keepdim=True)  # Of several NaNs, PyTorch takes this.
+    winners = last_nan.where(is_nan.any(-1, keepdim=True), winners)
+    values = gather_unchecked(candidates, -1, winners)
     shape = *input.shape[:-dims], *counts
     if not return_indices:
         return values.reshape(shape)

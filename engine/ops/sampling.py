@@ -88,7 +88,7 @@ def _taps(
     else:
         weights = _cubic(t + 1, True), _cubic(t, False), _cubic(1 - t, False), _cubic(2 - t, True)
         taps = [(_bring_inside(left + i - 1, *padding), w) for i, w in enumerate(weights)]
-    return [(i.long().clamp(0, size - 1), where((i >= 0) & (i < size), w, 0)) for i, w in taps]
+    return [(i.long().clamp(0, size - 1), where((i < 0) | (i >= size), 0, w)) for i, w in taps]
 
 
 def grid_sample(

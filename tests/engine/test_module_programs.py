@@ -147,6 +147,10 @@ PROGRAMS = {
         net.first.bias = t.ones(3)
         net(t.ones(2)), list(net.state_dict()), net.get_parameter("first.weight")
     """,
+    "finding the last layer": """
+        net = nn.Sequential(nn.Linear(1, 1), nn.Tanh())
+        [(name, layer._get_name()) for name, layer in reversed(net._modules.items())]
+    """,
     "assigning a state dict": """
         net = nn.BatchNorm1d(2)
         net.bias.requires_grad = False
@@ -203,6 +207,13 @@ PROGRAMS = {
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_program_gives_pytorchs_results(name):
     assert_runs_alike(PROGRAMS[name])
+
+
+def test_an_embedding_bag_can_scale_each_rows_gradient_by_its_frequency():
+    """By hand, since PyTorch's CPU kernel divides some rows by the count of another."""
+    bag = nn.EmbeddingBag(3, 1, mode="sum", scale_grad_by_freq=True)
+    bag(engine.tensor([[0, 0, 1], [0, 1, 1]])).backward(engine.tensor([[3.0], [6.0]]))
+    assert bag.weight.grad.tolist() == [[4], [5], [0]]
 
 
 def test_hints_change_nothing():

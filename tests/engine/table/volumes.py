@@ -40,6 +40,7 @@ VOLUMES = [
 MAXIMA = [
     *calls("adaptive_max_pool1d", "signal, 4; signal[0], (3,), True; ties, 3, True"),
     *calls("adaptive_max_pool2d", "image, 1; image, (3, None), True; image[0], 9; image[:0], 2"),
+    *calls("adaptive_max_pool2d", "flat, 2, True; flat, 3, True"),
     *calls("adaptive_max_pool3d", "volume, (2, 3, 4), True; volume[0], 1"),
     *lines("""
     F.max_unpool1d(*F.max_pool1d(signal, 2, return_indices=True), 2, output_size=signal.shape)
@@ -68,6 +69,7 @@ SAMPLING = [
     *calls(
         "grid_sample",
         """
+    image.detach(), keys[..., :2].detach().sqrt()
     volume, values[:, None]; volume, values[:, None], "nearest", "reflection", True
     image[..., :1], keys[..., :2], padding_mode="reflection", align_corners=True
     """,
