@@ -21,6 +21,8 @@ from typing import Any
 from engine.serialization.errors import LoadError, limit_error
 
 MAX_OPCODES = 5_000_000
+MAX_CONTAINERS = 1_000_000
+"""An empty dict takes one byte of a file and hundreds of memory. A tensor counts about six."""
 MAX_DEPTH = 100
 MAX_VALUES, VALUES_PER_BYTE = 2_000_000, 4
 """With each shared part counted wherever it is used, a pickle may describe this many values, and
@@ -30,6 +32,9 @@ _LITERALS = {
     "INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1", "LONG4", "FLOAT", "BINFLOAT",
     "UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8",
     "BINBYTES", "SHORT_BINBYTES", "BINBYTES8",
+}  # fmt: skip
+_CONTAINERS = {
+    "MARK", "EMPTY_LIST", "EMPTY_DICT", "EMPTY_SET", "TUPLE1", "TUPLE2", "TUPLE3", "REDUCE",
 }  # fmt: skip
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _OLD_MODULES = {
@@ -69,12 +74,14 @@ def parse(stream: BytesIO, check_name: Callable[[str], None]) -> tuple[Any, list
 
     `check_name` is given each name that the pickle would import, and raises to refuse it.
     """
-    machine, start = _Machine(check_name), stream.tell()
+    machine, start, containers = _Machine(check_name), stream.tell(), 0
     for count, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
         if count > MAX_OPCODES:
             raise limit_error(f"its pickle has more than {MAX_OPCODES:,} instructions")
+        if (containers := containers + (opcode.name in _CONTAINERS)) > MAX_CONTAINERS:
+            raise limit_error(f"its pickle has more than {MAX_CONTAINERS:,} containers")
         machine.step(opcode.name, argument)
-    [tree] = machine.stack
+    [tree] = machine.pop(1)
     limit = MAX_VALUES + VALUES_PER_BYTE * (stream.tell() - start)
     if _measure([tree, machine.references], 0, {})[0] > limit:
         raise limit_error(f"its shared parts repeat to make more than {limit:,} values")

@@ -16,8 +16,8 @@ from engine.autograd.graph import wrap
 from engine.backend import Array
 from engine.nn import Parameter
 from engine.ops.creation import wrap_strided
-from engine.serialization import elements
 from engine.serialization.containers import MAPPINGS, SETS, make_mapping, make_set, make_size
+from engine.serialization.elements import NUMPY_NAMES, SAFETENSORS_NAMES, decode, tensor_dtype
 from engine.serialization.errors import LoadError
 from engine.serialization.locations import MapLocation, restore_location, stored_device
 from engine.serialization.saving import LATEST_VERSION, METADATA, is_covered
@@ -88,13 +88,11 @@ class _Unpacker:
                 return float(content)
             case "complex", [_, _]:
                 return complex(*self.unpack(content))
-            case "scalar", [name, int() | float() | {"float": _} as x] if (
-                name in elements.NUMPY_NAMES
-            ):
+            case "scalar", [name, int() | float() | {"float": _} as x] if name in NUMPY_NAMES:
                 with np.errstate(all="ignore"):
                     return np.dtype(name).type(self.unpack(x))
             case "dtype", str():
-                return elements.tensor_dtype(content)
+                return tensor_dtype(content)
             case "device", str():
                 return stored_device(content)
             case "array", str():
@@ -108,10 +106,10 @@ class _Unpacker:
     def take(self, name: str, widen: bool = True) -> Array:
         """A stored array: in a dtype that a tensor can have or, unless `widen`, that NumPy has."""
         entry = self.stored.pop(name)
-        element_type = elements.SAFETENSORS_NAMES.get(entry["dtype"], entry["dtype"])
-        if not widen and element_type in elements.NUMPY_NAMES:
+        element_type = SAFETENSORS_NAMES.get(entry["dtype"], entry["dtype"])
+        if not widen and element_type in NUMPY_NAMES:
             return np.frombuffer(entry["data"], element_type).reshape(entry["shape"])
-        return elements.decode(entry["data"], element_type).reshape(entry["shape"])
+        return decode(entry["data"], element_type).reshape(entry["shape"])
 
     def leaf(self, name: str, device: str, requires_grad: bool, is_parameter: bool) -> Tensor:
         if name in self.same:

@@ -133,8 +133,8 @@ def _check_name(pickle: bytes, name: str) -> None:
     if b"_forward_hooks" in pickle:  # Every module has this attribute, whatever its class is.
         raise LoadError(
             f"holds a whole pickled model, and loading that would run code. {_RESAVE} "
-            "save only the weights: torch.save(model.state_dict(), new_path). Then build the model "
-            "and call model.load_state_dict(torch.load(new_path))."
+            "save only the weights: torch.save(model.state_dict(), new_path). A program loads "
+            "those with model.load_state_dict(torch.load(new_path))."
         )
     for pattern, problem in _UNSUPPORTED_TENSORS.items():
         if name.startswith("torch.") and re.search(pattern, shown, re.IGNORECASE):

@@ -217,7 +217,9 @@ def test_nesting_is_allowed_up_to_its_limit():
     assert_refused(program(b"N" + b"\x85" * 101), "nested")
 
 
-def test_a_pickle_with_too_many_instructions_is_refused(monkeypatch):
+def test_a_pickle_with_too_many_instructions_or_containers_is_refused(monkeypatch):
+    monkeypatch.setattr(pickles, "MAX_CONTAINERS", 100)
+    assert_refused(written([{} for _ in range(200)]), "more than 100 containers")
     monkeypatch.setattr(pickles, "MAX_OPCODES", 1000)
     assert_refused(written(list(range(2000))), "more than 1,000 instructions")
 
