@@ -7,10 +7,10 @@ from engine.optim.rules import (
     add_weight_decay,
     check_not_negative,
     count_step,
+    host_number,
     optional_setting,
     signed_gradient,
     state_buffer,
-    step_counter,
 )
 
 
@@ -67,7 +67,7 @@ class Adagrad(Optimizer):
         super().__init__(params, numbers | flags)
         # As in PyTorch, this optimizer alone has its state before the first step.
         for parameter in self._parameters():
-            step_counter(self.state[parameter])
+            host_number(self.state[parameter], "step")
             self._square_sum(self.state[parameter], parameter._array)
 
     def _square_sum(self, state: State, weight: Array) -> Array:

@@ -10,6 +10,7 @@ from engine.optim.optimizer import Group, Optimizer, Params, State
 from engine.optim.rules import (
     add_weight_decay,
     check_not_negative,
+    checked_betas,
     count_step,
     optional_setting,
     signed_gradient,
@@ -60,11 +61,9 @@ class Adam(Optimizer):
         decoupled_weight_decay: bool = False,
     ) -> None:
         check_not_negative(lr=lr, eps=eps, weight_decay=weight_decay)
-        if isinstance(betas, int | float) or len(betas) != 2 or not all(0 <= b < 1 for b in betas):
-            raise ValueError(f"betas must be two numbers, at least 0 and below 1, not {betas}.")
         defaults = {
             "lr": lr,
-            "betas": tuple(betas),
+            "betas": checked_betas(betas),
             "eps": eps,
             "weight_decay": weight_decay,
             "amsgrad": amsgrad,
@@ -78,20 +77,33 @@ class Adam(Optimizer):
         super().__init__(params, defaults)
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        step, lr = count_step(state), float(group["lr"])
-        decay = optional_setting(group, "weight_decay")
-        beta1, beta2 = map(float, group["betas"])
-        exp_avg = state_buffer(state, "exp_avg", weight)
-        exp_avg_sq = state_buffer(state, "exp_avg_sq", weight)
-        max_exp_avg_sq = state_buffer(state, "max_exp_avg_sq", weight) if group["amsgrad"] else None
-        decay_factor: float | None = None
-        if decay and group["decoupled_weight_decay"]:
-            decay_factor, decay = 1 - lr * decay, None
-        _adam(
-            weight, signed_gradient(grad, group), exp_avg, exp_avg_sq, max_exp_avg_sq,
-            decay, decay_factor, beta1, beta2,
-            lr / (1 - beta1**step), math.sqrt(1 - beta2**step), float(group["eps"]),
-        )  # fmt: skip
+        step, (beta1, beta2) = count_step(state), map(float, group["betas"])
+        step_size = float(group["lr"]) / (1 - beta1**step)
+        adam_update(weight, grad, state, group, step_size, math.sqrt(1 - beta2**step))
+
+
+def adam_update(
+    weight: Array, grad: Array, state: State, group: Group,
+    step_size: float, bias_correction: float | None, grad_step_size: float | None = None,
+) -> None:  # fmt: skip
+    """Update m and v, and take the step that Adam shares with its variants.
+
+        w ← w − (step_size · m + grad_step_size · g) / (√v / bias_correction + eps)
+
+    Without a `bias_correction`, nothing is divided.
+    """
+    exp_avg = state_buffer(state, "exp_avg", weight)
+    exp_avg_sq = state_buffer(state, "exp_avg_sq", weight)
+    max_exp_avg_sq = state_buffer(state, "max_exp_avg_sq", weight) if group.get("amsgrad") else None
+    decay = optional_setting(group, "weight_decay")
+    decay_factor: float | None = None
+    if decay and group["decoupled_weight_decay"]:
+        decay_factor, decay = 1 - float(group["lr"]) * decay, None
+    _adam(
+        weight, signed_gradient(grad, group), exp_avg, exp_avg_sq, max_exp_avg_sq,
+        decay, decay_factor, *map(float, group["betas"]),
+        step_size, bias_correction, grad_step_size, float(group["eps"]),
+    )  # fmt: skip
 
 
 @one_kernel
@@ -99,7 +111,7 @@ def _adam(
     xp: ArrayModule, weight: Array, grad: Array,
     exp_avg: Array, exp_avg_sq: Array, max_exp_avg_sq: Array,
     decay: float | None, decay_factor: float | None, beta1: float, beta2: float,
-    step_size: float, bias_correction: float, eps: float,
+    step_size: float, bias_correction: float | None, grad_step_size: float | None, eps: float,
 ) -> None:  # fmt: skip
     grad = add_weight_decay(grad, weight, decay)
     if decay_factor is not None:
@@ -110,10 +122,15 @@ def _adam(
     exp_avg_sq += (1 - beta2) * grad * grad
     if max_exp_avg_sq is not None:
         exp_avg_sq = xp.maximum(max_exp_avg_sq, exp_avg_sq, out=max_exp_avg_sq)
-    denominator = xp.sqrt(exp_avg_sq)
-    denominator /= bias_correction
-    denominator += eps
-    weight -= step_size * exp_avg / denominator
+    change = step_size * exp_avg
+    if grad_step_size is not None:
+        change += grad_step_size * grad
+    if bias_correction is not None:
+        denominator = xp.sqrt(exp_avg_sq)
+        denominator /= bias_correction
+        denominator += eps
+        change /= denominator
+    weight -= change
 
 
 class AdamW(Adam):

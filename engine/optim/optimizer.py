@@ -1,19 +1,62 @@
-"""The optimizers' base class: parameter groups, per-parameter state, and the step loop."""
+"""The optimizers' base class: parameter groups, per-parameter state, the step and its hooks."""
 
 from __future__ import annotations
 
 import copy
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, TypeAlias
 
 from engine._tensor import Tensor
+from engine.autograd.graph import RemovableHandle
 from engine.autograd.mode import enable_grad, mode
 from engine.backend import Array
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
+StepHook: TypeAlias = "Callable[[Optimizer, tuple[Any, ...], dict[str, Any]], Any]"
+
+__all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
+
+_NEWER_SWITCHES = {
+    "maximize": False, "foreach": None, "capturable": False, "differentiable": False, "fused": None,
+    "decoupled_weight_decay": False,
+}  # fmt: skip
+"""Settings that the state dicts of an older PyTorch lack, with the values that they then have."""
+
+_global_pre_hooks: dict[object, StepHook] = {}
+_global_post_hooks: dict[object, StepHook] = {}
+
+
+def register_optimizer_step_pre_hook(hook: StepHook) -> RemovableHandle:
+    """Like `Optimizer.register_step_pre_hook`, for all optimizers. It runs before their own."""
+    return RemovableHandle(_global_pre_hooks, hook)
+
+
+def register_optimizer_step_post_hook(hook: StepHook) -> RemovableHandle:
+    """Like `Optimizer.register_step_post_hook`, for all optimizers. It runs after their own."""
+    return RemovableHandle(_global_post_hooks, hook)
+
+
+def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
+    """Make an optimizer class's `step` call the hooks: once, even if it calls `super().step()`."""
+
+    @functools.wraps(step)
+    def hooked(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
+        self._has_stepped = True
+        has_hooks = _global_pre_hooks or _global_post_hooks or self._pre_hooks or self._post_hooks
+        if not has_hooks or self._is_in_hooked_step:
+            return step(self, *args, **kwargs)
+        self._is_in_hooked_step = True
+        try:
+            return self._call_with_hooks(step, (self, *args), kwargs)
+        finally:
+            self._is_in_hooked_step = False
+
+    vars(hooked)["_calls_hooks"] = hooked
+    return hooked
 
 
 class Optimizer:
@@ -29,7 +72,15 @@ class Optimizer:
 
     _buffers: ClassVar[tuple[str, ...]] = ()
     """The names in a parameter's state that hold one number for each of its elements."""
-    _has_stepped = False
+    _has_stepped = _is_in_hooked_step = False
+    # Empty and shared until a hook is registered: a subclass need not call this `__init__`.
+    _pre_hooks: Mapping[object, StepHook] = {}
+    _post_hooks: Mapping[object, StepHook] = {}
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if getattr(cls.step, "_calls_hooks", None) is not cls.step:
+            cls.step = _with_hooks(cls.step)  # type: ignore[method-assign]
 
     def __init__(self, params: Params, defaults: Group) -> None:
         if isinstance(params, Tensor):
@@ -87,7 +138,6 @@ class Optimizer:
         """
         loss = None if closure is None else enable_grad()(closure)()
         mode.run_without_warnings(self._update_all)
-        self._has_stepped = True
         return loss
 
     def _update_all(self) -> None:
@@ -105,6 +155,34 @@ class Optimizer:
         """
         raise NotImplementedError(f"{type(self).__name__} must define step().")
 
+    # Hooks
+
+    def register_step_pre_hook(self, hook: StepHook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` before each step. It may return new (args, kwargs).
+
+        `args` begins with the optimizer itself. The result's `remove()` unregisters the hook.
+        """
+        return RemovableHandle(vars(self).setdefault("_pre_hooks", {}), hook)
+
+    def register_step_post_hook(self, hook: StepHook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` after each step, until the result's `remove()`."""
+        return RemovableHandle(vars(self).setdefault("_post_hooks", {}), hook)
+
+    def _call_with_hooks(
+        self, step: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        for hook in [*_global_pre_hooks.values(), *self._pre_hooks.values()]:
+            if (changed := hook(self, args, kwargs)) is not None:
+                if not isinstance(changed, tuple) or len(changed) != 2:
+                    raise RuntimeError(
+                        f"A step's pre-hook must return None or (args, kwargs), not {changed!r}."
+                    )
+                args, kwargs = changed
+        loss = step(*args, **kwargs)
+        for hook in [*self._post_hooks.values(), *_global_post_hooks.values()]:
+            hook(self, args, kwargs)
+        return loss
+
     # Saving and restoring
 
     def state_dict(self) -> dict[str, Any]:
@@ -115,7 +193,7 @@ class Optimizer:
             group | {"params": [indices[parameter] for parameter in group["params"]]}
             for group in self.param_groups
         ]
-        return {"state": _deep_copy(state), "param_groups": _deep_copy(groups)}
+        return {"state": deep_copy(state), "param_groups": deep_copy(groups)}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Restore the state and the settings from a `state_dict`. On an error, nothing changes."""
@@ -126,11 +204,12 @@ class Optimizer:
         for own, saved in zip(self.param_groups, state_dict["param_groups"], strict=True):
             owners |= dict(zip(saved["params"], own["params"], strict=True))
             names = {"param_names": own["param_names"]} if "param_names" in own else {}
-            groups.append(names | _deep_copy(saved) | {"params": own["params"]})
+            switches = {name: off for name, off in _NEWER_SWITCHES.items() if name in self.defaults}
+            groups.append(names | switches | deep_copy(saved) | {"params": own["params"]})
         state: defaultdict[Tensor, State] = defaultdict(dict)
         for key, values in state_dict["state"].items():
-            state[owners.get(key, key)] = _deep_copy(values, like=owners.get(key))
-        self.state, self.param_groups = state, groups
+            state[owners.get(key, key)] = deep_copy(values, like=owners.get(key))
+        self.__setstate__({"state": state, "param_groups": groups})
 
     def _find_mismatch(self, state_dict: Mapping[str, Any]) -> str | None:
         """Return why a state dict does not fit this optimizer, or None if it does."""
@@ -144,8 +223,9 @@ class Optimizer:
             return (
                 f"its groups hold {saved_sizes} parameters, but the optimizer's hold {own_sizes}."
             )
+        required = [name for name in self.defaults if name not in _NEWER_SWITCHES]
         for group in groups:
-            if missing := [name for name in self.defaults if name not in group]:
+            if missing := [name for name in required if name not in group]:
                 return f"it has no {', '.join(missing)}. Is it from another kind of optimizer?"
         indices = [index for group in groups for index in group["params"]]
         for index, parameter in zip(indices, self._parameters(), strict=True):
@@ -159,6 +239,11 @@ class Optimizer:
                         f"{tuple(parameter.shape)}, not {got}. Is it from another model?"
                     )
         return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # As in PyTorch, a copy has no hooks.
+        hook_state = ("_pre_hooks", "_post_hooks", "_is_in_hooked_step")
+        return {name: value for name, value in vars(self).items() if name not in hook_state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Subclasses written for PyTorch extend this.
@@ -184,7 +269,7 @@ def _parse_params(params: Any) -> Group:
     return {"params": params}
 
 
-def _deep_copy(value: Any, like: Tensor | None = None) -> Any:
+def deep_copy(value: Any, like: Tensor | None = None) -> Any:
     """Copy a value. Its tensors, except step counts, take the device and precision of `like`."""
     if isinstance(value, Tensor):
         if like is not None:
@@ -192,8 +277,8 @@ def _deep_copy(value: Any, like: Tensor | None = None) -> Any:
         return value.detach().clone()
     if isinstance(value, dict):
         return {
-            key: _deep_copy(item, None if key == "step" else like) for key, item in value.items()
+            key: deep_copy(item, None if key == "step" else like) for key, item in value.items()
         }
     if type(value) in (list, tuple):
-        return type(value)(_deep_copy(item, like) for item in value)
+        return type(value)(deep_copy(item, like) for item in value)
     return copy.deepcopy(value)

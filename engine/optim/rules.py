@@ -41,18 +41,19 @@ def state_buffer(state: State, name: str, weight: Array, initial: float = 0) -> 
     return tensor._array
 
 
-def step_counter(state: State) -> Array:
-    """The number of steps so far. It stays on the host, so reading it never waits for a GPU."""
-    if "step" not in state:
-        state["step"] = wrap(np.zeros((), dtypes.get_default_dtype()._numpy))
-    elif state["step"].is_cuda:
-        state["step"] = wrap(backend.to_host(state["step"]._array))
-    return state["step"]._array
+def host_number(state: State, name: str, initial: float = 0) -> Array:
+    """The one number that `state` keeps under `name`. Reading it never waits for a GPU."""
+    number = state.get(name, initial)
+    if isinstance(number, int | float):  # Older PyTorch saved plain numbers.
+        state[name] = wrap(np.array(number, dtypes.get_default_dtype()._numpy))
+    elif number.is_cuda:
+        state[name] = wrap(backend.to_host(number._array))
+    return state[name]._array
 
 
 def count_step(state: State) -> float:
     """Count this step and return its number, from 1."""
-    steps = step_counter(state)
+    steps = host_number(state, "step")
     steps[()] = number = steps.item() + 1
     return float(number)
 
@@ -61,3 +62,19 @@ def check_not_negative(**settings: float) -> None:
     for name, value in settings.items():
         if not value >= 0:
             raise ValueError(f"{name} must be at least 0, not {value}.")
+
+
+def checked_betas(betas: tuple[float, float]) -> tuple[float, ...]:
+    if isinstance(betas, int | float) or len(betas) != 2 or not all(0 <= b < 1 for b in betas):
+        raise ValueError(f"betas must be two numbers, at least 0 and below 1, not {betas}.")
+    return tuple(betas)
+
+
+def switches(foreach: bool | None, maximize: bool, capturable: bool, differentiable: bool) -> Group:
+    """The on/off settings that most optimizers have, for their `defaults`."""
+    return {
+        "maximize": maximize,
+        "foreach": foreach,
+        "capturable": capturable,
+        "differentiable": differentiable,
+    }

@@ -23,6 +23,12 @@ OPTIMIZERS = lines("""
     RMSprop(params); RMSprop(params, 0.02, 0.8, 1e-3, 0.1); RMSprop(params, momentum=0.5)
     RMSprop(params, centered=True); RMSprop(params, 0.01, 0.9, 1e-4, 0.1, 0.5, True, maximize=True)
     Adagrad(params); Adagrad(params, 0.1, 0.05, 0.2, 0.3, 1e-3); Adagrad(params, maximize=True)
+    Adadelta(params); Adadelta(params, 0.5, 0.7, 1e-3, 0.1, maximize=True)
+    Adamax(params); Adamax(params, 0.05, (0.5, 0.6), 1e-3, 0.1, maximize=True)
+    NAdam(params); NAdam(params, 0.05, (0.5, 0.6), 1e-3, 0.1, 0.5, maximize=True)
+    NAdam(params, 0.05, weight_decay=0.3, decoupled_weight_decay=True)
+    RAdam(params); RAdam(params, 0.05, (0.5, 0.9), 1e-3, 0.1, maximize=True)
+    RAdam(params, 0.05, (0.9, 0.5), weight_decay=0.3, decoupled_weight_decay=True)
 """)
 STATEFUL = lines("""
     SGD(params, number(0.1), number(0.9), number(0.1), number(0.1))
@@ -30,7 +36,12 @@ STATEFUL = lines("""
     AdamW(params, number(0.1), weight_decay=number(0.1))
     RMSprop(params, number(0.1), number(0.9), number(0.01), number(0.1), number(0.5), True)
     Adagrad(params, number(0.1), number(0.1), number(0.1), number(0.1), number(0.01))
+    Adadelta(params, number(0.5), number(0.8), number(0.01), number(0.1))
+    Adamax(params, number(0.1), (number(0.9), number(0.7)), number(0.01), number(0.1))
+    RAdam(params, number(0.1), (number(0.9), number(0.9)), number(0.01), number(0.1))
 """)
+NADAM = "NAdam(params, number(0.1), (number(0.9), number(0.7)), number(0.01), number(0.1))"
+"""Apart, because loading gives its `mu_product` the parameters' precision, as in PyTorch."""
 
 
 def problem(library, constructor, dtype="float64", number=float):
@@ -47,6 +58,15 @@ def train(params, optimizer, steps):
         optimizer.zero_grad()
         ((params[0] * params[1] - 1).tanh() ** 2).sum().backward()
         optimizer.step()
+
+
+def from_pytorch(value):
+    """A nest of PyTorch's tensors, as the engine's."""
+    if isinstance(value, dict):
+        return {key: from_pytorch(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(from_pytorch, value))
+    return engine.tensor(value.detach().numpy()) if torch.is_tensor(value) else value
 
 
 def assert_same_run(ours, theirs, **tolerance):
@@ -74,7 +94,7 @@ def test_follows_pytorch(constructor, dtype):
         assert_same(mine.grad, reference.grad)
 
 
-@pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad"])
+@pytest.mark.parametrize("name", [name for name in engine.optim.__all__ if name[0].isupper()])
 def test_has_pytorchs_signature(name):
     ours, theirs = (
         [(item.name, item.kind, item.default) for item in signature.parameters.values()]
@@ -83,7 +103,7 @@ def test_has_pytorchs_signature(name):
     assert ours == theirs
 
 
-@pytest.mark.parametrize("constructor", STATEFUL)
+@pytest.mark.parametrize("constructor", [*STATEFUL, NADAM])
 def test_numpy_scalars_as_settings_do_not_widen_the_arithmetic(constructor):
     runs = [problem(engine, constructor, "float32", number) for number in (np.float64, float)]
     for run in runs:
@@ -144,6 +164,33 @@ def test_a_state_dict_that_does_not_fit_changes_nothing(source, message):
     with pytest.raises(ValueError, match=message):
         ours[1].load_state_dict(other[1].state_dict())
     assert_same_run(ours, untouched, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("constructor", [*STATEFUL, NADAM])
+def test_continues_from_pytorchs_state_dict(constructor):
+    ours, theirs = (problem(library, constructor) for library in (engine, torch))
+    train(*theirs, 5)
+    for mine, source in zip(ours[0], theirs[0], strict=True):
+        mine.data.copy_(from_pytorch(source))
+    ours[1].load_state_dict(from_pytorch(theirs[1].state_dict()))
+    theirs[1].load_state_dict(theirs[1].state_dict())
+    for run in (ours, theirs):
+        train(*run, 5)
+    assert_same_run(ours, theirs)
+
+
+def test_loads_the_state_dict_of_an_older_pytorch():
+    runs = [problem(library, "AdamW(params, maximize=True)") for library in (engine, torch)]
+    for run in runs:
+        train(*run, 2)
+        saved = run[1].state_dict()
+        for name in ("maximize", "foreach", "capturable", "fused", "decoupled_weight_decay"):
+            del saved["param_groups"][0][name]
+        for state in saved["state"].values():
+            state["step"] = 2
+        run[1].load_state_dict(saved)
+        train(*run, 3)
+    assert_same_run(*runs)
 
 
 def test_adamw_stays_adamw_after_loading_adams_state():
@@ -218,6 +265,11 @@ def test_a_step_invalidates_a_graph_that_saved_the_old_weights():
         ("Adam(params, betas=0.9)", "betas must be"),
         ("Adam(params, capturable=True)", "Adam does not support capturable"),
         ("AdamW(params, differentiable=True)", "AdamW does not support differentiable"),
+        ("Adadelta(params, rho=1.5)", "rho must be between 0 and 1"),
+        ("NAdam(params, momentum_decay=-1)", "momentum_decay must be at least 0"),
+        ("LBFGS([{'params': each} for each in params])", "takes one group"),
+        ("LBFGS(params, line_search_fn='armijo')", "None or 'strong_wolfe'"),
+        ("LBFGS(params).step(lambda: None)", "closure returned None"),
         ("RMSprop(params, alpha=-1)", "alpha must be at least 0"),
         ("Adagrad(params, lr_decay=float('nan'))", "lr_decay must be at least 0"),
     ],
