@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from engine import lazy
 from engine.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from engine.autograd.backprop import backward, grad
 from engine.autograd.function import Function
@@ -12,6 +13,9 @@ from engine.autograd.mode import enable_grad, inference_mode, no_grad, set_grad_
 
 if TYPE_CHECKING:
     from engine import Tensor
+    from engine.autograd import functional
+else:
+    __getattr__ = lazy.submodules(__name__, "functional")
 
 __all__ = [
     "Function",
@@ -19,6 +23,7 @@ __all__ = [
     "backward",
     "detect_anomaly",
     "enable_grad",
+    "functional",
     "grad",
     "gradcheck",
     "gradgradcheck",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from engine.backend import Array
 
 if TYPE_CHECKING:
     from engine import Tensor
+
+__all__ = ["Function", "FunctionCtx", "once_differentiable"]
 
 
 class FunctionCtx:
@@ -37,6 +40,11 @@ class FunctionCtx:
         if not all(tensor is None or isinstance(tensor, engine.Tensor) for tensor in tensors):
             raise TypeError("save_for_backward takes tensors. Keep other values as ctx.name = ….")
         self.saved_tensors = tensors
+
+    @property
+    def saved_variables(self) -> tuple[Tensor | None, ...]:
+        """The name for `saved_tensors` in older tutorials."""
+        return self.saved_tensors
 
     def mark_non_differentiable(self, *outputs: Tensor) -> None:
         """Declare that these outputs have no gradient."""
@@ -80,6 +88,35 @@ class Function:
         outputs = returned if isinstance(returned, tuple) else (returned,)
         results = _CallNode(cls, ctx, edges).record(args, outputs)
         return results if isinstance(returned, tuple) else results[0]
+
+
+def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a `Function`'s `backward` as one that autograd cannot follow, such as NumPy code.
+
+    It then runs under `no_grad`, and a backward pass through its results raises.
+    """
+
+    @functools.wraps(backward)
+    def wrapper(ctx: FunctionCtx, *grads: Tensor | None) -> Any:
+        with no_grad():
+            returned = backward(ctx, *grads)
+        return _NotTwice.apply(returned, *grads)
+
+    return wrapper
+
+
+class _NotTwice(Function):
+    """Ties the results of a `once_differentiable` backward to its arguments, in order to raise."""
+
+    @staticmethod
+    def forward(ctx: FunctionCtx, returned: Any, *grads: Tensor | None) -> Any:
+        return tuple(returned) if isinstance(returned, list) else returned
+
+    @staticmethod
+    def backward(ctx: FunctionCtx, *grads: Tensor) -> None:
+        raise RuntimeError(
+            "Trying to differentiate twice a function that was marked with @once_differentiable."
+        )
 
 
 @dataclass
@@ -126,8 +163,9 @@ class _CallNode(AutogradNode):
         self.record_metadata(_OutputGradients._array)
         self.output_specs: list[dict[str, Any] | None] = []
         self.results: dict[int, weakref.ref[AutogradNode]] = {}
-        self.saved: list[tuple[Saved, AutogradNode | int | None] | None] | None = None
-        """Each saved tensor with its node, or with its index if it is one of the outputs."""
+        self.saved: list[Saved | None] | None = None
+        self.origins: list[AutogradNode | int | None] = []
+        """The node of each saved tensor, or its index if it is one of the outputs."""
 
     def record(self, args: tuple[Any, ...], outputs: tuple[Any, ...]) -> tuple[Any, ...]:
         results, output_indices = list(outputs), {}
@@ -150,12 +188,9 @@ class _CallNode(AutogradNode):
                 self.results[index] = weakref.ref(result._node)
                 if not any(output is arg for arg in args):
                     output_indices[id(output)] = index
-        self.saved = [
-            None
-            if tensor is None
-            else (save(tensor), output_indices.get(id(tensor), tensor._edge()))
-            for tensor in self.ctx.saved_tensors
-        ]
+        kept = self.ctx.saved_tensors
+        self.saved = [None if x is None else save(x) for x in kept]
+        self.origins = [None if x is None else output_indices.get(id(x), x._edge()) for x in kept]
         self.ctx.saved_tensors = self.ctx._non_differentiable = ()
         if anomaly.enabled:
             arrays = ([getattr(x, "_array", None) for x in values] for values in (args, outputs))
@@ -169,7 +204,7 @@ class _CallNode(AutogradNode):
         if self.ctx._materialize:
             pairs = zip(grads, self.output_specs, strict=True)
             grads = [engine.zeros(**spec) if g is None and spec else g for g, spec in pairs]
-        self.ctx.saved_tensors = tuple(saved and self._restore(*saved) for saved in self.saved)
+        self.ctx.saved_tensors = tuple(map(self._restore, self.saved, self.origins))
         try:
             returned = self.function.backward(self.ctx, *grads)
         finally:
@@ -178,7 +213,9 @@ class _CallNode(AutogradNode):
             tuple(returned) if isinstance(returned, tuple | list) else (returned,)
         )
 
-    def _restore(self, saved: Saved, origin: AutogradNode | int | None) -> Tensor:
+    def _restore(self, saved: Saved | None, origin: AutogradNode | int | None) -> Tensor | None:
+        if saved is None:
+            return None
         if not isinstance(origin, int):
             return restore(saved, origin, self)
         tensor = restore(saved, self.results[origin](), self)
