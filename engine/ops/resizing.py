@@ -39,10 +39,10 @@ _MODES = {
 
 
 class _Axis(NamedTuple):
-    """One dimension, which goes from `size` to `count` pixels that are `step` old pixels wide."""
+    """One dimension, which goes from `size` to `new_size` pixels, each `step` old pixels wide."""
 
     size: int
-    count: int
+    new_size: int
     step: float
 
 
@@ -133,10 +133,10 @@ def _resize(
     if mode.startswith("nearest"):
         return Index((dim,))(input, _nearest(axis, input.device, exact=mode != "nearest"))
     if align_corners:
-        axis = axis._replace(step=(axis.size - 1) / (axis.count - 1) if axis.count > 1 else 0)
+        axis = axis._replace(step=(axis.size - 1) / (axis.new_size - 1) if axis.new_size > 1 else 0)
     is_bytes = input.dtype is dtypes.uint8
     dtype = dtypes.float64 if is_bytes else input.dtype
-    outputs = engine.arange(axis.count, dtype=dtype, device=input.device)
+    outputs = engine.arange(axis.new_size, dtype=dtype, device=input.device)
     if mode == "area":
         taps = _area_taps(axis, outputs)
     elif antialias:
@@ -228,6 +228,6 @@ def interpolate(
     for dim, axis in reversed(axes) if is_bytes else axes:
         # A factor such as 1.01 may keep the size. PyTorch then moves pixels only in these modes.
         moves = mode == "nearest-exact" or (mode == "bicubic" and not (antialias or is_bytes))
-        if axis.count != axis.size or (moves and axis.step != 1):
+        if axis.new_size != axis.size or (moves and axis.step != 1):
             output = _resize(output, dim, axis, mode, bool(align_corners), antialias)
     return input.clone(memory_format=engine.contiguous_format) if output is input else output

@@ -1,5 +1,12 @@
-"""The standard image sets and the transforms that prepare them, with torchvision's API."""
+"""Image datasets, transforms and standard networks, with torchvision's API."""
 
-from engine.vision import datasets, transforms, utils
+from typing import TYPE_CHECKING
 
-__all__ = ["datasets", "transforms", "utils"]
+from engine import lazy
+
+__all__ = ["datasets", "io", "models", "transforms", "tv_tensors", "utils"]
+
+if TYPE_CHECKING:
+    from engine.vision import datasets, io, models, transforms, tv_tensors, utils
+else:
+    __getattr__ = lazy.submodules(__name__, *__all__)

@@ -26,7 +26,8 @@ def download(
 ) -> None:
     """Download `path.name` from the first mirror whose copy has the right SHA-256.
 
-    `path` appears whole or not at all. Without `progress`, a bar is drawn on standard error.
+    `sha256` may be only its first digits. `path` appears whole or not at all. Without `progress`, a
+    bar is drawn on standard error.
     """
     import shutil
     import tempfile
@@ -59,7 +60,7 @@ def _receive(url: str, sha256: str, file: IO[bytes], report: Progress) -> None:
         file.write(chunk)
         digest.update(chunk)
         report(file.tell(), total)
-    if digest.hexdigest() != sha256:
+    if not digest.hexdigest().startswith(sha256):
         raise _MirrorError("what arrived is incomplete or another file (its SHA-256 differs)")
 
 

@@ -6,7 +6,10 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +27,11 @@ def _report_corruption(path: Path) -> Iterator[None]:
 
     try:
         yield
+    except UnpicklingError:
+        raise RuntimeError(
+            f"{path} is damaged: a pickle in it holds more than images and labels. Delete it and "
+            "get it again."
+        ) from None
     except (ValueError, EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError) as error:
         raise RuntimeError(f"{path} is damaged: {error}. Delete it and get it again.") from None
 
@@ -51,10 +59,7 @@ def read_idx(path: Path, ndim: int) -> Array:
 def read_cifar(path: Path, names: Sequence[str]) -> tuple[Array, Array]:
     """Images (N, 32, 32, 3) and labels from CIFAR-10's binary files, in a folder or an archive."""
     with _report_corruption(path):
-        if path.is_dir():
-            files = {name: (path / name).read_bytes() for name in names}
-        else:
-            files = _read_members(path, names)
+        files = _read_files(path, CIFAR_FOLDER, names)
         for name in names:
             if not files.get(name) or len(files[name]) % _CIFAR_RECORD.itemsize:
                 raise ValueError(f"{name} is missing or cut short")
@@ -64,12 +69,61 @@ def read_cifar(path: Path, names: Sequence[str]) -> tuple[Array, Array]:
         return records["image"].transpose(0, 2, 3, 1).copy(order="C"), records["label"]
 
 
-def _read_members(path: Path, names: Sequence[str]) -> dict[str, bytes]:
-    """Read members of an archive into memory. Nothing is unpacked, so it cannot write any file."""
+def read_pickled_cifar(
+    path: Path, folder: str, names: Sequence[str], label_key: str, meta: tuple[str, str]
+) -> tuple[Array, list[int], list[str]]:
+    """Images (N, 32, 32, 3), labels and classes from the Python edition of a CIFAR set.
+
+    Args:
+        path: The `folder`, or an archive of it.
+        names, label_key: The files that hold the images, and the key of the labels in each.
+        meta: The file that holds the names of the classes, and their key in it.
+    """
+    from engine.serialization.numpy_objects import build_array, build_bytes
+    from engine.serialization.pickles import Call
+
+    with _report_corruption(path):
+        files, images, labels = _read_files(path, folder, [*names, meta[0]]), [], []
+        listed = _pickled_dict(files, meta[0]).get(meta[1])
+        classes = [build_bytes(name).decode() for name in listed or ()]
+        for name in names:
+            batch = _pickled_dict(files, name)
+            match batch.get("data"), batch.get(label_key):
+                case Call() as array, list(given):
+                    images.append(build_array(array).reshape(len(given), 3, 32, 32))
+                    labels += given
+                case _:
+                    raise ValueError(f"{name} lacks its images or its labels")
+        if any(part.dtype != np.uint8 for part in images):
+            raise ValueError("its images are not bytes")
+        if not all(type(label) is int and 0 <= label < len(classes) for label in labels):
+            raise ValueError(f"it has labels that are none of its {len(classes)} classes")
+        return np.concatenate(images).transpose(0, 2, 3, 1).copy(order="C"), labels, classes
+
+
+def _pickled_dict(files: dict[str, bytes], name: str) -> dict[str, Any]:
+    """Take a file out of `files`, and give its entries. See Note [Pickles are only described]."""
+    from engine.serialization import pickles
+    from engine.serialization.numpy_objects import build_bytes
+
+    try:
+        tree, _ = pickles.parse(BytesIO(files.pop(name)), check_name=lambda name: None)
+    except (LookupError, ValueError):
+        tree = None
+    if not isinstance(tree, pickles.Call) or tree.name != "builtins.dict":
+        raise ValueError(f"{name} is missing, cut short or no pickled dict")
+    keys = (build_bytes(key).decode() for key in tree.items[::2])
+    return dict(zip(keys, tree.items[1::2], strict=True))
+
+
+def _read_files(path: Path, folder: str, names: Sequence[str]) -> dict[str, bytes]:
+    """Read files of a folder, or of an archive of it. Nothing is unpacked, so none is written."""
     import gzip
     import tarfile
 
-    wanted, files = {f"{CIFAR_FOLDER}/{name}": name for name in names}, {}
+    if path.is_dir():
+        return {name: (path / name).read_bytes() for name in names}
+    wanted, files = {f"{folder}/{name}": name for name in names}, {}
     with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r:") as archive:
         for member in archive:
             if member.name in wanted and member.isfile() and (file := archive.extractfile(member)):

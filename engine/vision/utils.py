@@ -1,9 +1,12 @@
-"""Arranging images for display."""
+"""Arranging images for display, and saving them."""
+
+import os
+from typing import IO, Any
 
 import engine
 from engine._tensor import Tensor
 
-__all__ = ["make_grid"]
+__all__ = ["make_grid", "save_image"]
 
 
 def make_grid(
@@ -50,6 +53,26 @@ def make_grid(
         top, left = index // columns * cell_height + padding, index % columns * cell_width + padding
         grid[:, top : top + height, left : left + width] = image
     return grid
+
+
+def save_image(
+    tensor: Tensor | list[Tensor],
+    fp: str | os.PathLike[str] | IO[bytes],
+    format: str | None = None,
+    **kwargs: Any,
+) -> None:
+    """Save an image, or a batch as a grid. Values from 0 to 1 become the nearest of 256 levels.
+
+    Args:
+        tensor: Images (N, C, H, W), one image, or a list of them.
+        fp: A path, or a file that is open for bytes.
+        format: Such as "png". By default, the path's suffix tells it.
+        kwargs: The arguments of `make_grid`.
+    """
+    from engine.vision.transforms.functional import to_pil_image
+
+    levels = (make_grid(tensor, **kwargs) * 255 + 0.5).clamp(0, 255)
+    to_pil_image(levels.to(engine.uint8)).save(fp, format)
 
 
 def _rescale(images: Tensor, limits: tuple[float, float] | None) -> Tensor:

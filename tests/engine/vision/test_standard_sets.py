@@ -1,23 +1,21 @@
 import gzip
 import hashlib
-import http.server
 import io
+import pickle
 import socket
 import struct
 import tarfile
-import threading
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import engine
 from engine.utils.data import DataLoader, default_collate
-from engine.vision.datasets import CIFAR10, MNIST, FashionMNIST
+from engine.vision.datasets import CIFAR10, CIFAR100, KMNIST, MNIST, FashionMNIST
 from engine.vision.download import download
-from engine.vision.transforms import Compose, Lambda, Normalize, ToTensor
-from engine.vision.utils import make_grid
+from engine.vision.transforms import Compose, Normalize, ToTensor, v2
 from tests.engine.oracle import assert_same
 
 GREY = np.random.default_rng(0).integers(256, size=(7, 28, 28), dtype="uint8")
@@ -52,6 +50,32 @@ BATCHES = {
 ARCHIVE = "cifar-10-binary.tar.gz"
 SERVED = {f"{name}.gz": gzip.compress(content) for name, content in IDX.items()}
 SERVED[ARCHIVE] = archive_of(BATCHES | {"readme.html": b"Not needed."})
+
+
+def text(value):
+    return b"T" + struct.pack("<I", len(value)) + value
+
+
+def python_2_batch(rows, key=b"labels"):
+    """A pickle in the form of CIFAR's own, where text and bytes are one type."""
+    labels = b"".join(b"K" + LABELS[row].tobytes() for row in rows)
+    return b"".join([
+        b"\x80\x02}q\x01(", text(b"data"), b"cnumpy.core.multiarray\n_reconstruct\n",
+        b"cnumpy\nndarray\nK\x00\x85U\x01b\x87R(K\x01K", bytes([len(rows)]), b"M\x00\x0c\x86",
+        b"cnumpy\ndtype\nU\x02u1K\x00K\x01\x87R(K\x03U\x01|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xff",
+        b"K\x00tb\x89", text(COLOUR[rows].tobytes()), b"tb", text(key), b"](", labels, b"eu.",
+    ])  # fmt: skip
+
+
+PICKLES = {
+    name.replace("-bin", "-py").removesuffix(".bin"): python_2_batch([2 * index, 2 * index + 1])
+    for index, name in enumerate(BATCHES)
+} | {"cifar-10-batches-py/batches.meta": pickle.dumps({"label_names": CIFAR10.classes})}
+SERVED["cifar-100-python.tar.gz"] = archive_of({
+    "cifar-100-python/train": python_2_batch([0, 1, 2], b"fine_labels"),
+    "cifar-100-python/test": pickle.dumps({"data": COLOUR[3:4], "fine_labels": [99]}),
+    "cifar-100-python/meta": pickle.dumps({"fine_label_names": [f"kind {n}" for n in range(100)]}),
+})  # fmt: skip
 HASHES = {name: hashlib.sha256(content).hexdigest() for name, content in SERVED.items()}
 
 
@@ -61,8 +85,7 @@ def files_in(folder):
 
 @pytest.fixture(autouse=True)
 def no_real_addresses(monkeypatch):
-    monkeypatch.setenv("no_proxy", "*")
-    for kind in (MNIST, FashionMNIST, CIFAR10):
+    for kind in (MNIST, FashionMNIST, KMNIST, CIFAR10, CIFAR100):
         monkeypatch.setattr(kind, "mirrors", ())
         monkeypatch.setattr(kind, "resources", [(n, HASHES[n]) for n, _ in kind.resources])
 
@@ -76,31 +99,9 @@ def root(tmp_path):
 
 
 @pytest.fixture
-def server():
-    """Serves each file under /good/, and in a faulty way under other folders."""
-    requests = []
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            _, behaviour, name = self.path.split("/")
-            requests.append(behaviour)
-            content = SERVED[name]
-            self.send_response({"missing": 404, "moved": 302}.get(behaviour, 200))
-            self.send_header("Location", f"/good/{name}")
-            self.send_header("Content-Length", len(content))
-            self.end_headers()
-            self.wfile.write({"short": content[:9], "wrong": content[::-1]}.get(behaviour, content))
-
-        def log_message(self, *args):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as running:
-        thread = threading.Thread(target=running.serve_forever, args=(0.01,))
-        thread.start()
-        base = f"http://127.0.0.1:{running.server_port}"
-        yield SimpleNamespace(requests=requests, at=lambda *ways: [f"{base}/{w}/" for w in ways])
-        running.shutdown()
-        thread.join()
+def server(server):
+    server.files.update(SERVED)
+    return server
 
 
 def test_mnist_has_torchvisions_attributes(root):
@@ -109,8 +110,9 @@ def test_mnist_has_torchvisions_attributes(root):
     assert_same(train.targets, torch.tensor([9, 0, 3, 3, 1]))
     assert (len(train), len(test), train.class_to_idx["3 - three"]) == (5, 2, 3)
     assert (type(train[0][1]), test[-1][1]) == (int, "2")
-    test[0][0][:] = 0
-    np.testing.assert_array_equal(test[0][0], GREY[5], strict=True)
+    assert (type(test[0][0]), test[0][0].mode) == (Image.Image, "L")
+    test[0][0].paste(0, (0, 0, 28, 28))
+    np.testing.assert_array_equal(np.array(test[0][0]), GREY[5], strict=True)
     assert "Number of datapoints: 2" in repr(test)
 
 
@@ -124,17 +126,21 @@ def test_cifar_has_torchvisions_attributes(root):
 @pytest.mark.parametrize(
     ("kind", "images", "mean"), [(MNIST, GREY[:5, None], [0.3]), (CIFAR10, COLOUR, [0.2, 0.5, 0.6])]
 )
-def test_whole_batches_equal_single_samples(root, monkeypatch, kind, images, mean):
-    dataset = kind(root, transform=Compose([ToTensor(), Normalize(mean, 0.25)]))
+@pytest.mark.parametrize("version", [1, 2])
+def test_whole_batches_equal_single_samples(root, monkeypatch, kind, images, mean, version):
+    steps = [ToTensor()] if version == 1 else [v2.ToImage(), v2.ToDtype(engine.float32, scale=True)]
+    dataset = kind(root, transform=Compose([*steps, Normalize(mean, 0.25)]))
     keys = [3, 0, 3, 4]
     singly = default_collate([dataset[key] for key in keys])
     monkeypatch.setattr(engine.utils.data.dataloader, "fetch_samples", None)
     (whole,) = DataLoader(dataset, batch_sampler=[keys])
-    expected = (torch.tensor(images[keys]) / 255 - torch.tensor(mean).view(-1, 1, 1)) / 0.25
+    pixels = torch.tensor(images[keys])
+    scaled = pixels / 255 if version == 1 else pixels * (1 / 255)
+    expected = (scaled - torch.tensor(mean).view(-1, 1, 1)) / 0.25
     for x, y in (singly, whole):
         assert_same(x, expected, rtol=0, atol=0)
         assert_same(y, torch.tensor(LABELS[keys]).long())
-        assert x.is_contiguous()
+        assert x.is_contiguous() and type(x) is engine.Tensor
 
 
 def test_a_users_changes_to_a_dataset_reach_its_batches(root):
@@ -156,47 +162,7 @@ def test_a_users_changes_to_a_dataset_reach_its_batches(root):
     assert first(MNIST(root, True, Compose([ToTensor(), engine.flatten]))) == ((2, 784), [9, 0])
 
 
-class FakePilImage:
-    """As much of a PIL image as NumPy sees."""
-
-    def __init__(self, array):
-        self.__array_interface__ = array.__array_interface__ | {"data": array.tobytes()}
-
-
-def test_to_tensor_scales_only_bytes():
-    pixels = np.array([[[0, 51, 255]], [[102, 0, 0]]], "uint8")
-    expected = torch.tensor([[[0], [0.4]], [[0.2], [0]], [[1], [0]]])
-    assert_same(ToTensor()(pixels), expected)
-    assert_same(ToTensor()(FakePilImage(pixels)), expected)
-    assert_same(ToTensor()(FakePilImage(np.array([[True, False]]))), torch.tensor([[[1.0, 0.0]]]))
-    assert_same(ToTensor()(np.array([[7.0, 300.0]])), torch.tensor([[[7, 300]]]).double())
-
-
-@pytest.mark.parametrize("inplace", [False, True])
-def test_normalize_works_by_channel(inplace):
-    x = engine.full((2, 1, 1), 5.0)
-    y = Normalize(engine.tensor([1.0, 2.0]), np.array([2.0, 6.0]), inplace)(x)
-    assert_same(y, torch.tensor([[[2]], [[0.5]]]))
-    assert x.flatten().tolist() == ([2, 0.5] if inplace else [5, 5])
-
-
-@pytest.mark.parametrize(
-    ("transform", "image", "message"),
-    [
-        (ToTensor(), engine.ones(2, 2), "NumPy or PIL image but got Tensor"),
-        (ToTensor(), GREY[None], r"\(1, 7, 28, 28\)"),
-        (Normalize(0, 1), GREY, r"Put ToTensor\(\) before it"),
-        (Normalize(0, 1), engine.ones(2, 2), r"C, H, W\) but got \(2, 2\)"),
-        (Normalize([0, 0, 0], 1), engine.ones(1, 2, 2), r"3 values of mean .* \(1, 2, 2\)"),
-        (Normalize(0, [1, 0]), engine.ones(2, 2, 2), "std of zero"),
-    ],
-)
-def test_unsuitable_images_are_named(transform, image, message):
-    with pytest.raises((TypeError, ValueError), match=message):
-        transform(image)
-
-
-@pytest.mark.parametrize("kind", [MNIST, FashionMNIST, CIFAR10])
+@pytest.mark.parametrize("kind", [MNIST, FashionMNIST, KMNIST, CIFAR10])
 def test_downloads_once_for_both_splits(tmp_path, server, capsys, kind):
     with pytest.raises(RuntimeError, match="Pass download=True"):
         kind(tmp_path)
@@ -265,30 +231,46 @@ def test_a_damaged_archive_is_reported(tmp_path, content):
         CIFAR10(tmp_path)
 
 
-def test_lambda_makes_a_function_a_transform():
-    assert Compose([Lambda(abs), Lambda(str)])(-2) == "2"
-    with pytest.raises(TypeError, match="Lambda needs a function"):
-        Lambda(3)
+@pytest.mark.parametrize("packed", [False, True])
+def test_torchvisions_copy_of_cifar_needs_no_second_download(tmp_path, packed):
+    first = pickle.loads(PICKLES["cifar-10-batches-py/data_batch_1"], encoding="latin1")
+    np.testing.assert_array_equal(first["data"], COLOUR[:2].reshape(2, -1))
+    files = {"cifar-10-python.tar.gz": archive_of(PICKLES)} if packed else PICKLES
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    train, test = CIFAR10(tmp_path, download=True), CIFAR10(tmp_path, train=False)
+    np.testing.assert_array_equal(train.data, np.moveaxis(COLOUR[:10], 1, -1), strict=True)
+    assert (train.targets, test.targets, test.classes[6]) == (LABELS[:10].tolist(), [6, 0], "frog")
+    assert files_in(tmp_path) == sorted(files)
 
 
-def test_a_grid_fills_rows_and_borders_each_image():
-    images = engine.tensor([1.0, 2.0, 3.0], requires_grad=True).view(3, 1, 1, 1)
-    grid = make_grid(images, nrow=2, padding=1, pad_value=9)
-    border = [9] * 5
-    assert grid.numpy().tolist() == [[border, [9, 1, 9, 2, 9], border, [9, 3, 9, 9, 9], border]] * 3
-    assert make_grid(engine.ones(4, 5)).shape == (3, 4, 5)
-    with pytest.raises(ValueError, match=r"make_grid .* \(4,\)"):
-        make_grid(engine.ones(4))
+def test_cifar_100_takes_its_classes_from_its_files(tmp_path, server):
+    CIFAR100.mirrors = server.at("good")
+    train, test = CIFAR100(tmp_path, download=True), CIFAR100(tmp_path, train=False)
+    assert (train.targets, test[0][1], test.class_to_idx["kind 99"]) == ([9, 0, 3], 99, 99)
+    np.testing.assert_array_equal(np.array(test[0][0]), np.moveaxis(COLOUR[3], 0, -1))
 
 
 @pytest.mark.parametrize(
-    ("options", "expected"),
+    "content",
     [
-        ({}, [0, 0.25, 0.5, 1]),
-        ({"scale_each": True}, [0, 1, 0, 1]),
-        ({"value_range": (0, 2)}, [0, 0, 0.5, 1]),
+        b"",
+        b"\x80\x02}(" + text(b"data") + b"cos\nmkdir\n" + text(b"ran") + b"\x85RU\x06labels]u.",
+        python_2_batch([0, 1])[:-99],
+        pickle.dumps([1, 2]),
+        pickle.dumps({"data": COLOUR[:2]}),
+        pickle.dumps({"data": COLOUR[:2], "labels": [1]}),
+        pickle.dumps({"data": COLOUR[:1], "labels": [10]}),
+        pickle.dumps({"data": COLOUR[:1] / 255, "labels": [1]}),
+        pickle.dumps({"data": np.array([None]), "labels": [1]}),
     ],
+    ids=["empty", "code", "short", "list", "no labels", "few labels", "label", "floats", "objects"],
 )
-def test_a_grid_stretches_its_values(options, expected):
-    images = [engine.tensor([[[-1.0, 0.0]]]), engine.tensor([[[1.0, 3.0]]])]
-    assert make_grid(images, padding=0, normalize=True, **options)[0, 0].tolist() == expected
+def test_a_damaged_pickle_is_reported_and_never_run(tmp_path, monkeypatch, content):
+    monkeypatch.chdir(tmp_path)
+    files = PICKLES | {"cifar-10-batches-py/test_batch": content}
+    (tmp_path / "cifar-10-python.tar.gz").write_bytes(archive_of(files))
+    with pytest.raises(RuntimeError, match=r"tar\.gz is damaged"):
+        CIFAR10(tmp_path, train=False)
+    assert not (tmp_path / "ran").exists()
