@@ -72,11 +72,13 @@ def test_each_network_has_its_published_size(name, monkeypatch):
 @pytest.mark.slow
 def test_weights_in_pytorchs_cache_are_used_without_a_download(cache):
     state = models.mobilenet_v2().state_dict()
-    stored = {key: torch.tensor(value.numpy()) + 1 for key, value in state.items()}
+    # The older of the published files have no counts of batches.
+    stored = {k: torch.tensor(v.numpy()) + 1 for k, v in state.items() if "num_batches" not in k}
     cache.mkdir(parents=True)
     (cache / "mobilenet_v2-7ebf99e0.pth").write_bytes(saved_by_pytorch(stored))
-    for key, value in models.mobilenet_v2(weights="DEFAULT").state_dict().items():
-        assert_same(value, stored[key], key)
+    loaded = models.mobilenet_v2(weights="DEFAULT").state_dict()
+    for key, value in stored.items():
+        assert_same(loaded[key], value, key)
     with pytest.raises(
         RuntimeError, match=r"(?s)mobilenet_v2-b0353104\.pth.*put it in.*checkpoints"
     ):

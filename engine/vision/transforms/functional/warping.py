@@ -60,10 +60,10 @@ def _warp(img: Tensor, matrix: Array, size: Sequence[int], mode: str, fill: Fill
     grid = points @ (img.new_tensor(matrix.T) / (img.new_tensor(get_image_size(img)) / 2))
     planes = img.reshape(1, -1, *img.shape[-2:])
     warped: Tensor = grid_sample(planes, grid, mode).view(*img.shape[:-2], *grid.shape[1:3])
-    if fill is None:
-        return warped
-    coverage = grid_sample(engine.ones_like(planes[:, :1]), grid, mode)[0, 0]
-    return warped * coverage + fill_for(img, fill) * (1 - coverage)
+    if fill is not None:
+        coverage = grid_sample(engine.ones_like(planes[:, :1]), grid, mode)[0, 0]
+        warped = warped * coverage + fill_for(img, fill) * (1 - coverage)
+    return warped
 
 
 def _size_that_fits(matrix: Array, size: Sequence[int]) -> list[int]:
