@@ -1,7 +1,7 @@
 """The tensor: an array, the node that made it, and its place among its aliases.
 
-The mathematical methods are listed in `ops/methods.py` and defined, with their derivatives, in
-the other files of `ops/`.
+The mathematical methods are listed in `ops/methods.py` and `ops/operators.py`, and defined, with
+their derivatives, in the other files of `ops/`.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from engine.autograd.mode import mode
 from engine.autograd.tracing import traceable
 from engine.autograd.views import ViewInfo
 from engine.backend import Array
+from engine.naming import type_name
 from engine.ops import creation
 from engine.ops.methods import Methods
 from engine.shapes import Size
@@ -80,6 +81,8 @@ class Tensor(Methods):
 
     # Shape and type
 
+    is_sparse = is_meta = is_mps = is_quantized = is_nested = False
+
     @property
     def shape(self) -> Size:
         """The size of each dimension."""
@@ -134,9 +137,9 @@ class Tensor(Methods):
         """Return the number of bytes in one element."""
         return self.dtype.itemsize
 
-    def is_contiguous(self) -> bool:
-        """Return whether the elements lie in row-major order, without gaps."""
-        return self._contiguous
+    def data_ptr(self) -> int:
+        """Return the address of the first element. Tensors with the same one share memory."""
+        return int(backend.metadata_view(self._shared_array()).ctypes.data)
 
     def is_floating_point(self) -> bool:
         """Return whether the dtype is float32 or float64."""
@@ -184,7 +187,7 @@ class Tensor(Methods):
     def grad(self, grad: Tensor | None) -> None:
         if grad is not None:
             if not isinstance(grad, Tensor):
-                raise TypeError(f"grad must be a tensor or None, not {type(grad).__name__}.")
+                raise TypeError(f"grad must be a tensor or None, not {type_name(grad)}.")
             actual, expected = ((tuple(t.shape), t.dtype, str(t.device)) for t in (grad, self))
             if actual != expected:
                 raise RuntimeError(f"grad must be like its tensor, {expected}, but is {actual}.")
@@ -206,7 +209,7 @@ class Tensor(Methods):
     @data.setter
     def data(self, values: Tensor) -> None:
         if not isinstance(values, Tensor):
-            raise TypeError(f"data must be a tensor, not {type(values).__name__}.")
+            raise TypeError(f"data must be a tensor, not {type_name(values)}.")
         node = self._edge()
         if node is not None and not values.is_floating_point():
             raise RuntimeError(f"A tensor that requires grad cannot hold {values.dtype} data.")

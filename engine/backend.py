@@ -21,6 +21,8 @@ cupy: Any = None
 class device:
     """Where a tensor lives: `device("cpu")`, `device("cuda")` or `device("cuda:0")`.
 
+    In a `with` statement, it is the default device for new tensors.
+
     Args:
         type: "cpu" or "cuda", optionally with ":index"; or a GPU's index, or another device.
         index: The GPU's index, if `type` does not give one.
@@ -46,11 +48,30 @@ class device:
     def __hash__(self) -> int:
         return hash(str(self))
 
+    def __enter__(self) -> device:
+        _defaults.append(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _defaults.pop()
+
 
 DeviceLike: TypeAlias = device | str | int | None
 
 CPU = device("cpu")
 GPU = device("cuda:0")
+_defaults = [CPU]
+"""The default device is the last. The first is set for good, and the others by `with`."""
+
+
+def get_default_device() -> device:
+    """Return the device on which tensors and layers are made when none is named."""
+    return CPU if _defaults[-1].type == "cpu" else GPU
+
+
+def set_default_device(device: DeviceLike) -> None:
+    """Make new tensors and layers on `device` when none is named. None means the CPU."""
+    _defaults[0] = CPU if device is None or module_for(device) is np else GPU
 
 
 # Values of cudaError_t.
@@ -122,8 +143,9 @@ def _first_line(error: Exception) -> str:
 
 
 def module_for(target: DeviceLike) -> ArrayModule:
-    """The array module of a device. None means the CPU."""
-    target = CPU if target is None else target if isinstance(target, device) else device(target)
+    """The array module of a device. None means the default one."""
+    if not isinstance(target, device):
+        target = _defaults[-1] if target is None else device(target)
     if target.type == "cpu":
         return np
     if problem := gpu_problem():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,9 +19,10 @@ class dtype:
 
     def __init__(self, name: str, category: int) -> None:
         self._name = name
-        self._numpy = np.dtype(name)
+        self._numpy = np.dtype("float16" if name == "bfloat16" else name)
         self._category = category
         self.is_floating_point = category == _FLOATING
+        self.is_complex, self.is_signed = False, self._numpy.kind in "if"
         self.itemsize = self._numpy.itemsize
 
     def __repr__(self) -> str:
@@ -34,12 +36,17 @@ _BOOLEAN, _INTEGRAL, _FLOATING = range(3)
 
 bool = dtype("bool", _BOOLEAN)
 uint8 = dtype("uint8", _INTEGRAL)
+int8 = dtype("int8", _INTEGRAL)
+int16 = dtype("int16", _INTEGRAL)
 int32 = dtype("int32", _INTEGRAL)
 int64 = dtype("int64", _INTEGRAL)
 float32 = dtype("float32", _FLOATING)
 float64 = dtype("float64", _FLOATING)
+# Scripts name these without using them. No tensor can have them.
+float16 = dtype("float16", _FLOATING)
+bfloat16 = dtype("bfloat16", _FLOATING)
 
-_NARROW_TO_WIDE = (bool, uint8, int32, int64, float32, float64)
+_NARROW_TO_WIDE = (bool, uint8, int8, int16, int32, int64, float32, float64)
 _BY_NUMPY = {element_type._numpy: element_type for element_type in _NARROW_TO_WIDE}
 _default = float32
 
@@ -73,6 +80,10 @@ def to_numpy(element_type: dtype) -> np.dtype[Any]:
         raise TypeError(
             f"dtype must be an engine dtype such as engine.float32, not {element_type!r}."
         )
+    if element_type is float16 or element_type is bfloat16:
+        raise TypeError(
+            f"The engine has no half-precision tensors. Use float32, not {element_type}."
+        )
     return element_type._numpy
 
 
@@ -83,7 +94,9 @@ def of_number(value: Number) -> dtype:
 
 
 def promote_types(type1: dtype, type2: dtype) -> dtype:
-    """Return the wider of two dtypes, in the order bool, uint8, int32, int64, float32, float64."""
+    """Return the wider of two dtypes. Any float is wider than any integer."""
+    if {type1, type2} == {uint8, int8}:
+        return int16
     return max(type1, type2, key=_NARROW_TO_WIDE.index)
 
 
@@ -94,7 +107,7 @@ def promote(*groups: list[dtype]) -> dtype:
     counts only if it is of a higher category (boolean < integral < floating), which is why
     float32 times a float64 scalar stays float32.
     """
-    widest = [max(group, key=_NARROW_TO_WIDE.index) for group in groups if group]
+    widest = [reduce(promote_types, group) for group in groups if group]
     return max(widest, key=lambda element_type: element_type._category)
 
 
@@ -105,6 +118,8 @@ def can_cast(from_: dtype, to: dtype) -> builtins.bool:
 
 _LIMITS: dict[dtype, tuple[Number, Number]] = {
     uint8: (0, 2**8 - 1),
+    int8: (-(2**7), 2**7 - 1),
+    int16: (-(2**15), 2**15 - 1),
     int32: (-(2**31), 2**31 - 1),
     int64: (-(2**63), 2**63 - 1),
     float32: (float(np.finfo("float32").min), float(np.finfo("float32").max)),
@@ -145,6 +160,7 @@ class finfo:
         limits = np.finfo(to_numpy(type or _default))
         self.bits, self.eps, self.tiny = limits.bits, float(limits.eps), float(limits.tiny)
         self.min, self.max = float(limits.min), float(limits.max)
+        self.smallest_normal, self.resolution = self.tiny, float(limits.resolution)
 
 
 class iinfo:

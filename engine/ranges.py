@@ -69,7 +69,8 @@ def record_upload(tensor: Tensor, original: Array) -> Tensor:
 
 def extremes_after_cast(source: Tensor, target: Tensor) -> Extremes | None:
     """The range of `source` once it is cast for `target`. A narrower type may wrap around."""
-    return known_extremes(source) if target._array.itemsize >= source._array.itemsize else None
+    is_exact = np.can_cast(source._array.dtype, target._array.dtype)
+    return known_extremes(source) if is_exact else None
 
 
 def propagate(sources: Sequence[Tensor], result: Tensor) -> Tensor:

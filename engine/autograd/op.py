@@ -16,6 +16,7 @@ from engine.autograd.graph import AutogradNode, Saved, freed_graph_error, restor
 from engine.autograd.mode import mode
 from engine.autograd.tracing import offer, tracers
 from engine.backend import Array, ArrayModule
+from engine.naming import type_name
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -75,7 +76,7 @@ class Op(AutogradNode):
                 edges.append(edge)
                 saved.append(entry)
         except AttributeError:
-            types = ", ".join(type(tensor).__name__ for tensor in inputs if tensor is not None)
+            types = ", ".join(type_name(tensor) for tensor in inputs if tensor is not None)
             raise TypeError(f"{self.title} needs tensors but got {types}.") from None
         xp: ArrayModule = np
         if backend.cupy is not None:

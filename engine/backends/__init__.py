@@ -1,5 +1,5 @@
-"""Stand-ins for PyTorch's backends, which scripts query when they choose a device."""
+"""Stand-ins for PyTorch's backends, which scripts query and set in passing."""
 
-from engine.backends import mps
+from engine.backends import cuda, cudnn, mps
 
-__all__ = ["mps"]
+__all__ = ["cuda", "cudnn", "mps"]

@@ -1,8 +1,11 @@
-"""Apple's GPUs, which the engine never uses."""
+"""GPUs that the engine never uses: Apple's, and as `engine.xpu`, Intel's."""
 
-__all__ = ["is_available"]
+__all__ = ["is_available", "is_built"]
 
 
 def is_available() -> bool:
-    """Return False: the engine does not run on Apple's GPUs."""
+    """Return False: the engine runs only on NVIDIA's GPUs."""
     return False
+
+
+is_built = is_available

@@ -205,6 +205,16 @@ def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return pow(input, 2, out=out)
 
 
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """`pow`, computed in float64 whatever the operands are."""
+    return pow(*(x.double() if isinstance(x, engine.Tensor) else x for x in (input, exponent)))
+
+
+def rsub(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+    """The elementwise difference in reverse, other − alpha · input."""
+    return sub(other, input, alpha=alpha)
+
+
 def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = None) -> Tensor:
     """Linear interpolation, input + weight · (end − input).
 

@@ -1,4 +1,4 @@
-"""New tensors put together from the elements of others: joined, repeated, flipped, masked."""
+"""New tensors put together from the elements of others: joined, repeated or flipped."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ import engine
 from engine import backend, dtypes, shapes
 from engine.autograd.graph import Gradients, wrap
 from engine.autograd.op import Op, with_settings
-from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
 from engine.ops.elementwise import write_out
 from engine.shapes import Dims, Shape, numpy_keywords
@@ -160,41 +159,3 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tenso
         moved = shift % max(input.size(dim), 1)
         input = cat(input.split([input.size(dim) - moved, moved], dim)[::-1], dim)
     return input
-
-
-def _diagonal_offsets(op: str, input: Tensor) -> Tensor:
-    """For each position in a matrix, how far it is above the main diagonal."""
-    if input.ndim < 2:
-        raise RuntimeError(f"{op} needs at least 2 dimensions but got {tuple(input.shape)}.")
-    rows, columns = (engine.arange(size, device=input.device) for size in input.shape[-2:])
-    return columns - rows[:, None]
-
-
-@traceable
-def tril(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Keep the lower triangle of each matrix: zero the elements with column − row > `diagonal`."""
-    return input.masked_fill(_diagonal_offsets("tril", input) > diagonal, 0)
-
-
-@traceable
-def triu(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Keep the upper triangle of each matrix: zero the elements with column − row < `diagonal`."""
-    return input.masked_fill(_diagonal_offsets("triu", input) < diagonal, 0)
-
-
-def diag(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Return a matrix's diagonal; or for a vector, the square matrix with it on the diagonal.
-
-    Args:
-        diagonal: 0 is the main diagonal. Positive ones lie above it, and negative ones below.
-    """
-    if input.ndim not in (1, 2):
-        raise RuntimeError(f"diag needs a vector or a matrix but got {tuple(input.shape)}.")
-    top, left = max(-diagonal, 0), max(diagonal, 0)
-    matrix = input if input.ndim == 2 else input.new_zeros([len(input) + abs(diagonal)] * 2)
-    count = max(0, min(matrix.shape[0] - top, matrix.shape[1] - left))
-    steps = engine.arange(count, device=input.device)
-    if input.ndim == 2:
-        return matrix[steps + top, steps + left]
-    matrix[steps + top, steps + left] = input
-    return matrix

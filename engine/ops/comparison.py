@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -67,6 +68,23 @@ logical_not = _unary_test("logical_not", "Whether each element is zero.")
 isnan = _unary_test("isnan", "Whether each element is NaN.")
 isinf = _unary_test("isinf", "Whether each element is inf or −inf.")
 isfinite = _unary_test("isfinite", "Whether each element is neither infinite nor NaN.")
+signbit = _unary_test("signbit", "Whether each element's sign is negative, as it is for −0.")
+bitwise_left_shift = _binary_test(
+    "bitwise_left_shift", "The integers input << other.", "left_shift"
+)
+bitwise_right_shift = _binary_test(
+    "bitwise_right_shift", "The integers input >> other.", "right_shift"
+)
+
+
+def isposinf(input: Tensor) -> Tensor:
+    """Whether each element is inf."""
+    return eq(input, math.inf)
+
+
+def isneginf(input: Tensor) -> Tensor:
+    """Whether each element is −inf."""
+    return eq(input, -math.inf)
 
 
 def isclose(

@@ -147,7 +147,7 @@ def _strip_tensors(data: Any, found_dtypes: set[dtypes.dtype] | None) -> Any:
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
     """Convert `data` as `tensor` does, but share the memory of a tensor or an array if possible."""
     if isinstance(data, np.ndarray) and (dtype is None or dtypes.to_numpy(dtype) == data.dtype):
-        data = from_numpy(data)
+        data = from_numpy(data).to(backend.get_default_device() if device is None else device)
     if isinstance(data, engine.Tensor):
         return data.to(device=device, dtype=dtype)
     return tensor(data, dtype=dtype, device=device)
@@ -158,21 +158,30 @@ def legacy_constructor(dtype: dtypes.dtype, args: tuple[Any, ...]) -> Tensor:
     if len(args) == 1 and not isinstance(args[0], int | np.integer | shapes.Size):
         if isinstance(args[0], float):
             raise TypeError("Tensor needs sizes or a sequence. For one number, use tensor().")
-        return as_tensor(args[0], None if isinstance(args[0], engine.Tensor) else dtype).data
-    return zeros(*(args or (0,)), dtype=dtype)
+        if isinstance(args[0], engine.Tensor):
+            return args[0].data
+        return as_tensor(args[0], dtype, backend.CPU).data
+    return zeros(*(args or (0,)), dtype=dtype, device=backend.CPU)
+
+
+def new(input: Tensor, *data_or_sizes: Any) -> Tensor:
+    """`Tensor(…)` with this tensor's dtype and device. Older programs use it."""
+    return legacy_constructor(input.dtype, data_or_sizes).to(input)
 
 
 class TensorType:
     """An old-style constructor such as `FloatTensor`, which also stands for its dtype."""
 
-    def __init__(self, name: str, dtype: dtypes.dtype) -> None:
-        self.__name__, self.dtype = name, dtype
+    def __init__(self, name: str, dtype: dtypes.dtype, device: DeviceLike = None) -> None:
+        self.__name__, self.dtype, self.device = name, dtype, device
 
     def __call__(self, *data_or_sizes: Any) -> Tensor:
-        return legacy_constructor(self.dtype, data_or_sizes).to(self.dtype)
+        return legacy_constructor(self.dtype, data_or_sizes).to(self.device, self.dtype)
 
     def __instancecheck__(self, value: object) -> bool:
-        return isinstance(value, engine.Tensor) and value.dtype is self.dtype
+        if not isinstance(value, engine.Tensor):
+            return False
+        return value.dtype is self.dtype and self.device in (None, value.device)
 
 
 def is_tensor(obj: object) -> bool:
@@ -188,7 +197,7 @@ def scalar_for(op: str, value: Operand, target: Tensor) -> Tensor:
             raise RuntimeError(f"{op} needs one number but got shape {tuple(value.shape)}.")
         return value.to(target.dtype)
     dtypes.check_fits(op, target.dtype, value)
-    return full((), value, dtype=target.dtype)
+    return full((), value, dtype=target.dtype, device=backend.CPU)
 
 
 def full(size: Any, fill_value: Operand, **options: Unpack[CreationOptions]) -> Tensor:
@@ -238,6 +247,10 @@ def arange(
     floating = dtypes.to_numpy(dtype).kind == "f"
     dtypes.check_fits("arange", dtype if floating else dtypes.int64, start, end, step)
     count = len(range(start, end, step)) if is_integral else math.ceil((end - start) / step)
+    if not (floating or is_integral):  # PyTorch truncates first, but `end` only for int64.
+        if dtype is dtypes.int64:
+            return arange(int(start), int(end), int(step), **options)
+        start, step = int(start), int(step)
     is_integral = is_integral and all(
         dtypes.fits(value, dtypes.int64) for value in (start, end, step)
     )
@@ -255,6 +268,16 @@ def linspace(start: Any, end: Any, steps: int, **options: Unpack[CreationOptions
     if dtype is dtypes.int64:  # As floats, the very largest integers round up and out of range.
         values = np.minimum(values, np.nextafter(2.0**63, 0))
     return from_new_array(values, **options)
+
+
+def logspace(
+    start: Any, end: Any, steps: int, base: float = 10.0, **options: Unpack[CreationOptions]
+) -> Tensor:
+    """Return `steps` numbers from baseˢᵗᵃʳᵗ to baseᵉⁿᵈ, whose exponents are evenly spaced."""
+    if not (options.get("dtype") or dtypes.float32).is_floating_point:
+        start, end = int(start), int(end)
+    exponents = linspace(start, end, steps, dtype=dtypes.float64, device=backend.CPU)
+    return from_new_array((base**exponents).numpy(), **options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[CreationOptions]) -> Tensor:
@@ -302,6 +325,17 @@ FloatTensor = TensorType("FloatTensor", dtypes.float32)
 DoubleTensor = TensorType("DoubleTensor", dtypes.float64)
 LongTensor = TensorType("LongTensor", dtypes.int64)
 IntTensor = TensorType("IntTensor", dtypes.int32)
+ShortTensor = TensorType("ShortTensor", dtypes.int16)
+CharTensor = TensorType("CharTensor", dtypes.int8)
 ByteTensor = TensorType("ByteTensor", dtypes.uint8)
 BoolTensor = TensorType("BoolTensor", dtypes.bool)
-TENSOR_TYPES = (FloatTensor, DoubleTensor, LongTensor, IntTensor, ByteTensor, BoolTensor)
+TENSOR_TYPES = (
+    FloatTensor,
+    DoubleTensor,
+    LongTensor,
+    IntTensor,
+    ShortTensor,
+    CharTensor,
+    ByteTensor,
+    BoolTensor,
+)

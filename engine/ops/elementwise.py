@@ -12,6 +12,7 @@ from engine import backend, dtypes, layout, shapes
 from engine.autograd.graph import Gradients, wrap
 from engine.autograd.op import Op
 from engine.backend import Array
+from engine.naming import type_name
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -27,8 +28,8 @@ def tensor_or_number(op: str, value: Any) -> Any:
     if isinstance(value, engine.Tensor | int | float):
         return value
     if isinstance(value, np.ndarray):
-        return engine.tensor(value)
-    raise TypeError(f"{op} needs tensors or numbers but got {type(value).__name__}.")
+        return engine.tensor(value, device=backend.CPU)
+    raise TypeError(f"{op} needs tensors or numbers but got {type_name(value)}.")
 
 
 def result_type(*operands: Operand) -> dtypes.dtype:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from engine import backend
+import engine
 from engine.backend import Array, ArrayModule
-from engine.ops.elementwise import Unary, unary
+from engine.ops.elementwise import Binary, Unary, binary, unary
 
 if TYPE_CHECKING:
     from engine import Tensor
@@ -109,16 +109,55 @@ class Log10(Unary):
         return grad / (self.x * math.log(10))
 
 
-class Erf(Unary):
-    """The error function of each element: 2/√π times the integral of exp(−t²) from 0 to x."""
+class Logaddexp(Binary):
+    """log(exp(input) + exp(other)) for each pair of elements, without overflow."""
 
     floating = keeps_inputs = True
 
-    def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return backend.special(xp).erf(x)
+    def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return xp.logaddexp(a, b)
 
-    def backward(self, grad: Tensor) -> Tensor:
-        return 2 / math.sqrt(math.pi) * (-(self.x**2)).exp() * grad
+    def grad_a(self, grad: Tensor) -> Tensor:
+        return grad * (self.a - self.b).sigmoid()
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        return grad * (self.b - self.a).sigmoid()
+
+
+class Xlogy(Binary):
+    """input · log(other) for each pair of elements; but 0 where `input` is 0, as in an entropy."""
+
+    floating = keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return xp.where((a == 0) & (b == b), a, a * xp.log(b))
+
+    def grad_a(self, grad: Tensor) -> Tensor:
+        return grad * engine.where((self.a == 0) & (self.b <= 0), 1, self.b).log()
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        return grad * self.a / self.b
+
+
+def exp2(input: Tensor) -> Tensor:
+    """Two to the power of each element, 2ˣ."""
+    return 2.0**input
+
+
+def ldexp(input: Tensor, other: Tensor) -> Tensor:
+    """input · 2^other, for each pair of elements."""
+    return input * exp2(other.to(engine.result_type(input, other)))
+
+
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """log₂(2^input + 2^other) for each pair of elements, without overflow."""
+    return logaddexp(input * math.log(2), other * math.log(2)) / math.log(2)
+
+
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """The inverse of the sigmoid, log(x / (1 − x)). With `eps`, x is first kept that far inside."""
+    x = input * 1.0 if eps is None else (input * 1.0).clamp(eps, 1 - eps)
+    return log(x / (1 - x))
 
 
 sqrt = unary(Sqrt)
@@ -129,4 +168,5 @@ log = unary(Log)
 log1p = unary(Log1p)
 log2 = unary(Log2)
 log10 = unary(Log10)
-erf = unary(Erf)
+logaddexp = binary(Logaddexp)
+xlogy = binary(Xlogy)

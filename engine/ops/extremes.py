@@ -117,7 +117,20 @@ def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     return Amin(shapes.wrap_dims("amin", dim, input.ndim), keepdim)(input)
 
 
-def _with_indices(input: Tensor, dim: int, keepdim: bool, indices: Tensor) -> ValuesIndices:
+class MinMax(NamedTuple):
+    """The smallest and the largest values."""
+
+    min: Tensor
+    max: Tensor
+
+
+@numpy_keywords
+def aminmax(input: Tensor, *, dim: Dims = None, keepdim: bool = False) -> MinMax:
+    """Return (`amin`, `amax`), along `dim` or of the whole tensor."""
+    return MinMax(amin(input, dim, keepdim), amax(input, dim, keepdim))
+
+
+def with_indices(input: Tensor, dim: int, keepdim: bool, indices: Tensor) -> ValuesIndices:
     values = gather_unchecked(input, dim, indices)
     if keepdim:
         return ValuesIndices(values, indices)
@@ -134,7 +147,7 @@ def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
         return input.maximum(dim if other is None else other)
     if dim is None:
         return Max(tuple(range(input.ndim)))(input)
-    return _with_indices(input, dim, keepdim, argmax(input, dim, keepdim=True))
+    return with_indices(input, dim, keepdim, argmax(input, dim, keepdim=True))
 
 
 @numpy_keywords
@@ -147,7 +160,7 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
         return input.minimum(dim if other is None else other)
     if dim is None:
         return Min(tuple(range(input.ndim)))(input)
-    return _with_indices(input, dim, keepdim, argmin(input, dim, keepdim=True))
+    return with_indices(input, dim, keepdim, argmin(input, dim, keepdim=True))
 
 
 @with_settings
@@ -180,7 +193,7 @@ def sort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> ValuesIndices:
     """Sort along `dim`, and return (values, indices). It is always stable, and NaN is largest."""
-    return _with_indices(input, dim, True, argsort(input, dim, descending))
+    return with_indices(input, dim, True, argsort(input, dim, descending))
 
 
 @numpy_keywords
@@ -196,4 +209,4 @@ def topk(
     order = argsort(input, dim, descending=largest)
     if not 0 <= k <= (input.shape[dim] if input.ndim else 1):
         raise RuntimeError(f"topk cannot take {k} from dim {dim} of shape {tuple(input.shape)}.")
-    return _with_indices(input, dim, True, order.narrow(dim, 0, k).clone() if input.ndim else order)
+    return with_indices(input, dim, True, order.narrow(dim, 0, k).clone() if input.ndim else order)

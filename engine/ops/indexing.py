@@ -97,7 +97,7 @@ def _normalize_entry(item: Any) -> Any:
     if isinstance(item, list | tuple | range | np.ndarray | np.generic | bool):
         array = np.asarray(item)
         is_integer = array.dtype.kind in "iu" or (array.size == 0 and array.dtype.kind != "b")
-        item = engine.tensor(array, dtype=dtypes.int64 if is_integer else None)
+        item = engine.tensor(array, dtype=dtypes.int64 if is_integer else None, device=backend.CPU)
     if not isinstance(item, engine.Tensor) or item.is_floating_point():
         got = item.dtype if isinstance(item, engine.Tensor) else type(item).__name__
         raise IndexError(

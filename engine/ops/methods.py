@@ -1,138 +1,40 @@
-"""Which functions are also methods and operators of `Tensor`. Nothing is defined here."""
+"""Which functions are also methods of `Tensor`. For the elementwise ones, see `operators.py`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-
 from engine import dtypes
 from engine.ops import (
-    activation,
-    arithmetic,
+    arrangement,
     assembly,
-    comparison,
+    contractions,
     conversion,
+    counting,
     creation,
-    exponential,
+    diagonals,
     extremes,
     gather,
     indexing,
+    matrices,
+    norms,
     products,
     random,
+    ranks,
     reduction,
-    rounding,
-    selection,
+    scans,
+    scatter,
     softmax,
     statistics,
-    trigonometry,
     views,
     writes,
 )
-from engine.ops.writes import in_place, in_place_view
-
-if TYPE_CHECKING:
-    from engine import Tensor
+from engine.ops.operators import Operators
+from engine.ops.writes import in_place_view, with_in_place
 
 
-def _operator(function: Callable[..., Tensor], swap: bool = False) -> Callable[[Any, Any], Tensor]:
-    def method(self: Any, other: Any) -> Tensor:
-        if not isinstance(other, _OPERANDS):
-            return NotImplemented  # type: ignore[no-any-return]
-        return function(other, self) if swap else function(self, other)
-
-    return method
-
-
-def _operator_pair(
-    function: Callable[..., Tensor],
-) -> tuple[Callable[[Any, Any], Tensor], ...]:
-    return _operator(function), _operator(function, swap=True)
-
-
-def _with_in_place(function: Callable[..., Tensor]) -> tuple[Callable[..., Tensor], ...]:
-    return function, in_place(function)
-
-
-class Methods:
-    """The mathematical methods and operators of `Tensor`."""
+class Methods(Operators):
+    """The mathematical methods of `Tensor`."""
 
     __slots__ = ()
-
-    add, add_ = _with_in_place(arithmetic.add)
-    sub, sub_ = _with_in_place(arithmetic.sub)
-    mul, mul_ = _with_in_place(arithmetic.mul)
-    div, div_ = _with_in_place(arithmetic.div)
-    pow, pow_ = _with_in_place(arithmetic.pow)
-    neg, neg_ = _with_in_place(arithmetic.neg)
-    abs, abs_ = _with_in_place(arithmetic.abs)
-    sign, sign_ = _with_in_place(arithmetic.sign)
-    reciprocal, reciprocal_ = _with_in_place(arithmetic.reciprocal)
-    square, square_ = _with_in_place(arithmetic.square)
-    lerp, lerp_ = _with_in_place(arithmetic.lerp)
-    addcmul, addcmul_ = _with_in_place(arithmetic.addcmul)
-    addcdiv, addcdiv_ = _with_in_place(arithmetic.addcdiv)
-
-    floor, floor_ = _with_in_place(rounding.floor)
-    ceil, ceil_ = _with_in_place(rounding.ceil)
-    trunc, trunc_ = _with_in_place(rounding.trunc)
-    round, round_ = _with_in_place(rounding.round)
-    floor_divide, floor_divide_ = _with_in_place(rounding.floor_divide)
-    remainder, remainder_ = _with_in_place(rounding.remainder)
-
-    sqrt, sqrt_ = _with_in_place(exponential.sqrt)
-    rsqrt, rsqrt_ = _with_in_place(exponential.rsqrt)
-    exp, exp_ = _with_in_place(exponential.exp)
-    expm1, expm1_ = _with_in_place(exponential.expm1)
-    log, log_ = _with_in_place(exponential.log)
-    log1p, log1p_ = _with_in_place(exponential.log1p)
-    log2, log2_ = _with_in_place(exponential.log2)
-    log10, log10_ = _with_in_place(exponential.log10)
-    erf, erf_ = _with_in_place(exponential.erf)
-
-    sin, sin_ = _with_in_place(trigonometry.sin)
-    cos, cos_ = _with_in_place(trigonometry.cos)
-    tan, tan_ = _with_in_place(trigonometry.tan)
-    asin, asin_ = _with_in_place(trigonometry.asin)
-    acos, acos_ = _with_in_place(trigonometry.acos)
-    atan, atan_ = _with_in_place(trigonometry.atan)
-    atan2, atan2_ = _with_in_place(trigonometry.atan2)
-    sinh, sinh_ = _with_in_place(trigonometry.sinh)
-    cosh, cosh_ = _with_in_place(trigonometry.cosh)
-
-    relu, relu_ = _with_in_place(activation.relu)
-    tanh, tanh_ = _with_in_place(activation.tanh)
-    sigmoid, sigmoid_ = _with_in_place(activation.sigmoid)
-    log_softmax = softmax.log_softmax
-    softmax = softmax.softmax
-
-    masked_fill, masked_fill_ = _with_in_place(selection.masked_fill)
-    clamp, clamp_ = _with_in_place(selection.clamp)
-    clamp_min, clamp_min_ = _with_in_place(selection.clamp_min)
-    clamp_max, clamp_max_ = _with_in_place(selection.clamp_max)
-    nan_to_num, nan_to_num_ = _with_in_place(selection.nan_to_num)
-    clip, clip_ = clamp, clamp_
-    maximum = selection.maximum
-    minimum = selection.minimum
-    where = selection.where_method
-
-    eq, eq_ = _with_in_place(comparison.eq)
-    ne, ne_ = _with_in_place(comparison.ne)
-    lt, lt_ = _with_in_place(comparison.lt)
-    le, le_ = _with_in_place(comparison.le)
-    gt, gt_ = _with_in_place(comparison.gt)
-    ge, ge_ = _with_in_place(comparison.ge)
-    logical_not, logical_not_ = _with_in_place(comparison.logical_not)
-    logical_and, logical_and_ = _with_in_place(comparison.logical_and)
-    logical_or, logical_or_ = _with_in_place(comparison.logical_or)
-    logical_xor, logical_xor_ = _with_in_place(comparison.logical_xor)
-    isnan = comparison.isnan
-    isinf = comparison.isinf
-    isfinite = comparison.isfinite
-    isclose = comparison.isclose
-    allclose = comparison.allclose
-    equal = comparison.equal
 
     sum = reduction.sum
     mean = reduction.mean
@@ -141,12 +43,26 @@ class Methods:
     count_nonzero = reduction.count_nonzero
     any = reduction.any
     all = reduction.all
-    cumsum, cumsum_ = _with_in_place(reduction.cumsum)
+    cumsum, cumsum_ = with_in_place(reduction.cumsum)
     sum_to_size = reduction.sum_to_size
+    log_softmax = softmax.log_softmax
+    softmax = softmax.softmax
+
+    cumprod, cumprod_ = with_in_place(scans.cumprod)
+    cummax = scans.cummax
+    cummin = scans.cummin
+    logcumsumexp = scans.logcumsumexp
+    diff = scans.diff
 
     var = statistics.var
     std = statistics.std
-    norm = statistics.norm
+    nansum = statistics.nansum
+    nanmean = statistics.nanmean
+    cov = statistics.cov
+    corrcoef = statistics.corrcoef
+    norm = norms.norm
+    dist = norms.dist
+    renorm, renorm_ = with_in_place(norms.renorm)
 
     max = extremes.max
     min = extremes.min
@@ -157,6 +73,19 @@ class Methods:
     sort = extremes.sort
     argsort = extremes.argsort
     topk = extremes.topk
+    aminmax = extremes.aminmax
+    msort = ranks.msort
+    kthvalue = ranks.kthvalue
+    median = ranks.median
+    nanmedian = ranks.nanmedian
+    mode = ranks.mode
+    quantile = ranks.quantile
+    nanquantile = ranks.nanquantile
+    unique = counting.unique
+    unique_consecutive = counting.unique_consecutive
+    bincount = counting.bincount
+    histc = counting.histc
+    histogram = counting.histogram
 
     matmul = products.matmul
     mm = products.mm
@@ -164,7 +93,28 @@ class Methods:
     mv = products.mv
     dot = products.dot
     outer = products.outer
-    addmm, addmm_ = _with_in_place(products.addmm)
+    vdot, ger = dot, outer
+    addmm, addmm_ = with_in_place(contractions.addmm)
+    addmv, addmv_ = with_in_place(contractions.addmv)
+    addr, addr_ = with_in_place(contractions.addr)
+    addbmm, addbmm_ = with_in_place(contractions.addbmm)
+    baddbmm, baddbmm_ = with_in_place(contractions.baddbmm)
+    inner = contractions.inner
+    kron = contractions.kron
+    cross = contractions.cross
+
+    inverse = matrices.inverse
+    pinverse = matrices.pinverse
+    det = matrices.det
+    logdet = matrices.logdet
+    slogdet = matrices.slogdet
+    matrix_power = matrices.matrix_power
+    matrix_exp = matrices.matrix_exp
+    cholesky = matrices.cholesky
+    cholesky_solve = matrices.cholesky_solve
+    cholesky_inverse = matrices.cholesky_inverse
+    qr = matrices.qr
+    svd = matrices.svd
 
     view = views.view
     view_as = views.view_as
@@ -185,29 +135,59 @@ class Methods:
     select = views.select
     unflatten = views.unflatten
     movedim = views.movedim
-    T = property(views.reverse_dims)
-    mT = property(views.transpose_matrices)
+    swapaxes, swapdims, moveaxis = transpose, transpose, movedim
+    broadcast_to, split_with_sizes = expand, split
+    T = H = property(views.reverse_dims)
+    mT = mH = property(views.transpose_matrices)
 
     repeat = assembly.repeat
     repeat_interleave = assembly.repeat_interleave
     flip = assembly.flip
     roll = assembly.roll
-    diag = assembly.diag
-    tril, tril_ = _with_in_place(assembly.tril)
-    triu, triu_ = _with_in_place(assembly.triu)
+    tile = arrangement.tile
+    ravel = arrangement.ravel
+    fliplr = arrangement.fliplr
+    flipud = arrangement.flipud
+    rot90 = arrangement.rot90
+    tensor_split = arrangement.tensor_split
+    hsplit = arrangement.hsplit
+    vsplit = arrangement.vsplit
+    dsplit = arrangement.dsplit
+
+    unfold = diagonals.unfold
+    diagonal = diagonals.diagonal
+    diag = diagonals.diag
+    diag_embed = diagonals.diag_embed
+    diagflat = diagonals.diagflat
+    trace = diagonals.trace
+    fill_diagonal_ = diagonals.fill_diagonal_
+    tril, tril_ = with_in_place(diagonals.tril)
+    triu, triu_ = with_in_place(diagonals.triu)
 
     index_select = gather.index_select
     masked_select = gather.masked_select
     nonzero = gather.nonzero
-    bincount = gather.bincount
+    argwhere = gather.argwhere
+    take_along_dim = gather.take_along_dim
     take = gather.take
-    scatter, scatter_ = _with_in_place(gather.scatter)
-    scatter_add, scatter_add_ = _with_in_place(gather.scatter_add)
     gather = gather.gather
+
+    scatter_add, scatter_add_ = with_in_place(scatter.scatter_add)
+    scatter_reduce, scatter_reduce_ = with_in_place(scatter.scatter_reduce)
+    index_add, index_add_ = with_in_place(scatter.index_add)
+    index_copy, index_copy_ = with_in_place(scatter.index_copy)
+    index_fill, index_fill_ = with_in_place(scatter.index_fill)
+    index_reduce, index_reduce_ = with_in_place(scatter.index_reduce)
+    index_put, index_put_ = with_in_place(scatter.index_put)
+    put, put_ = with_in_place(scatter.put)
+    masked_scatter, masked_scatter_ = with_in_place(scatter.masked_scatter)
+    scatter, scatter_ = with_in_place(scatter.scatter)
 
     copy_ = writes.copy_
     fill_ = writes.fill_
     zero_ = writes.zero_
+    resize_ = writes.resize_
+    resize_as_ = writes.resize_as_
     uniform_ = random.uniform_
     normal_ = random.normal_
     random_ = random.random_
@@ -219,6 +199,7 @@ class Methods:
     bernoulli_ = random.bernoulli_
     multinomial = random.multinomial
 
+    new = creation.new
     new_tensor = creation.new_variant(creation.tensor)
     new_empty = creation.new_variant(creation.empty)
     new_zeros = creation.new_variant(creation.zeros)
@@ -227,6 +208,8 @@ class Methods:
 
     clone = conversion.clone
     contiguous = conversion.contiguous
+    is_contiguous = conversion.is_contiguous
+    pin_memory = conversion.pin_memory
     to = conversion.to
     cpu = conversion.cpu
     cuda = conversion.cuda
@@ -236,37 +219,13 @@ class Methods:
     double = conversion.cast_to(dtypes.float64)
     long = conversion.cast_to(dtypes.int64)
     int = conversion.cast_to(dtypes.int32)
+    short = conversion.cast_to(dtypes.int16)
+    char = conversion.cast_to(dtypes.int8)
+    half = conversion.cast_to(dtypes.float16)
+    bfloat16 = conversion.cast_to(dtypes.bfloat16)
     byte = conversion.cast_to(dtypes.uint8)
     bool = conversion.cast_to(dtypes.bool)
 
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem
-    __neg__ = arithmetic.neg
-    __pos__ = conversion.to
-    __abs__ = arithmetic.abs
-    __invert__ = comparison.bitwise_not
-    __add__, __radd__ = _operator_pair(arithmetic.add)
-    __sub__, __rsub__ = _operator_pair(arithmetic.sub)
-    __mul__, __rmul__ = _operator_pair(arithmetic.mul)
-    __truediv__, __rtruediv__ = _operator_pair(arithmetic.div)
-    __floordiv__, __rfloordiv__ = _operator_pair(rounding.floor_divide)
-    __mod__, __rmod__ = _operator_pair(rounding.remainder)
-    __pow__, __rpow__ = _operator_pair(arithmetic.pow)
-    __matmul__, __rmatmul__ = _operator_pair(products.matmul)
-    __and__, __rand__ = _operator_pair(comparison.bitwise_and)
-    __or__, __ror__ = _operator_pair(comparison.bitwise_or)
-    __xor__, __rxor__ = _operator_pair(comparison.bitwise_xor)
-    __iadd__, __isub__, __imul__, __itruediv__, __ipow__ = add_, sub_, mul_, div_, pow_
-    __ifloordiv__, __imod__ = floor_divide_, remainder_
-    __iand__ = in_place(comparison.bitwise_and)
-    __ior__ = in_place(comparison.bitwise_or)
-    __ixor__ = in_place(comparison.bitwise_xor)
-    __eq__ = _operator(comparison.eq)  # type: ignore[assignment]
-    __ne__ = _operator(comparison.ne)  # type: ignore[assignment]
-    __lt__ = _operator(comparison.lt)
-    __le__ = _operator(comparison.le)
-    __gt__ = _operator(comparison.gt)
-    __ge__ = _operator(comparison.ge)
-
-
-_OPERANDS = (Methods, float, int, np.ndarray, np.generic)
+    __reversed__ = arrangement.flipud

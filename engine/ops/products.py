@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import engine
-from engine import shapes
 from engine.autograd.fused import Fused
 from engine.autograd.graph import Gradients
 from engine.autograd.op import Op
@@ -142,29 +141,3 @@ def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The outer product of two vectors: result[i, j] = input[i] · vec2[j]."""
     require_ndim("outer", (1, 1), input, vec2)
     return write_out(input[:, None] * vec2, out)
-
-
-def addmm(
-    input: Tensor,
-    mat1: Tensor,
-    mat2: Tensor,
-    *,
-    beta: float = 1,
-    alpha: float = 1,
-    out: Tensor | None = None,
-) -> Tensor:
-    """Add a scaled matrix product: beta · input + alpha · (mat1 @ mat2).
-
-    With beta=0, even a NaN in `input` is ignored.
-    """
-    require_ndim("addmm", (2, 2), mat1, mat2)
-    result = mat1 @ mat2
-    if not shapes.broadcasts_to(input.shape, result.shape) or input.dtype is not result.dtype:
-        raise RuntimeError(
-            f"addmm cannot add {input.dtype} of shape {tuple(input.shape)} to a product that is "
-            f"{result.dtype} of shape {tuple(result.shape)}."
-        )
-    scaled_input = (
-        input * beta if beta else input.masked_fill(input.new_ones((), dtype=engine.bool), 0)
-    )
-    return write_out((result * alpha + scaled_input).contiguous(), out)

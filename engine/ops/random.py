@@ -113,14 +113,14 @@ def _filled_like(
     return result.requires_grad_(requires_grad)
 
 
-def rand_like(input: Tensor, **options: Any) -> Tensor:
+def rand_like(input: Tensor, *, memory_format: Any = None, **options: Any) -> Tensor:
     """`rand` with the shape of `input`, and by default its dtype and device."""
-    return _filled_like(uniform_, input, **options)
+    return _filled_like(uniform_, input, memory_format=memory_format, **options)
 
 
-def randn_like(input: Tensor, **options: Any) -> Tensor:
+def randn_like(input: Tensor, *, memory_format: Any = None, **options: Any) -> Tensor:
     """`randn` with the shape of `input`, and by default its dtype and device."""
-    return _filled_like(normal_, input, **options)
+    return _filled_like(normal_, input, memory_format=memory_format, **options)
 
 
 def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options: Any) -> Tensor:

@@ -116,6 +116,21 @@ class Remainder(_Division):
         return -grad * (self.a // self.b)
 
 
+class Fmod(Remainder):
+    """The remainder of division toward zero, which has the sign of `input`, as in C."""
+
+    def divide(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return xp.fmod(a, b)
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        return -grad * (self.a / self.b).trunc()
+
+
+def frac(input: Tensor) -> Tensor:
+    """The fractional part of each element, x − trunc(x)."""
+    return input - trunc(input)
+
+
 def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
     """Round each element to `decimals` places. Halves go to the even neighbour."""
     if decimals and not input.is_floating_point():
@@ -127,4 +142,5 @@ floor = unary(Floor)
 ceil = unary(Ceil)
 trunc = unary(Trunc)
 floor_divide = binary(FloorDivide)
+fmod = binary(Fmod)
 remainder = binary(Remainder)

@@ -163,5 +163,26 @@ def nan_to_num(
     return where(input == -math.inf, limits.min if neginf is None else neginf, result)
 
 
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """The elementwise maximum, which takes the number where one of the two is NaN."""
+    return where((input >= other) | other.isnan(), input, other)
+
+
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """The elementwise minimum, which takes the number where one of the two is NaN."""
+    return where((input <= other) | other.isnan(), input, other)
+
+
+def copysign(input: Tensor, other: Operand) -> Tensor:
+    """Each element's magnitude, with the sign of `other`. −0 counts as negative."""
+    x, signs = promote_operands("copysign", (input, other), floating=True)
+    return where(signs.signbit(), -x.abs(), x.abs())
+
+
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """The step function: 0 below zero, 1 above, and `values` at zero."""
+    return where(input == 0, values.detach(), (input > 0).to(input.dtype))
+
+
 maximum = binary(Maximum)
 minimum = binary(Minimum)

@@ -1,9 +1,9 @@
-"""Variance, standard deviation and norms."""
+"""Variance, covariance, and means that skip missing values."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import engine
 from engine import dtypes
@@ -82,41 +82,84 @@ def std(
         unbiased: An older way to set the correction: True is 1, and False is 0.
     """
     variance = var(require_floating("std", input), dim, unbiased, keepdim, correction=correction)
-    return _power(variance, 0.5)
+    return safe_power(variance, 0.5)
 
 
-@numpy_keywords
-def norm(
-    input: Tensor,
-    p: float | str | None = "fro",
-    dim: Dims = None,
-    keepdim: bool = False,
-    *,
-    dtype: dtypes.dtype | None = None,
-) -> Tensor:
-    """Return the p-norm, (Σ |x|ᵖ)^(1/p).
-
-    Args:
-        dim: The dimension or dimensions to reduce. By default, all of them.
-        keepdim: Whether the reduced dimensions stay, with size 1.
-        p: "fro" and None mean 2. inf gives the largest |x|, −inf the smallest, and 0 the number of
-            nonzero elements.
-        dtype: If given, the input is cast to it first.
-    """
-    x, p = require_floating("norm", input.to(dtype=dtype)), 2 if p in (None, "fro") else p
-    if not isinstance(p, int | float):
-        raise RuntimeError(f"norm needs p to be a number or 'fro' but got {p!r}.")
-    if p == 2:
-        return _power((x * x).sum(dim, keepdim), 0.5)
-    if math.isinf(p) and x.numel():
-        return (x.abs().amax if p > 0 else x.abs().amin)(dim, keepdim)
-    if p == 0:
-        return x.sign().abs().masked_fill(x.isnan(), 1).sum(dim, keepdim)
-    total = _power(x.abs(), p).sum(dim, keepdim)
-    return total if math.isinf(p) else _power(total, 1 / p)
-
-
-def _power(x: Tensor, exponent: float) -> Tensor:
+def safe_power(x: Tensor, exponent: float) -> Tensor:
     """xᵉ for x ≥ 0, with a gradient of zero at zero, where a root's would be infinite."""
     zero = x == 0
     return engine.where(zero, 0 if exponent > 0 else math.inf, engine.where(zero, 1, x) ** exponent)
+
+
+def _with_mean(
+    spread: Tensor, input: Tensor, dim: Any = None, *args: Any, **kwargs: Any
+) -> tuple[Tensor, Tensor]:
+    return spread, input.mean(None if isinstance(dim, bool) else dim).reshape(spread.shape)
+
+
+@numpy_keywords
+def var_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    """Return the variance and the mean. The arguments are those of `var`."""
+    return _with_mean(var(input, *args, **kwargs), input, *args, **kwargs)
+
+
+@numpy_keywords
+def std_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    """Return the standard deviation and the mean. The arguments are those of `std`."""
+    return _with_mean(std(input, *args, **kwargs), input, *args, **kwargs)
+
+
+@numpy_keywords
+def nansum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Return the `sum` of the elements that are not NaN."""
+    return input.masked_fill(input.isnan(), 0).sum(dim, keepdim, dtype=dtype)
+
+
+@numpy_keywords
+def nanmean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Return the `mean` of the elements that are not NaN."""
+    total = nansum(require_floating("nanmean", input), dim, keepdim, dtype=dtype)
+    return total / (~input.isnan()).sum(dim, keepdim)
+
+
+def cov(
+    input: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+) -> Tensor:
+    """Return the covariance of each row with each other. A column is one observation.
+
+    Args:
+        correction: Subtracted from the number of observations, as in `var`.
+        fweights, aweights: How often each observation occurred, and how much it matters.
+    """
+    if input.ndim > 2:
+        raise RuntimeError(f"cov needs at most 2 dimensions but got {tuple(input.shape)}.")
+    x: Tensor = engine.atleast_2d(input) * 1.0
+    frequency, importance = (
+        engine.ones(x.shape[1], dtype=dtypes.int64, device=x.device) if given is None else given
+        for given in (fweights, aweights)
+    )
+    if not frequency.numel() == importance.numel() == x.shape[1]:
+        raise RuntimeError(f"cov needs a weight for each of its {x.shape[1]} observations.")
+    weights = frequency * importance
+    total = weights.sum()
+    centred = x - (x * weights).sum(1, keepdim=True) / total
+    effective = 1 if aweights is None else (weights * importance).sum() / total
+    degrees_of_freedom = total - correction * effective
+    return ((centred * weights) @ centred.T / degrees_of_freedom.clamp(min=0)).squeeze().to(x.dtype)
+
+
+def corrcoef(input: Tensor) -> Tensor:
+    """Return the correlation of each row with each other, from −1 to 1."""
+    covariance = cov(input)
+    if not covariance.ndim:
+        return covariance / covariance
+    deviation = covariance.diagonal().sqrt()
+    return (covariance / deviation[:, None] / deviation).clamp(-1, 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from engine.backend import Array, ArrayModule
@@ -107,6 +108,57 @@ class Cosh(Unary):
         return grad * self.x.sinh()
 
 
+class Asinh(Unary):
+    """The inverse hyperbolic sine of each element."""
+
+    floating = keeps_output = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.arcsinh(x)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad / self.y.cosh()
+
+
+class Acosh(Unary):
+    """The inverse hyperbolic cosine of each element, which is at least 1."""
+
+    floating = keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.arccosh(x)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad * (self.x**2 - 1).rsqrt()
+
+
+class Atanh(Unary):
+    """The inverse hyperbolic tangent of each element, which is between −1 and 1."""
+
+    floating = keeps_inputs = True
+
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.arctanh(x)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad / (1 - self.x**2)
+
+
+class Hypot(Binary):
+    """The hypotenuse, √(input² + other²), for each pair of elements, without overflow."""
+
+    floating = keeps_inputs = keeps_output = True
+
+    def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        return xp.hypot(a, b)
+
+    def grad_a(self, grad: Tensor) -> Tensor:
+        return grad * (self.a / self.output())
+
+    def grad_b(self, grad: Tensor) -> Tensor:
+        return grad * (self.b / self.output())
+
+
 class Atan2(Binary):
     """The angle of each point (x, y) = (other, input), from −π to π."""
 
@@ -127,6 +179,22 @@ class Atan2(Binary):
         return square.reciprocal().masked_fill(square == 0, 0)
 
 
+def deg2rad(input: Tensor) -> Tensor:
+    """Convert each element from degrees to radians."""
+    return input * (math.pi / 180)
+
+
+def rad2deg(input: Tensor) -> Tensor:
+    """Convert each element from radians to degrees."""
+    return input * (180 / math.pi)
+
+
+def sinc(input: Tensor) -> Tensor:
+    """sin(πx) / (πx) for each element, and 1 at 0."""
+    angle = (input * math.pi).masked_fill(input == 0, 1)
+    return (sin(angle) / angle).masked_fill(input == 0, 1)
+
+
 sin = unary(Sin)
 cos = unary(Cos)
 tan = unary(Tan)
@@ -135,4 +203,8 @@ acos = unary(Acos)
 atan = unary(Atan)
 sinh = unary(Sinh)
 cosh = unary(Cosh)
+asinh = unary(Asinh)
+acosh = unary(Acosh)
+atanh = unary(Atanh)
+hypot = binary(Hypot)
 atan2 = binary(Atan2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from engine import backend, dtypes, layout, ranges, shapes
 from engine.autograd.graph import Leaf
 from engine.autograd.mode import enable_grad, mode
 from engine.autograd.views import check_writable, write
-from engine.ops.creation import scalar_for
+from engine.ops.creation import parse_size, scalar_for
 from engine.ops.elementwise import Operand, tensor_or_number
 
 if TYPE_CHECKING:
@@ -55,6 +56,27 @@ def zero_(input: Tensor) -> Tensor:
     return fill_(input, 0)
 
 
+def resize_(input: Tensor, *sizes: Any) -> Tensor:
+    """Give the tensor another shape, in place. It keeps the first elements, and gains zeros."""
+    shape = parse_size("resize_", sizes)
+    if shape != input.shape:
+        if input.requires_grad or not input._contiguous:
+            raise RuntimeError("resize_ needs a contiguous tensor that does not require grad.")
+        flat, count = input.view(input.numel()), math.prod(shape)
+        flat = (
+            flat[:count]
+            if count <= len(flat)
+            else engine.cat([flat, flat.new_zeros(count - len(flat))])
+        )
+        input._take_over(flat.view(shape))
+    return input
+
+
+def resize_as_(input: Tensor, other: Tensor) -> Tensor:
+    """`resize_` to the shape of `other`."""
+    return resize_(input, other.shape)
+
+
 def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Make the in-place form of an op: run it, and write the result into its first operand."""
     name = f"{function.__name__}_"
@@ -92,6 +114,10 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     method.__name__ = method.__qualname__ = name
     method.__doc__ = f"`{function.__name__}`, in place. Returns the tensor itself."
     return method
+
+
+def with_in_place(function: Callable[..., Tensor]) -> tuple[Callable[..., Tensor], ...]:
+    return function, in_place(function)
 
 
 def in_place_view(view: Callable[..., Tensor]) -> Callable[..., Tensor]:

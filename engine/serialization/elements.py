@@ -21,8 +21,9 @@ _BIT_PATTERNS = {"bfloat16": "uint16", "float8_e5m2": "uint8", "float8_e4m3fn": 
 """Types that NumPy lacks, each with the integer of its size."""
 NUMPY_NAMES = set(SAFETENSORS_NAMES.values()) - _BIT_PATTERNS.keys()
 _WIDER = dict.fromkeys(["float16", *_BIT_PATTERNS], "float32") | {
-    "int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int64",
-}  # fmt: skip
+    "uint16": "int32",
+    "uint32": "int64",
+}
 """Types that a tensor cannot have, each with one that holds all its values exactly."""
 
 

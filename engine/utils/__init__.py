@@ -1,5 +1,5 @@
-"""Data loading, and the exchange of tensors with other libraries."""
+"""Data loading, checkpointing, and the exchange of tensors with other libraries."""
 
-from engine.utils import data, dlpack
+from engine.utils import checkpoint, data, dlpack
 
-__all__ = ["data", "dlpack"]
+__all__ = ["checkpoint", "data", "dlpack"]

@@ -58,7 +58,9 @@ def test_a_write_through_one_loaded_view_cannot_silently_spoil_the_gradient_of_a
 
 
 @each_layout
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "int64", "float32", "float64"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint8", "int8", "int16", "int32", "int64", "float32", "float64"]
+)
 def test_a_tensor_keeps_its_dtype(layout, dtype):
     values = torch.tensor([[0, 1], [100, -3]]).to(getattr(torch, dtype))
     tensors = [values, values[:0], values.new_zeros(2, 0, 3)]

@@ -5,13 +5,13 @@ with NumPy's arrays, wraps bad indices around as CuPy does, fills new memory wit
 counts in `card` what a real one would have had to do. It cannot show speed or a GPU's rounding.
 """
 
-import math
 import operator
 import weakref
 from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
+import scipy.special
 
 from tests.gpu import tracing
 
@@ -112,7 +112,8 @@ class ufunc:
 UFUNCS = """abs add arccos arcsin arctan arctan2 bitwise_and bitwise_or bitwise_xor ceil cos cosh
 divide equal exp expm1 floor fmod greater greater_equal invert isfinite isinf isnan
 less less_equal log log10 log1p log2 logical_and logical_not logical_or logical_xor maximum minimum
-multiply negative not_equal power rint sin sinh sqrt subtract tan tanh trunc"""
+multiply negative not_equal power rint sin sinh sqrt subtract tan tanh trunc
+arccosh arcsinh arctanh hypot left_shift logaddexp right_shift signbit"""
 globals().update({name: ufunc(getattr(np, name)) for name in UFUNCS.split()})
 
 
@@ -125,11 +126,8 @@ floor_divide = ufunc(_floor_divide)
 remainder = ufunc(lambda a, b: a - _floor_divide(a, b) * b)
 
 
-def _erf(x):
-    return np.vectorize(math.erf, otypes=[x.dtype])(x)
-
-
-special = SimpleNamespace(erf=ufunc(_erf))
+_SPECIAL = ("erf", "erfc", "erfinv", "gammaln", "psi", "zeta")
+special = SimpleNamespace(**{name: ufunc(getattr(scipy.special, name)) for name in _SPECIAL})
 
 
 def _operators(function):

@@ -69,7 +69,8 @@ def test_cupy_has_the_operators_and_the_runtime_calls():
     pool = standin.get_default_memory_pool()
     assert vars(pool).keys() <= set(dir(cupy.get_default_memory_pool()))
     assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)
-    command = "import cupy, cupyx.scipy.special as s; assert isinstance(s.erf, cupy.ufunc)"
+    checks = (f"assert isinstance(s.{name}, cupy.ufunc)" for name in vars(standin.special))
+    command = f"import cupy, cupyx.scipy.special as s; {'; '.join(checks)}"
     subprocess.run([sys.executable, "-c", command], check=True)
 
 

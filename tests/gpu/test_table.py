@@ -20,7 +20,8 @@ from tests.engine.oracle import (
 )
 from tests.engine.table import CASES, MISTAKES, MODULES, NETWORK_CASES
 
-_CONSTRUCTORS = "arange empty eye full linspace ones rand randint randn randperm tensor zeros"
+_CONSTRUCTORS = """arange empty eye full linspace logspace ones rand randint randn randperm tensor
+tril_indices triu_indices zeros"""
 
 
 def _on_the_gpu(member):

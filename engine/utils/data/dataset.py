@@ -20,6 +20,7 @@ import numpy as np
 from engine import dtypes
 from engine._tensor import Tensor
 from engine.autograd.graph import wrap
+from engine.naming import type_name
 from engine.ops.random import randperm
 from engine.random import Generator
 
@@ -72,9 +73,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     def __init__(self, *tensors: Tensor) -> None:
         for tensor in tensors:
             if not isinstance(tensor, Tensor):
-                raise TypeError(
-                    f"TensorDataset needs tensors but got {type(tensor).__name__}. Use tensor()."
-                )
+                raise TypeError(f"TensorDataset needs tensors but got {type_name(tensor)}.")
         shapes = [tuple(tensor.shape) for tensor in tensors]
         if not all(shapes) or len({shape[0] for shape in shapes}) != 1:
             raise ValueError(

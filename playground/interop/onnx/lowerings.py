@@ -21,6 +21,7 @@ from engine.ops import (
     assembly,
     comparison,
     conversion,
+    diagonals,
     embedding,
     exponential,
     extremes,
@@ -31,6 +32,7 @@ from engine.ops import (
     rounding,
     selection,
     softmax,
+    special,
     statistics,
     trigonometry,
     views,
@@ -45,7 +47,7 @@ _END = np.iinfo(np.int64).max
 _SAME_NAME = (
     arithmetic.Add, arithmetic.Sub, arithmetic.Mul, arithmetic.Div, arithmetic.Pow, arithmetic.Neg,
     arithmetic.Abs, arithmetic.Sign, arithmetic.Reciprocal, exponential.Sqrt, exponential.Exp,
-    exponential.Log, exponential.Erf, trigonometry.Sin, trigonometry.Cos, trigonometry.Tan,
+    exponential.Log, special.Erf, trigonometry.Sin, trigonometry.Cos, trigonometry.Tan,
     trigonometry.Asin, trigonometry.Acos, trigonometry.Atan, trigonometry.Sinh, trigonometry.Cosh,
     rounding.Floor, rounding.Ceil, selection.Where, activation.Relu, activation.Tanh,
     activation.Sigmoid, activation.Gelu,
@@ -182,8 +184,8 @@ LOWERINGS: dict[object, Lowering] = {
     views.Slice: _slice,
     assembly.Cat: lambda graph, op, *parts: graph.op("Concat", *parts, axis=op.dim),
     assembly.Flip: _flip,
-    assembly.triu: lambda graph, x, diagonal: graph.op("Trilu", x, diagonal),
-    assembly.tril: lambda graph, x, diagonal: graph.op("Trilu", x, diagonal, upper=0),
+    diagonals.triu: lambda graph, x, diagonal: graph.op("Trilu", x, diagonal),
+    diagonals.tril: lambda graph, x, diagonal: graph.op("Trilu", x, diagonal, upper=0),
     indexing.Index: _index,
     gather.gather_unchecked: lambda graph, x, dim, index: graph.op(
         "GatherElements", x, index, axis=dim

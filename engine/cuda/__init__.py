@@ -1,15 +1,21 @@
 """The GPU: its availability, its name and its memory. The engine works on one GPU."""
 
-from engine import backend, random
+from engine import backend, dtypes, random
 from engine.backend import ArrayModule, DeviceLike
+from engine.cuda import amp
+from engine.ops.creation import TensorType
 
 __all__ = [
-    "OutOfMemoryError", "current_device", "device_count", "empty_cache", "get_device_name",
-    "is_available", "manual_seed", "manual_seed_all", "memory_allocated", "synchronize",
+    "FloatTensor", "LongTensor", "OutOfMemoryError", "amp", "current_device", "device_count",
+    "empty_cache", "get_device_name", "is_available", "is_bf16_supported", "manual_seed",
+    "manual_seed_all", "memory_allocated", "set_device", "synchronize",
 ]  # fmt: skip
 
 OutOfMemoryError = MemoryError
 """Raised when the GPU's memory is full. CuPy's own error is a subclass of `MemoryError`."""
+
+FloatTensor = TensorType("FloatTensor", dtypes.float32, backend.GPU)
+LongTensor = TensorType("LongTensor", dtypes.int64, backend.GPU)
 
 
 def is_available() -> bool:
@@ -29,6 +35,16 @@ manual_seed_all = manual_seed
 def device_count() -> int:
     """Return 1 if a GPU is available, and otherwise 0."""
     return int(is_available())
+
+
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    """Return False: the engine has no half precision."""
+    return False
+
+
+def set_device(device: DeviceLike) -> None:
+    """Check that `device` is the one GPU, which is always the current one."""
+    _cupy(device)
 
 
 def _cupy(device: DeviceLike) -> ArrayModule:

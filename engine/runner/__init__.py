@@ -1,0 +1,1 @@
+"""`python -m engine script.py`, which runs a PyTorch program on the engine."""

@@ -1,0 +1,1 @@
+"""A folder for `sys.path`. A process that `multiprocessing` spawns inherits only that list."""
