@@ -13,6 +13,8 @@ from engine.distributions.independent import Independent
 from engine.distributions.kl import kl_divergence, register_kl
 from engine.distributions.laplace import Laplace
 from engine.distributions.log_normal import LogNormal
+from engine.distributions.multinomial import Multinomial
+from engine.distributions.multivariate_normal import MultivariateNormal
 from engine.distributions.normal import Normal
 from engine.distributions.one_hot_categorical import OneHotCategorical
 from engine.distributions.uniform import Uniform
@@ -25,6 +27,8 @@ __all__ = [
     "Independent",
     "Laplace",
     "LogNormal",
+    "Multinomial",
+    "MultivariateNormal",
     "Normal",
     "OneHotCategorical",
     "Uniform",

@@ -15,6 +15,7 @@ from engine.distributions.exponential import Exponential
 from engine.distributions.independent import Independent
 from engine.distributions.laplace import Laplace
 from engine.distributions.log_normal import LogNormal
+from engine.distributions.multivariate_normal import MultivariateNormal
 from engine.distributions.normal import Normal
 from engine.distributions.one_hot_categorical import OneHotCategorical
 from engine.distributions.uniform import Uniform
@@ -108,6 +109,12 @@ def _any_to_normal(p: Distribution, q: Normal) -> Tensor:
 def _uniform(p: Uniform, q: Uniform) -> Tensor:
     sticks_out = (p.low < q.low) | (p.high > q.high)
     return (q.entropy() - p.entropy()).masked_fill(sticks_out, math.inf)
+
+
+@register_kl(MultivariateNormal, MultivariateNormal)
+def _multivariate_normal(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
+    spread = q._whitened_square(p._lower)
+    return spread / 2 - q.log_prob(p.loc) - p.entropy()
 
 
 @register_kl(Independent, Independent)

@@ -48,5 +48,8 @@ class Normal(LocationScale):
         self._validate_sample(value)
         return (1 + ((value - self.loc) / (self.scale * math.sqrt(2))).erf()) / 2
 
+    def icdf(self, value: Tensor) -> Tensor:
+        return self.loc + self.scale * math.sqrt(2) * engine.erfinv(2 * value - 1)
+
     def entropy(self) -> Tensor:
         return self.scale.log() + math.log(2 * math.pi * math.e) / 2

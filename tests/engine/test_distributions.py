@@ -21,11 +21,14 @@ DISTRIBUTIONS = lines("""
     OneHotCategorical(p); OneHotCategorical(logits=s); Independent(Normal(x, s), 1)
     Independent(Bernoulli(p), 2); Independent(OneHotCategorical(p), 1)
     Independent(Uniform(0, s), 0)
+    Multinomial(7, p); Multinomial(logits=s); Multinomial(3, edges)
+    MultivariateNormal(x, m @ m.T); MultivariateNormal(s, precision_matrix=m @ m.T)
+    MultivariateNormal(s, scale_tril=m.tril() * p[:, None])
 """)
 QUERIES = lines("""
     d.sample(); d.sample((4, 5)); d.rsample(); d.rsample(t.Size([20])); d.mean; d.mode; d.variance
     d.stddev; d.entropy(); d.perplexity(); d.log_prob(d.sample((2,))); d.log_prob(d.rsample())
-    d.cdf(d.sample((2,))); d.enumerate_support()
+    d.cdf(d.sample((2,))); d.icdf(t.tensor(0.3).to(d.mean)); d.enumerate_support()
     d.enumerate_support(False); d.expand((2, *d.batch_shape)).sample([3])
     d.expand((2, *d.batch_shape)).log_prob(d.sample()); d.support.check(d.sample((2,)) - 1)
     d.probs; d.logits; d.param_shape; d.batch_shape; d.event_shape; d.has_rsample
@@ -40,6 +43,8 @@ PAIRS = lines("""
     Exponential(s), Exponential(p); Laplace(x, s), Laplace(s, p); Uniform(0, p), Uniform(x, 4)
     Uniform(0, p), Normal(x, s); Laplace(x, s), Normal(s, p); Exponential(s), Normal(x, p)
     Independent(Normal(x, s), 1), Independent(Normal(s, p), 1)
+    MultivariateNormal(x, m @ m.T), MultivariateNormal(s, scale_tril=m.T.tril())
+    MultivariateNormal(s, m @ m.T), MultivariateNormal(s * 2, scale_tril=m.tril() * p[:, None])
 """)
 VALUES = {
     "x": [[0.3, -1.2, 2.0], [-0.5, 0.1, 0.9]],
@@ -87,7 +92,11 @@ def compare(expression, dtype, device="cpu"):
 @pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS)
-def test_agrees_with_pytorch(distribution, dtype):
+def test_agrees_with_pytorch(distribution, dtype, request):
+    if distribution.startswith("Multinomial"):
+        # PyTorch computes the entropy's log(n!) in its default dtype, whatever that of probs.
+        torch.set_default_dtype(getattr(torch, dtype))
+        request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
     for query in QUERIES:
         compare(f"(lambda d: {query})({distribution})", dtype)
 
@@ -133,6 +142,11 @@ def test_has_pytorchs_repr_and_signature(distribution):
         ("Exponential(1).log_prob(x)", "at least 0"),
         ("LogNormal(0, 1).log_prob(x)", "above 0"),
         ("Independent(Normal(s, 1), 2)", "cannot take 2 dimensions"),
+        ("Multinomial(2, s).log_prob(t.ones(3))", "sum to at most 2"),
+        ("MultivariateNormal(s, m)", "symmetric and positive definite"),
+        ("MultivariateNormal(s, -m @ m.T)", "symmetric and positive definite"),
+        ("MultivariateNormal(s, scale_tril=m)", "lower triangular"),
+        ("MultivariateNormal(s, s)", r"matrix of \(\*, D, D\)"),
         ("kl_divergence(Normal(0, 1), Categorical(s))", "no formula for Normal and Categorical"),
     ],
 )
