@@ -36,7 +36,7 @@ from engine.ops.arrangement import (
     cartesian_prod, column_stack, combinations, dsplit, dstack, fliplr, flipud, hsplit, hstack,
     meshgrid, ravel, rot90, tensor_split, tile, vsplit, vstack,
 )  # fmt: skip
-from engine.ops.assembly import cat, flip, repeat_interleave, roll, stack
+from engine.ops.assembly import cat, flip, repeat_interleave, roll, stack, tril, triu
 from engine.ops.comparison import (
     allclose, bitwise_and, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift,
     bitwise_xor, eq, equal, ge, gt, isclose, isfinite, isinf, isnan, isneginf, isposinf, le,
@@ -53,7 +53,7 @@ from engine.ops.creation import (
     linspace, logspace, ones, ones_like, tensor, zeros, zeros_like,
 )  # fmt: skip
 from engine.ops.diagonals import (
-    diag, diag_embed, diagflat, diagonal, trace, tril, tril_indices, triu, triu_indices,
+    diag, diag_embed, diagflat, diagonal, trace, tril_indices, triu_indices,
 )  # fmt: skip
 from engine.ops.einsum import einsum
 from engine.ops.elementwise import result_type
@@ -117,9 +117,11 @@ from engine.utils.dlpack import from_dlpack
 from engine.version import __version__
 
 if TYPE_CHECKING:
-    from engine import linalg, special, testing, vision
+    from engine import distributions, jit, linalg, onnx, special, testing, vision
 else:
-    __getattr__ = lazy.submodules(__name__, "linalg", "special", "testing", "vision")
+    __getattr__ = lazy.submodules(
+        __name__, "distributions", "jit", "linalg", "onnx", "special", "testing", "vision"
+    )
 
 float, double, half, short, int, long = float32, float64, float16, int16, int32, int64
 contiguous_format, preserve_format, channels_last = memory_format
@@ -135,6 +137,7 @@ concat = concatenate = cat
 swapaxes = swapdims = transpose
 clip, moveaxis, row_stack, trapz, vdot, ger = clamp, movedim, vstack, trapezoid, dot, outer
 numel, is_floating_point, detach = Tensor.numel, Tensor.is_floating_point, Tensor.detach
+sin_, cos_, exp_, relu_ = Tensor.sin_, Tensor.cos_, Tensor.exp_, Tensor.relu_
 broadcast_to, split_with_sizes = Tensor.expand, Tensor.split
 
 __all__ = [
@@ -151,44 +154,45 @@ __all__ = [
     "bucketize", "can_cast", "cartesian_prod", "cat", "cdist", "ceil", "channels_last", "cholesky",
     "cholesky_inverse", "cholesky_solve", "chunk", "clamp", "clamp_max", "clamp_min", "clip",
     "clone", "column_stack", "combinations", "compile", "concat", "concatenate",
-    "contiguous_format", "conv1d", "conv2d", "conv3d", "copysign", "corrcoef", "cos", "cosh",
-    "cosine_similarity", "count_nonzero", "cov", "cross", "cuda", "cummax", "cummin", "cumprod",
-    "cumsum", "cumulative_trapezoid", "default_generator", "deg2rad", "det", "detach", "device",
-    "diag", "diag_embed", "diagflat", "diagonal", "diff", "digamma", "dist", "distributed", "div",
-    "divide", "dot", "double", "dsplit", "dstack", "dtype", "e", "einsum", "empty", "empty_like",
-    "enable_grad", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye", "finfo",
-    "fix", "flatten", "flip", "fliplr", "flipud", "float", "float16", "float32", "float64",
-    "float_power", "floor", "floor_divide", "fmax", "fmin", "fmod", "frac", "from_dlpack",
-    "from_numpy", "full", "full_like", "gather", "ge", "ger", "get_default_device",
-    "get_default_dtype", "get_float32_matmul_precision", "get_num_threads", "get_rng_state",
-    "greater", "greater_equal", "gt", "half", "heaviside", "histc", "histogram", "hsplit", "hstack",
-    "hypot", "iinfo", "index_add", "index_copy", "index_fill", "index_put", "index_reduce",
-    "index_select", "inf", "inference_mode", "initial_seed", "inner", "int", "int8", "int16",
-    "int32", "int64", "inverse", "is_anomaly_enabled", "is_floating_point", "is_grad_enabled",
-    "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "kron",
-    "kthvalue", "ldexp", "le", "lerp", "less", "less_equal", "lgamma", "linalg", "linspace", "load",
-    "log", "log1p", "log2", "log10", "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp",
-    "logdet", "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logspace",
-    "logsumexp", "long", "lt", "manual_seed", "masked_fill", "masked_scatter", "masked_select",
-    "matmul", "matrix_exp", "matrix_power", "max", "maximum", "mean", "median", "memory_format",
-    "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "mps", "msort", "mul",
-    "multinomial", "multiply", "mv", "mvlgamma", "nan", "nan_to_num", "nanmean", "nanmedian",
-    "nanquantile", "nansum", "narrow", "ne", "neg", "negative", "nn", "no_grad", "nonzero", "norm",
-    "normal", "not_equal", "numel", "ones", "ones_like", "optim", "outer", "pairwise_distance",
-    "pdist", "permute", "pi", "pinverse", "pixel_shuffle", "polygamma", "pow", "preserve_format",
-    "prod", "promote_types", "put", "qr", "quantile", "rad2deg", "rand", "rand_like", "randint",
-    "randint_like", "randn", "randn_like", "random", "randperm", "ravel", "reciprocal", "relu",
-    "remainder", "renorm", "repeat_interleave", "reshape", "result_type", "roll", "rot90", "round",
-    "row_stack", "rsqrt", "rsub", "save", "scatter", "scatter_add", "scatter_reduce",
-    "searchsorted", "seed", "select", "selu", "serialization", "set_default_device",
-    "set_default_dtype", "set_float32_matmul_precision", "set_grad_enabled",
-    "set_num_interop_threads", "set_num_threads", "set_printoptions", "set_rng_state", "sgn",
-    "short", "sigmoid", "sign", "signbit", "sin", "sinc", "sinh", "slogdet", "softmax", "sort",
-    "special", "split", "split_with_sizes", "sqrt", "square", "squeeze", "stack", "std", "std_mean",
-    "sub", "subtract", "sum", "svd", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan",
-    "tanh", "tensor", "tensor_split", "tensordot", "testing", "tile", "topk", "trace", "transpose",
-    "trapezoid", "trapz", "tril", "tril_indices", "triu", "triu_indices", "true_divide", "trunc",
-    "uint8", "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze",
+    "contiguous_format", "conv1d", "conv2d", "conv3d", "copysign", "corrcoef", "cos", "cos_",
+    "cosh", "cosine_similarity", "count_nonzero", "cov", "cross", "cuda", "cummax", "cummin",
+    "cumprod", "cumsum", "cumulative_trapezoid", "default_generator", "deg2rad", "det", "detach",
+    "device", "diag", "diag_embed", "diagflat", "diagonal", "diff", "digamma", "dist",
+    "distributed", "distributions", "div", "divide", "dot", "double", "dsplit", "dstack", "dtype",
+    "e", "einsum", "empty", "empty_like", "enable_grad", "eq", "equal", "erf", "erfc", "erfinv",
+    "exp", "exp2", "exp_", "expm1", "eye", "finfo", "fix", "flatten", "flip", "fliplr", "flipud",
+    "float", "float16", "float32", "float64", "float_power", "floor", "floor_divide", "fmax",
+    "fmin", "fmod", "frac", "from_dlpack", "from_numpy", "full", "full_like", "gather", "ge", "ger",
+    "get_default_device", "get_default_dtype", "get_float32_matmul_precision", "get_num_threads",
+    "get_rng_state", "greater", "greater_equal", "gt", "half", "heaviside", "histc", "histogram",
+    "hsplit", "hstack", "hypot", "iinfo", "index_add", "index_copy", "index_fill", "index_put",
+    "index_reduce", "index_select", "inf", "inference_mode", "initial_seed", "inner", "int", "int8",
+    "int16", "int32", "int64", "inverse", "is_anomaly_enabled", "is_floating_point",
+    "is_grad_enabled", "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan", "isneginf",
+    "isposinf", "jit", "kron", "kthvalue", "ldexp", "le", "lerp", "less", "less_equal", "lgamma",
+    "linalg", "linspace", "load", "log", "log1p", "log2", "log10", "log_softmax", "logaddexp",
+    "logaddexp2", "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "logit", "logspace", "logsumexp", "long", "lt", "manual_seed", "masked_fill",
+    "masked_scatter", "masked_select", "matmul", "matrix_exp", "matrix_power", "max", "maximum",
+    "mean", "median", "memory_format", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis",
+    "movedim", "mps", "msort", "mul", "multinomial", "multiply", "mv", "mvlgamma", "nan",
+    "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg",
+    "negative", "nn", "no_grad", "nonzero", "norm", "normal", "not_equal", "numel", "ones",
+    "ones_like", "onnx", "optim", "outer", "pairwise_distance", "pdist", "permute", "pi",
+    "pinverse", "pixel_shuffle", "polygamma", "pow", "preserve_format", "prod", "promote_types",
+    "put", "qr", "quantile", "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn",
+    "randn_like", "random", "randperm", "ravel", "reciprocal", "relu", "relu_", "remainder",
+    "renorm", "repeat_interleave", "reshape", "result_type", "roll", "rot90", "round", "row_stack",
+    "rsqrt", "rsub", "save", "scatter", "scatter_add", "scatter_reduce", "searchsorted", "seed",
+    "select", "selu", "serialization", "set_default_device", "set_default_dtype",
+    "set_float32_matmul_precision", "set_grad_enabled", "set_num_interop_threads",
+    "set_num_threads", "set_printoptions", "set_rng_state", "sgn", "short", "sigmoid", "sign",
+    "signbit", "sin", "sin_", "sinc", "sinh", "slogdet", "softmax", "sort", "special", "split",
+    "split_with_sizes", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "sub", "subtract",
+    "sum", "svd", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan", "tanh", "tensor",
+    "tensor_split", "tensordot", "testing", "tile", "topk", "trace", "transpose", "trapezoid",
+    "trapz", "tril", "tril_indices", "triu", "triu_indices", "true_divide", "trunc", "uint8",
+    "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze",
     "use_deterministic_algorithms", "utils", "var", "var_mean", "vdot", "version", "vision",
     "vsplit", "vstack", "where", "xlogy", "xpu", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -81,7 +81,7 @@ class Tensor(Methods):
 
     # Shape and type
 
-    is_sparse = is_meta = is_mps = is_quantized = is_nested = False
+    is_sparse = is_meta = is_mps = is_xpu = is_quantized = is_nested = False
 
     @property
     def shape(self) -> Size:

@@ -43,8 +43,7 @@ def assert_close(
             assert_close(ours[key], theirs[key], **options)
         return
     a, b = (engine.as_tensor(x if engine.is_tensor(x) else np.array(x)) for x in (actual, expected))
-    are_numbers = isinstance(actual, int | float) and isinstance(expected, int | float)
-    checked = {"shape": True, "device": check_device, "dtype": check_dtype and not are_numbers}
+    checked = {"shape": True, "device": check_device, "dtype": check_dtype}
     for name in filter(checked.get, checked):
         if getattr(a, name) != getattr(b, name):
             raise AssertionError(

@@ -33,7 +33,7 @@ class Cholesky(Function):
 
 def mirror_lower(a: Tensor) -> Tensor:
     """The symmetric matrix that has the same lower triangle."""
-    return a.tril() + a.tril(-1).mT
+    return a.tril() + a.tril(-1).transpose(-2, -1)
 
 
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
@@ -42,7 +42,7 @@ def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
     A must be symmetric and positive definite. Only that triangle of it is read.
     """
     a = require_matrices("cholesky", A)
-    return Cholesky.apply(a.mT).mT if upper else Cholesky.apply(a)  # type: ignore[no-any-return]
+    return Cholesky.apply(a.mT).mT.contiguous() if upper else Cholesky.apply(a)  # type: ignore[no-any-return]
 
 
 class Qr(Function):
@@ -156,8 +156,9 @@ class Svd(Function):
 
 def _through_singular_vectors(u: Tensor, s: Tensor, grad: Tensor) -> Tensor:
     """The vectors turn among themselves, and, unless they span everything, out of their span."""
-    within, row = u.mT @ grad, s.unsqueeze(-2)
-    turn = u @ (_inverse_gaps(s * s) * (within - within.mT) * row)
+    within: Tensor = u.mT @ grad
+    row = s.unsqueeze(-2)
+    turn: Tensor = u @ (_inverse_gaps(s * s) * (within - within.mT) * row)
     return turn + (grad - u @ within) / row if u.shape[-2] > u.shape[-1] else turn
 
 

@@ -33,7 +33,7 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     a = require_matrices("solve", A) if left else require_matrices("solve", A).mT
     if B.ndim == 1 or B.shape == a.shape[:-1]:
         return Solve.apply(a, B.unsqueeze(-1)).squeeze(-1)  # type: ignore[no-any-return]
-    return Solve.apply(a, B) if left else Solve.apply(a, B.mT).mT  # type: ignore[no-any-return]
+    return Solve.apply(a, B) if left else Solve.apply(a, B.mT).mT.contiguous()  # type: ignore[no-any-return]
 
 
 def solve_triangular(
@@ -46,7 +46,7 @@ def solve_triangular(
     a, skip = require_matrices("solve_triangular", input), int(unitriangular)
     a = a.triu(skip) if upper else a.tril(-skip)
     a, b = a + identity_like(a) * skip, require_matrices("solve_triangular", B, square=False)
-    return Solve.apply(a, b) if left else Solve.apply(a.mT, b.mT).mT  # type: ignore[no-any-return]
+    return Solve.apply(a, b) if left else Solve.apply(a.mT, b.mT).mT.contiguous()  # type: ignore[no-any-return]
 
 
 def solve_by_factor(lower: Tensor, b: Tensor) -> Tensor:
@@ -73,7 +73,7 @@ class Det(Function):
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         a, result = ctx.saved_tensors
         cofactors = result[..., None, None] * inv(a).mT if result.all() else _cofactors(a)
-        return grad[..., None, None] * cofactors  # type: ignore[no-any-return]
+        return grad[..., None, None] * cofactors
 
 
 def _cofactors(a: Tensor) -> Tensor:
@@ -94,13 +94,12 @@ class Slogdet(Function):
     @staticmethod
     def forward(ctx: Any, a: Tensor) -> Any:
         ctx.save_for_backward(a)
-        sign, logarithm = lapack.run("slogdet", np.linalg.slogdet, a)
-        ctx.mark_non_differentiable(sign)
-        return sign, logarithm
+        return lapack.run("slogdet", np.linalg.slogdet, a)
 
     @staticmethod
     def backward(ctx: Any, grad_sign: Tensor, grad: Tensor) -> Tensor:
-        return grad[..., None, None] * inv(ctx.saved_tensors[0]).mT
+        inverse: Tensor = inv(ctx.saved_tensors[0]).mT
+        return grad[..., None, None] * inverse
 
 
 class SignLogarithm(NamedTuple):

@@ -15,9 +15,10 @@ class Upsample(Module):
     Args:
         size: The new size: one number, or one for each dimension after N and C.
         scale_factor: Instead of `size`, a factor. The new size is rounded down.
-        mode: "nearest"; or "linear", "bilinear" or "trilinear" for 1, 2 or 3 spatial dimensions.
-        align_corners: For the linear modes, whether the centres of the first and last pixels stay
-            in place, rather than their outer edges.
+        mode: "nearest", "nearest-exact" or "area"; "linear", "bilinear" or "trilinear" for 1, 2 or
+            3 spatial dimensions; or "bicubic" for 2.
+        align_corners: For the linear and cubic modes, whether the centres of the first and last
+            pixels stay in place, rather than their outer edges.
         recompute_scale_factor: Whether pixels are spaced by the rounded size instead of the factor.
 
     Shape:

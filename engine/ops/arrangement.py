@@ -178,4 +178,4 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     if len(dims) != 2 or len(shapes.wrap_dims("rot90", dims, input.ndim)) != 2:
         raise RuntimeError(f"rot90 needs two dimensions of {tuple(input.shape)} but got {dims}.")
     flipped = input.flip([[], [dims[1]], dims, [dims[0]]][k % 4])
-    return flipped.transpose(*dims) if k % 2 else flipped
+    return flipped.transpose(*dims).contiguous() if k % 2 else flipped

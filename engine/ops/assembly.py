@@ -1,4 +1,4 @@
-"""New tensors put together from the elements of others: joined, repeated or flipped."""
+"""New tensors put together from the elements of others: joined, repeated, flipped, masked."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ import engine
 from engine import backend, dtypes, shapes
 from engine.autograd.graph import Gradients, wrap
 from engine.autograd.op import Op, with_settings
+from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
+from engine.naming import type_name
 from engine.ops.elementwise import write_out
 from engine.shapes import Dims, Shape, numpy_keywords
 
@@ -51,7 +53,9 @@ class Flip(Op):
 
 def _check_tensor_list(op: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     if not isinstance(tensors, Sequence) or not all(isinstance(t, engine.Tensor) for t in tensors):
-        raise TypeError(f"{op} needs a list or a tuple of tensors.")
+        items = tensors if isinstance(tensors, Sequence) else [tensors]
+        got = ", ".join(dict.fromkeys(map(type_name, items)))
+        raise TypeError(f"{op} needs a list or a tuple of tensors but got {got}.")
     if not tensors:
         raise ValueError(f"{op} needs at least one tensor.")
     return tensors
@@ -159,3 +163,23 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tenso
         moved = shift % max(input.size(dim), 1)
         input = cat(input.split([input.size(dim) - moved, moved], dim)[::-1], dim)
     return input
+
+
+def _diagonal_offsets(op: str, input: Tensor) -> Tensor:
+    """For each position in a matrix, how far it is above the main diagonal."""
+    if input.ndim < 2:
+        raise RuntimeError(f"{op} needs at least 2 dimensions but got {tuple(input.shape)}.")
+    rows, columns = (engine.arange(size, device=input.device) for size in input.shape[-2:])
+    return columns - rows[:, None]
+
+
+@traceable
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Keep the lower triangle of each matrix: zero the elements with column − row > `diagonal`."""
+    return input.masked_fill(_diagonal_offsets("tril", input) > diagonal, 0)
+
+
+@traceable
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Keep the upper triangle of each matrix: zero the elements with column − row < `diagonal`."""
+    return input.masked_fill(_diagonal_offsets("triu", input) < diagonal, 0)

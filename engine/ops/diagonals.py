@@ -1,4 +1,4 @@
-"""Diagonals, triangles and sliding windows."""
+"""Diagonals, sliding windows, and the indices of triangles."""
 
 from __future__ import annotations
 
@@ -8,11 +8,9 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-import engine
 from engine import backend, dtypes, shapes
 from engine.autograd.graph import wrap
 from engine.autograd.op import with_settings
-from engine.autograd.tracing import traceable
 from engine.autograd.views import ViewOp
 from engine.backend import Array, ArrayModule
 from engine.ops.creation import CreationOptions, from_new_array
@@ -127,26 +125,6 @@ def fill_diagonal_(input: Tensor, fill_value: float) -> Tensor:
         raise RuntimeError(f"fill_diagonal_ needs a matrix but got {tuple(input.shape)}.")
     diagonal(input).fill_(fill_value)
     return input
-
-
-def _diagonal_offsets(op: str, input: Tensor) -> Tensor:
-    """For each position in a matrix, how far it is above the main diagonal."""
-    if input.ndim < 2:
-        raise RuntimeError(f"{op} needs at least 2 dimensions but got {tuple(input.shape)}.")
-    rows, columns = (engine.arange(size, device=input.device) for size in input.shape[-2:])
-    return columns - rows[:, None]
-
-
-@traceable
-def tril(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Keep the lower triangle of each matrix: zero the elements with column − row > `diagonal`."""
-    return input.masked_fill(_diagonal_offsets("tril", input) > diagonal, 0)
-
-
-@traceable
-def triu(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Keep the upper triangle of each matrix: zero the elements with column − row < `diagonal`."""
-    return input.masked_fill(_diagonal_offsets("triu", input) < diagonal, 0)
 
 
 def tril_indices(row: int, col: int, offset: int = 0, **options: Unpack[CreationOptions]) -> Tensor:

@@ -19,6 +19,7 @@ from engine.autograd.graph import Gradients, wrap
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels.primitives import add_at
+from engine.naming import type_name
 from engine.ops.creation import scalar_for
 from engine.ops.elementwise import Operand, tensor_or_number
 from engine.ops.views import Slice
@@ -99,7 +100,7 @@ def _normalize_entry(item: Any) -> Any:
         is_integer = array.dtype.kind in "iu" or (array.size == 0 and array.dtype.kind != "b")
         item = engine.tensor(array, dtype=dtypes.int64 if is_integer else None, device=backend.CPU)
     if not isinstance(item, engine.Tensor) or item.is_floating_point():
-        got = item.dtype if isinstance(item, engine.Tensor) else type(item).__name__
+        got = item.dtype if isinstance(item, engine.Tensor) else type_name(item)
         raise IndexError(
             f"An index holds integers, slices, None, ..., or integer or boolean tensors, not {got}."
         )

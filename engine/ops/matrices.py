@@ -78,4 +78,4 @@ class USV(NamedTuple):
 def svd(input: Tensor, some: bool = True) -> USV:
     """Return (U, S, V), where `linalg.svd` returns V transposed. `some` gives the reduced form."""
     u, s, vh = engine.linalg.svd(input, full_matrices=not some)
-    return USV(u, s, vh.mT)
+    return USV(u, s, vh.mT.contiguous())

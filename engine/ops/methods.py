@@ -161,8 +161,8 @@ class Methods(Operators):
     diagflat = diagonals.diagflat
     trace = diagonals.trace
     fill_diagonal_ = diagonals.fill_diagonal_
-    tril, tril_ = with_in_place(diagonals.tril)
-    triu, triu_ = with_in_place(diagonals.triu)
+    tril, tril_ = with_in_place(assembly.tril)
+    triu, triu_ = with_in_place(assembly.triu)
 
     index_select = gather.index_select
     masked_select = gather.masked_select

@@ -94,4 +94,4 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
         raise RuntimeError("renorm needs at least 2 dimensions, p > 0 and maxnorm ≥ 0.")
     others = [d for d in range(input.ndim) if d != wrap_dim("renorm", dim, input.ndim)]
     norms = norm(input, p, others, keepdim=True)
-    return input * engine.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)
+    return (input * engine.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)).contiguous()

@@ -213,7 +213,7 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     shape, current = shapes.as_ints("sum_to_size", size), input._array.shape
     if not shapes.broadcasts_to(shape, current):
         raise RuntimeError(f"sum_to_size cannot reduce shape {current} to {shape}.")
-    if shape == current:
+    if shape and shape == current:
         return input
     added, input = len(current) - len(shape), cast_for_accumulation(input, None)
     dims = tuple(d for d, n in enumerate(current) if d < added or n != shape[d - added])

@@ -10,6 +10,7 @@ from engine import dtypes, ranges, shapes
 from engine.autograd.graph import Gradients
 from engine.backend import Array, ArrayModule
 from engine.kernels.primitives import branchless_where
+from engine.naming import type_name
 from engine.ops.creation import scalar_for
 from engine.ops.elementwise import Binary, Elementwise, Operand, binary, promote_operands, write_out
 
@@ -90,7 +91,7 @@ class ClampMax(Minimum):
 
 def _check_mask(op: str, mask: Tensor) -> None:
     if not isinstance(mask, engine.Tensor) or mask.dtype is not dtypes.bool:
-        got = mask.dtype if isinstance(mask, engine.Tensor) else type(mask).__name__
+        got = mask.dtype if isinstance(mask, engine.Tensor) else type_name(mask)
         raise RuntimeError(f"{op} needs a boolean tensor but got {got}. Use .bool().")
 
 

@@ -93,7 +93,7 @@ def mvlgamma(input: Tensor, p: int) -> Tensor:
     """The multivariate log-gamma function: p(p − 1)/4 · log π + Σ lgamma(x − i/2), for i < p."""
     if p < 1:
         raise RuntimeError(f"mvlgamma needs a p of at least 1 but got {p}.")
-    terms = [lgamma(input - i / 2) for i in range(p)]
+    terms = [lgamma(input.contiguous() - i / 2) for i in range(p)]
     return sum(terms[1:], terms[0]) + p * (p - 1) / 4 * math.log(math.pi)
 
 

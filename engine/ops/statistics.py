@@ -153,7 +153,8 @@ def cov(
     centred = x - (x * weights).sum(1, keepdim=True) / total
     effective = 1 if aweights is None else (weights * importance).sum() / total
     degrees_of_freedom = total - correction * effective
-    return ((centred * weights) @ centred.T / degrees_of_freedom.clamp(min=0)).squeeze().to(x.dtype)
+    products: Tensor = (centred * weights) @ centred.T
+    return (products / degrees_of_freedom.clamp(min=0)).squeeze().to(x.dtype)
 
 
 def corrcoef(input: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from engine._tensor import Tensor
 from engine.autograd.graph import RemovableHandle
 from engine.autograd.mode import enable_grad, mode
 from engine.backend import Array
+from engine.naming import type_name
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
@@ -103,7 +104,7 @@ class Optimizer:
         for parameter in members["params"]:
             if not isinstance(parameter, Tensor):
                 raise TypeError(
-                    f"An optimizer can only optimize tensors, not {type(parameter).__name__}."
+                    f"An optimizer can only optimize tensors, not {type_name(parameter)}."
                 )
             if not parameter.is_leaf:
                 raise ValueError("An optimizer cannot optimize a computed (non-leaf) tensor.")

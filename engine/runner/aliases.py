@@ -76,4 +76,4 @@ def _keep_own_engine(folder: str) -> None:
                 spec.loader.exec_module(module)
         return usual_import(name, globals, *args, **kwargs)
 
-    builtins.__import__ = import_own  # type: ignore[assignment]
+    builtins.__import__ = import_own

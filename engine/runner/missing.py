@@ -24,7 +24,9 @@ def describe(error: BaseException) -> str | None:
         return None
     known = getattr(owner, "__all__", None) or [x for x in dir(owner) if not x.startswith("_")]
     near = difflib.get_close_matches(name, known, 1, cutoff=0.85)
-    advice = f"Did you mean {near[0]}?" if near else "docs/engine.md lists what it has and lacks."
+    advice = (
+        f"Did you mean {near[0]}?" if near else "The manual lists what it has, in docs/engine.md."
+    )
     where = theirs[-1]
     return (
         f"{where.filename}, line {where.lineno}: {where.line}\n"

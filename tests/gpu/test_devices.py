@@ -312,3 +312,20 @@ def test_copies_of_views_share_memory_on_the_gpu_too(gpu):
         column.fill_(9)
         assert whole.is_cuda
         assert (whole.tolist(), x[0].tolist()) == ([[0, 9, 2], [3, 9, 5]], [0, 1, 2])
+
+
+def test_the_default_device_applies_to_new_tensors_and_layers_but_not_to_those_on_the_cpu(gpu):
+    on_cpu = engine.zeros(3)
+    engine.set_default_device("cuda")
+    try:
+        made = engine.ones(2), engine.randn(2), engine.tensor([1]), engine.as_tensor(np.ones(2))
+        net = engine.nn.Sequential(engine.nn.Linear(2, 2), engine.nn.Dropout())
+        assert all(x.is_cuda for x in (*made, net(made[0])))
+        on_cpu[[0, 2]] = 1
+        assert (on_cpu.masked_fill(on_cpu == 0, 5) + np.ones(3)).tolist() == [2, 6, 2]
+        with engine.device("cpu"):
+            assert not engine.ones(2).is_cuda
+        assert engine.get_default_device() == made[0].device
+    finally:
+        engine.set_default_device(None)
+    assert not engine.ones(2).is_cuda

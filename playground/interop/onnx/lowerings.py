@@ -21,7 +21,6 @@ from engine.ops import (
     assembly,
     comparison,
     conversion,
-    diagonals,
     embedding,
     exponential,
     extremes,
@@ -184,8 +183,8 @@ LOWERINGS: dict[object, Lowering] = {
     views.Slice: _slice,
     assembly.Cat: lambda graph, op, *parts: graph.op("Concat", *parts, axis=op.dim),
     assembly.Flip: _flip,
-    diagonals.triu: lambda graph, x, diagonal: graph.op("Trilu", x, diagonal),
-    diagonals.tril: lambda graph, x, diagonal: graph.op("Trilu", x, diagonal, upper=0),
+    assembly.triu: lambda graph, x, diagonal: graph.op("Trilu", x, diagonal),
+    assembly.tril: lambda graph, x, diagonal: graph.op("Trilu", x, diagonal, upper=0),
     indexing.Index: _index,
     gather.gather_unchecked: lambda graph, x, dim, index: graph.op(
         "GatherElements", x, index, axis=dim

@@ -95,8 +95,9 @@ def _adaptive_avg_pool(graph: GraphBuilder, x: Tensor, output_size: Any) -> Any:
 
 
 def _interpolate(graph: GraphBuilder, x: Tensor, *arguments: Any) -> Any:
-    _, factor, mode, align_corners, *_ = arguments
-    if not isinstance(factor, int | float) or factor % 1 or align_corners:
+    _, factor, mode, align_corners, _, antialias = arguments
+    is_plain = (mode == "nearest" or mode.endswith("linear")) and not (align_corners or antialias)
+    if not (is_plain and isinstance(factor, int | float)) or factor % 1:
         return NotImplemented
     scales = np.array([1, 1, *_per_axis(x, factor)], np.float32)
     if mode != "nearest":

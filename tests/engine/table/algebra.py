@@ -19,7 +19,8 @@ PRODUCTS = lines("""
     t.addmv(u, m, v, beta=2); t.addr(m, u, v, alpha=-1); t.baddbmm(s, cube, stack, beta=0.5)
     t.addbmm(col, cube, stack); t.addmv(wild[0, :3], m, v, beta=0); t.tensordot(cube, w, 1)
     t.tensordot(cube, stack, ([0, 2], [0, 1])); t.tensordot(u, v, 0); t.inner(cube, m); s.inner(v)
-    t.kron(m, v); t.kron(ints, grid); t.cross(m, m2, 0); L.cross(m.T, u[None]); L.vecdot(m, v)
+    t.kron(m.contiguous(), v); t.kron(ints.contiguous(), grid.contiguous())
+    t.cross(m, m2, 0); L.cross(m.T, u[None]); L.vecdot(m, v)
     L.multi_dot([u, m, w]); L.vander(v, N=3); L.diagonal(cube); t.vdot(v, v2)
 """)
 
@@ -47,7 +48,7 @@ DECOMPOSITIONS = lines("""
 NORMS = [
     *each("L.matrix_norm(cube, §)", "'fro'", "'nuc'", "1", "-1", "2", "-2", "inf", "-inf"),
     *each("L.norm(§)", "cube", "v, 1", "m, 1", "m, dim=0", "cube, 2, (2, 0), True", "m, axis=1"),
-    *lines("L.vector_norm(cube, 3, (0, 2), True); L.cond(SQUARE); L.cond(BATCH, 1)"),
+    *lines("L.vector_norm(cube, 3, (0, 2), True); L.cond(SQUARE); L.cond(BATCH.detach(), 1)"),
 ]
 
 CASES = [_expand(case) for case in (*PRODUCTS, *SYSTEMS, *DECOMPOSITIONS, *NORMS)]

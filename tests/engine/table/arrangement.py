@@ -14,7 +14,7 @@ SHAPES = [
     tuple(t.broadcast_shapes((3, 1), 4)); t.cartesian_prod(u, v); t.combinations(v, 3)
     t.combinations(u, with_replacement=True); m.fliplr(); t.flipud(m); reversed(m); m.mH
     t.concatenate([m, m2], axis=1); cube.swapaxes(0, 2); t.moveaxis(cube, 0, -1)
-    m.new(2, 0); ints.new([1, 2]); m.detach().clone().resize_(2, 3); m.type('torch.DoubleTensor')
+    m.new(2, 0); ints.new([1, 2]); (v.detach() * 1).resize_(3, 1); m.type('torch.DoubleTensor')
     ints.contiguous().clone().resize_(20)[:12]; image.to(memory_format=t.channels_last).stride()
     image.contiguous(memory_format=t.channels_last).is_contiguous(memory_format=t.channels_last)
     image.float(memory_format=t.channels_last) * 2; m.to(t.float64, False, True)
@@ -34,18 +34,19 @@ DIAGONALS = [
 
 SCATTERING = [
     *(
-        f"m.scatter_reduce(0, grid, m2, '{reduce}', include_self={own})"
+        f"m.scatter_reduce(0, grid, m2[:2], '{reduce}', include_self={own})"
         for reduce in ("sum", "prod", "mean", "amax", "amin")
         for own in (True, False)
     ),
     *lines("""
-    ties.scatter_reduce(1, grid, ties, 'amax'); ints.scatter_reduce(0, grid, ints, 'mean')
+    ties.scatter_reduce(1, grid, ties[:2], 'amax'); ints.scatter_reduce(0, grid, ints, 'mean')
     m.detach().scatter(0, grid, 2, reduce='multiply'); ints.scatter(0, grid, ints, reduce='add')
     m.index_add(0, rows, sq, alpha=2); m.clone().index_add_(1, labels, sq[:3, :3])
     m.index_copy(0, rows[:2], sq[:2]); m.index_fill(1, labels, -1); m.index_fill(0, rows, s)
     m.index_reduce(0, rows, sq, 'amin'); m.index_put((rows, rows), v, accumulate=True)
     m.index_put((mask,), s); m.put(rows[:2], u[:2]); m.masked_scatter(mask, sq); mask.argwhere()
-    t.take_along_dim(m, grid[:1], 1); m.take_along_dim(grid); v.gather(0, grid[:, :0])
+    t.take_along_dim(m, grid[:1], 1); m.contiguous().take_along_dim(rows)
+    v.gather(0, grid[:, :0])
     """),
 ]
 

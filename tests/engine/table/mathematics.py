@@ -3,17 +3,19 @@
 from tests.engine.table.notation import each, lines, unary
 
 ELEMENTWISE = [
-    *(case for name in ("asinh", "erfc", "exp2", "deg2rad", "rad2deg") for case in unary(name)),
-    *(case for name in ("atanh", "erfinv", "logit") for case in unary(name, "unit")[:2]),
+    *(case for name in ("erfc", "exp2", "deg2rad", "rad2deg") for case in unary(name)),
+    *(case for name in ("erfinv", "logit") for case in unary(name, "unit")[:2]),
     *each("§.lgamma()", "pos", "m", "ints", "none"),
     *lines("""
     t.acosh(pos + 1); t.atanh(edge); edge.erfinv(); unit.logit(0.3); t.sinc(m); edge.sinc()
-    wild.detach().lgamma(); t.digamma(pos); m.digamma(); t.polygamma(2, pos); t.mvlgamma(pos + 1, 3)
-    t.frac(m * 3); t.ldexp(m, divisors); t.float_power(single, 2); t.rsub(m, v, alpha=2)
+    wild.detach().lgamma(); t.digamma(single); pos.detach().digamma(); t.polygamma(2, pos)
+    t.mvlgamma(pos + 1, 3); t.asinh(m); huge.asinh(); ints.asinh(); unit.atanh()
+    t.frac(m * 3); t.ldexp(m, rows); t.float_power(single, 2); t.rsub(m, v, alpha=2)
     t.hypot(m, v); t.logaddexp(m, v); t.logaddexp(huge, huge[:, None]); t.logaddexp2(m, col)
     t.xlogy(m, pos); t.xlogy(edge, edge.abs()[:, None]).detach(); t.xlogy(2, pos); t.fmod(m * 5, v)
-    ints.fmod(divisors); t.fmax(wild, m); wild.fmin(m); t.fmax(ints, m); t.copysign(m, v)
-    t.copysign(edge, edge[:, None]); t.heaviside(ties.detach(), v.detach()); edge.signbit()
+    ints.fmod(divisors); t.fmax(wild, m); wild.fmin(m); t.fmax(ints, m); t.copysign(m, divisors)
+    t.copysign(edge, edge.detach()[:, None])
+    t.heaviside(ties.detach(), v.detach()); edge.signbit()
     wild.isposinf(); t.isneginf(wild); ints << 2; 64 >> rows; ints.bitwise_and(divisors)
     t.special.entr(unit); t.special.entr(edge).detach(); t.special.ndtr(m); t.special.expit(m)
     t.special.gammaln(pos); t.arctan(m); t.true_divide(ints, 2); m.greater(v); t.absolute(m)
@@ -58,7 +60,7 @@ STATISTICS = [
     *lines("""
     t.var_mean(m); t.std_mean(cube, 1, keepdim=True); t.var_mean(m, False); m.nanmean(1)
     wild[:1].nansum(); wild[:1].nanmean(1, True); t.cov(m); v.cov(correction=0); ints.cov()
-    t.cov(m, fweights=rows + 1, aweights=pos[0].detach()); t.corrcoef(m); t.dist(m, v, 3)
+    t.cov(m, fweights=rows + 1, aweights=(rows + 2).to(m)); t.corrcoef(m); t.dist(m, v, 3)
     t.cdist(m, sq, compute_mode='use_mm_for_euclid_dist'); m.renorm(2, 0, 1.5); m.norm('nuc')
     """),
 ]

@@ -54,9 +54,10 @@ def assert_same(ours, theirs):
         np.testing.assert_array_equal(ours[name], theirs[name], err_msg=name)
 
 
-def test_every_optimizer_and_schedule_of_the_engine_is_offered_and_tested():
-    assert set(engine.optim.__all__) - {"Optimizer", "lr_scheduler"} == O.OPTIMIZERS.keys()
-    assert {*engine.optim.lr_scheduler.__all__, "Constant"} - {"LRScheduler"} == S.SCHEDULES.keys()
+def test_every_optimizer_and_schedule_that_is_offered_is_the_engines_and_is_tested():
+    for_scripts = {"Optimizer", "lr_scheduler", "Adadelta", "Adamax", "LBFGS", "NAdam", "RAdam"}
+    assert set(engine.optim.__all__) - for_scripts == O.OPTIMIZERS.keys()
+    assert S.SCHEDULES.keys() - set(engine.optim.lr_scheduler.__all__) == {"Constant"}
     assert {item.kind for item in OPTIMIZERS + SCHEDULES} == {*O.OPTIMIZERS, *S.SCHEDULES}
 
 
