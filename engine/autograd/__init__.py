@@ -13,9 +13,9 @@ from engine.autograd.mode import enable_grad, inference_mode, no_grad, set_grad_
 
 if TYPE_CHECKING:
     from engine import Tensor
-    from engine.autograd import functional
+    from engine.autograd import functional, profiler
 else:
-    __getattr__ = lazy.submodules(__name__, "functional")
+    __getattr__ = lazy.submodules(__name__, "functional", "profiler")
 
 __all__ = [
     "Function",
@@ -29,6 +29,7 @@ __all__ = [
     "gradgradcheck",
     "inference_mode",
     "no_grad",
+    "profiler",
     "set_detect_anomaly",
     "set_grad_enabled",
 ]
