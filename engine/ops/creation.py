@@ -1,6 +1,6 @@
 """New tensors: from data, or filled with a pattern.
 
-The `options` of these functions are the keywords `dtype`, `device` and `requires_grad`.
+The `options` of these functions are the keywords `dtype`, `device`, `requires_grad` and `out`.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import engine
 from engine import backend, dtypes, layout, ranges, shapes, storage
 from engine.autograd.graph import wrap
 from engine.backend import Array, DeviceLike
-from engine.ops.elementwise import Operand, tensor_or_number
+from engine.ops.elementwise import Operand, tensor_or_number, write_out
 from engine.shapes import Shape
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class CreationOptions(TypedDict, total=False):
     dtype: dtypes.dtype | None
     device: DeviceLike
     requires_grad: bool
+    out: Tensor | None
 
 
 def from_new_array(
@@ -39,8 +40,12 @@ def from_new_array(
     device: DeviceLike = None,
     requires_grad: bool = False,
     pin_memory: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Make a new array into a tensor, with the user's `CreationOptions` applied."""
+    if out is not None:
+        result = from_new_array(array, dtype or out.dtype, device=out.device)
+        return write_out(result, out).requires_grad_(requires_grad)
     with np.errstate(all="ignore"):
         array = array.astype(
             dtypes.to_numpy(dtype or default or dtypes.get_default_dtype()), copy=False

@@ -158,9 +158,10 @@ class Operators:
     __pos__ = conversion.to
     __abs__ = arithmetic.abs
     __invert__ = comparison.bitwise_not
-    __add__, __radd__ = _operator_pair(arithmetic.add)
+    # As in PyTorch's graphs, the tensor is the first input of `2 + x` and of `2 * x`.
+    __add__ = __radd__ = _operator(arithmetic.add)
+    __mul__ = __rmul__ = _operator(arithmetic.mul)
     __sub__, __rsub__ = _operator_pair(arithmetic.sub)
-    __mul__, __rmul__ = _operator_pair(arithmetic.mul)
     __truediv__, __rtruediv__ = _operator_pair(arithmetic.div)
     __floordiv__, __rfloordiv__ = _operator_pair(rounding.floor_divide)
     __mod__, __rmod__ = _operator_pair(rounding.remainder)

@@ -26,6 +26,10 @@ def _floating(op: str, dtype: dtypes.dtype | None) -> Any:
     return dtype._numpy
 
 
+def _dtype(options: CreationOptions) -> dtypes.dtype | None:
+    return options.get("dtype") or getattr(options.get("out"), "dtype", None)
+
+
 def draw_like(input: Tensor, generator: Generator | None, draw: Callable[[Shape], Array]) -> Array:
     """Draw an array of the tensor's shape. PyTorch fills a tensor in the order of its memory."""
     if input._contiguous or not stream_of(generator).follows_memory_order:
@@ -46,7 +50,7 @@ def rand(
     **options: Unpack[CreationOptions],
 ) -> Tensor:
     """Return a tensor of the given sizes, drawn uniformly from [0, 1)."""
-    shape, dtype = parse_size("rand", sizes, size), _floating("rand", options.get("dtype"))
+    shape, dtype = parse_size("rand", sizes, size), _floating("rand", _dtype(options))
     return from_new_array(stream_of(generator).uniform(shape, dtype), **options)
 
 
@@ -57,7 +61,7 @@ def randn(
     **options: Unpack[CreationOptions],
 ) -> Tensor:
     """Return a tensor of the given sizes, drawn from the standard normal distribution."""
-    shape, dtype = parse_size("randn", sizes, size), _floating("randn", options.get("dtype"))
+    shape, dtype = parse_size("randn", sizes, size), _floating("randn", _dtype(options))
     return from_new_array(stream_of(generator).normal(shape, dtype), **options)
 
 

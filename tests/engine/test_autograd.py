@@ -236,3 +236,12 @@ def test_gradgradcheck_catches_a_backward_that_drops_its_history():
     assert t.autograd.gradcheck(Square.apply, x)
     with pytest.raises(RuntimeError, match="Jacobian mismatch"):
         t.autograd.gradgradcheck(Square.apply, x)
+
+
+def test_a_graph_is_walked_through_first_inputs_whichever_side_a_number_is_on():
+    x = engine.ones(2, requires_grad=True)
+    node, names = (1 + 2 * x.sin()).grad_fn, []
+    while node.next_functions:
+        node = node.next_functions[0][0]
+        names.append(node.name())
+    assert names == ["MulBackward0", "SinBackward0", "AccumulateGrad"]

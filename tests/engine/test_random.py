@@ -31,6 +31,7 @@ EXACT = [
     t.multinomial(t.tensor([0, 2, 0, 1.0]).double(), 99, True)
     t.rand(4, generator=t.Generator()); t.rand(4, generator=t.Generator().manual_seed(-3))
     t.rand(4, generator=t.Generator().manual_seed(2**40 + 1))
+    t.rand(2, 2, out=t.ones(2, 2).double())
     """),
     *each("F.dropout(§) > 0", "t.ones(9, 7), 0.3", "swapped", "swapped, 1", "swapped, 0"),
     *each("F.dropout(§) > 0", "t.ones(5).expand(4, 5)", "swapped.double(), inplace=True"),

@@ -18,6 +18,7 @@ SHAPES = [
     ints.contiguous().clone().resize_(20)[:12]; image.to(memory_format=t.channels_last).stride()
     image.contiguous(memory_format=t.channels_last).is_contiguous(memory_format=t.channels_last)
     image.float(memory_format=t.channels_last) * 2; m.to(t.float64, False, True)
+    (lambda y: (t.ones(2, 3, out=y) is y, y))(t.zeros(0, dtype=t.int32))
     """),
 ]
 
