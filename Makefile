@@ -5,7 +5,7 @@ DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test quick lint unit wheel bench bench-examples bench-editor bench-window bench-tables bench-memory trials pictures format bytecode qt-libraries
+.PHONY: run test quick lint unit wheel bench bench-examples bench-editor bench-window bench-tables bench-memory bench-ops trials pictures format bytecode qt-libraries
 # Both set-ups write to the one environment.
 .NOTPARALLEL:
 
@@ -48,6 +48,9 @@ bench-tables: .venv/test.stamp
 
 bench-memory: .venv/test.stamp
 	$(BIN)/python -m benchmarks.memory $(ARGS)
+
+bench-ops: .venv/test.stamp
+	$(BIN)/python -m benchmarks.opinfo $(ARGS)
 
 trials: .venv/test.stamp qt-libraries
 	MUTATIONS=1500 $(BIN)/pytest --capture no tests/engine tests/playground -k "mutated or mangled"

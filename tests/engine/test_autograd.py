@@ -239,7 +239,7 @@ def test_gradgradcheck_catches_a_backward_that_drops_its_history():
 
 
 def test_a_graph_is_walked_through_first_inputs_whichever_side_a_number_is_on():
-    x = engine.ones(2, requires_grad=True)
+    x = t.ones(2, requires_grad=True)
     node, names = (1 + 2 * x.sin()).grad_fn, []
     while node.next_functions:
         node = node.next_functions[0][0]
