@@ -9,7 +9,6 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -32,19 +31,24 @@ _VERDICTS = ("wrong", "missing", "refused", "passed")
 """From worst to best. An op has the worst verdict of its samples."""
 
 
+def look_up(owner: Any, name: str) -> Any:
+    for part in name.split("."):
+        owner = getattr(owner, part, None)
+    return owner
+
+
 def find(library: Any, op: Any) -> Callable[..., Any] | None:
     """The library's function for an entry of the table, taking the table's arguments."""
     name = op.name + "_" * (op.name in _IN_PLACE or op.variant_test_name == "in_place")
-    theirs = reduce(lambda x, part: getattr(x, part, None), name.split("."), torch)
-    owner = library if callable(theirs) and not name.startswith("__") else library.Tensor
-    function: Any = reduce(lambda x, part: getattr(x, part, None), name.split("."), owner)
+    is_function = callable(look_up(torch, name)) and not name.startswith("__")
+    function = look_up(library if is_function else library.Tensor, name)
     if function is None:
         return None
     if not callable(function):
         return function.__get__  # type: ignore[no-any-return]
     if op.name in _SWAPPED:
         return lambda a, b, *rest, **keywords: function(b, a, *rest, **keywords)
-    return (lambda a, b: function(a @ b.mT)) if op.variant_test_name == "singular" else function  # type: ignore[no-any-return]
+    return (lambda a, b: function(a @ b.mT)) if op.variant_test_name == "singular" else function
 
 
 def convert(value: Any, pairs: dict[torch.Tensor, Any]) -> Any:
@@ -157,7 +161,8 @@ def main(pattern: str = "") -> int:
     from torch.testing._internal.common_methods_invocations import op_db
 
     verdicts: dict[str, list[str]] = defaultdict(list)
-    for op in op_db:
+    table: list[Any] = op_db
+    for op in table:
         is_real = torch.float32 in op.supported_dtypes("cpu") and not _LEFT_OUT.match(op.name)
         if is_real and re.search(pattern, op.name):
             verdicts[op.name] += judge(op)

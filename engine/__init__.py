@@ -117,19 +117,13 @@ from engine.utils.dlpack import from_dlpack
 from engine.version import __version__
 
 if TYPE_CHECKING:
-    from engine import distributions, functional, jit, linalg, onnx, special, testing, vision
+    from engine import distributions, functional, jit, linalg, multiprocessing, onnx, special
+    from engine import testing, vision
 else:
     __getattr__ = lazy.submodules(
-        __name__,
-        "distributions",
-        "functional",
-        "jit",
-        "linalg",
-        "onnx",
-        "special",
-        "testing",
-        "vision",
-    )
+        __name__, "distributions", "functional", "jit", "linalg", "multiprocessing", "onnx",
+        "special", "testing", "vision",
+    )  # fmt: skip
 
 float, double, half, short, int, long = float32, float64, float16, int16, int32, int64
 contiguous_format, preserve_format, channels_last = memory_format
@@ -184,16 +178,16 @@ __all__ = [
     "long", "lt", "manual_seed", "masked_fill", "masked_scatter", "masked_select", "matmul",
     "matrix_exp", "matrix_power", "max", "maximum", "mean", "median", "memory_format", "meshgrid",
     "min", "minimum", "mm", "mode", "moveaxis", "movedim", "mps", "msort", "mul", "multinomial",
-    "multiply", "mv", "mvlgamma", "nan", "nan_to_num", "nanmean", "nanmedian", "nanquantile",
-    "nansum", "narrow", "ne", "neg", "negative", "nn", "no_grad", "nonzero", "norm", "normal",
-    "not_equal", "numel", "ones", "ones_like", "onnx", "optim", "outer", "pairwise_distance",
-    "pdist", "permute", "pi", "pinverse", "pixel_shuffle", "polygamma", "pow", "preserve_format",
-    "prod", "promote_types", "put", "qr", "quantile", "rad2deg", "rand", "rand_like", "randint",
-    "randint_like", "randn", "randn_like", "random", "randperm", "ravel", "reciprocal", "relu",
-    "relu_", "remainder", "renorm", "repeat_interleave", "reshape", "result_type", "roll", "rot90",
-    "round", "row_stack", "rsqrt", "rsub", "save", "scatter", "scatter_add", "scatter_reduce",
-    "searchsorted", "seed", "select", "selu", "serialization", "set_default_device",
-    "set_default_dtype", "set_float32_matmul_precision", "set_grad_enabled",
+    "multiply", "multiprocessing", "mv", "mvlgamma", "nan", "nan_to_num", "nanmean", "nanmedian",
+    "nanquantile", "nansum", "narrow", "ne", "neg", "negative", "nn", "no_grad", "nonzero", "norm",
+    "normal", "not_equal", "numel", "ones", "ones_like", "onnx", "optim", "outer",
+    "pairwise_distance", "pdist", "permute", "pi", "pinverse", "pixel_shuffle", "polygamma", "pow",
+    "preserve_format", "prod", "promote_types", "put", "qr", "quantile", "rad2deg", "rand",
+    "rand_like", "randint", "randint_like", "randn", "randn_like", "random", "randperm", "ravel",
+    "reciprocal", "relu", "relu_", "remainder", "renorm", "repeat_interleave", "reshape",
+    "result_type", "roll", "rot90", "round", "row_stack", "rsqrt", "rsub", "save", "scatter",
+    "scatter_add", "scatter_reduce", "searchsorted", "seed", "select", "selu", "serialization",
+    "set_default_device", "set_default_dtype", "set_float32_matmul_precision", "set_grad_enabled",
     "set_num_interop_threads", "set_num_threads", "set_printoptions", "set_rng_state", "sgn",
     "short", "sigmoid", "sign", "signbit", "sin", "sin_", "sinc", "sinh", "slogdet", "softmax",
     "sort", "special", "split", "split_with_sizes", "sqrt", "square", "squeeze", "stack", "std",

@@ -4,10 +4,18 @@ library = "engine"
 """The prefix in `engine.float32` and `engine.Size([2])`. `python -m engine` makes it "torch"."""
 
 
+def _pytorch_classes(value: object) -> list[str]:
+    bases = type(value).__mro__
+    return [base.__name__ for base in bases if base.__module__.partition(".")[0] == "torch"]
+
+
+def is_from_pytorch(value: object) -> bool:
+    return bool(_pytorch_classes(value))
+
+
 def type_name(value: object) -> str:
     """The type of a wrong argument, for a message. PyTorch's classes are named like ours."""
-    kind = type(value)
-    foreign = next((base for base in kind.__mro__ if base.__module__.startswith("torch.")), None)
-    if any((base.__module__, base.__name__) == ("torch", "Tensor") for base in kind.__mro__):
+    classes = _pytorch_classes(value)
+    if "Tensor" in classes:
         return "a PyTorch tensor (convert it with engine.tensor(x.numpy(force=True)))"
-    return f"a PyTorch {foreign.__name__}" if foreign else kind.__name__
+    return f"a PyTorch {classes[0]}" if classes else type(value).__name__

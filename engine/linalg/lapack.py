@@ -36,7 +36,7 @@ def run(op: str, routine: Callable[..., Any], *inputs: Tensor, **settings: Any) 
             check_same_dtype(*arrays)
             result = routine(*arrays, **settings)
     except np.linalg.LinAlgError as error:
-        raise LinAlgError(f"linalg.{op}: {str(error).lower()}.") from None
+        raise LinAlgError(f"linalg has no result: {str(error).lower()}.") from None
     except ValueError as error:
         shapes = " and ".join(str(array.shape) for array in arrays)
         raise RuntimeError(f"linalg.{op} cannot take {shapes}: {error}") from None

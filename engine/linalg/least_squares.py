@@ -89,8 +89,8 @@ def lstsq(
 
     Args:
         rcond: Singular values below this fraction of the largest count as zero.
-        driver: Decides only which other parts are given: "gelsy", the default, gives the rank;
-            "gels" the residuals; and "gelsd" and "gelss" both, and the singular values.
+        driver: "gelsy", the default, also gives the rank. "gels" gives the residuals, and ignores
+            `rcond`. "gelsd" and "gelss" give both, and the singular values.
     """
     driver, (rows, columns) = driver or "gelsy", require_matrices("lstsq", A, False).shape[-2:]
     if driver not in ("gels", "gelsy", "gelsd", "gelss"):
@@ -101,7 +101,11 @@ def lstsq(
         matrix_rank(A, rtol=rcond),
         A.new_empty(0),
     )
-    x = pinv(A, rcond) @ b
+    if driver == "gels":
+        rcond = 0
+    elif rcond is None:
+        rcond = dtypes.finfo(A.dtype).eps * max(rows, columns)
+    x = (pinv(A.double(), rcond) @ b.double()).to(A.dtype)
     has_residuals = driver != "gelsy" and rows > columns and bool((rank == columns).all())
     return LeastSquares(
         x.squeeze(-1) if is_vector else x,

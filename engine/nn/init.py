@@ -147,6 +147,11 @@ def _fans(op: str, tensor: Tensor) -> dict[str, int]:
     return {"fan_in": inputs * math.prod(kernel), "fan_out": outputs * math.prod(kernel)}
 
 
+def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, ...]:
+    """Private in PyTorch too, but hand-written layers copy its `Linear`, which calls this."""
+    return tuple(_fans("_calculate_fan_in_and_fan_out", tensor).values())
+
+
 def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -> Tensor:
     bound = math.sqrt(3) * std
     return uniform_(tensor, -bound, bound, generator)

@@ -12,7 +12,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 import engine
-from engine import backend, dtypes, shapes
+from engine import backend, dtypes, layout, shapes
 from engine.autograd.fused import Fused
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule, DeviceLike
@@ -154,7 +154,13 @@ def scaled_dot_product_attention(
         mask = given if mask is None else given + mask
     same_batch_shape = query.shape[:-2] == key.shape[:-2] == value.shape[:-2]
     if same_batch_shape and not dropout_p and 0 not in scores_shape:
-        return Attention(float(scale))(query, key, value, mask)
+        output = Attention(float(scale))(query, key, value, mask)
+        # Where PyTorch uses flash attention, the output is laid out like the query. Programs rely
+        # on that to join the heads with `view`.
+        is_flash = query.ndim == 4 and output.shape == query.shape and query.stride(-1) == 1
+        if is_flash and not query._contiguous and not (mask is not None and mask.requires_grad):
+            return layout.match_layout(output, (query,))
+        return output
     return _attend_safely(query, key, value, mask, scale, dropout_p)
 
 

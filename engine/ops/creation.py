@@ -41,8 +41,13 @@ def from_new_array(
     requires_grad: bool = False,
     pin_memory: bool = False,
     out: Tensor | None = None,
+    **unknown: Any,
 ) -> Tensor:
     """Make a new array into a tensor, with the user's `CreationOptions` applied."""
+    if unknown:
+        raise TypeError(
+            f"A new tensor takes dtype, device and requires_grad, not {', '.join(unknown)}."
+        )
     if out is not None:
         result = from_new_array(array, dtype or out.dtype, device=out.device)
         return write_out(result, out).requires_grad_(requires_grad)
@@ -139,7 +144,11 @@ def _strip_tensors(data: Any, found_dtypes: set[dtypes.dtype] | None) -> Any:
         if data and {type(item) for item in data} in ({float}, {int}, {bool}):
             _strip_tensors(data[0], found_dtypes)
             return data
-        return [_strip_tensors(item, found_dtypes) for item in data]
+        # As in PyTorch, a tensor of one element counts as a number here, whatever its shape.
+        items = (
+            x.reshape(()) if isinstance(x, engine.Tensor) and x.numel() == 1 else x for x in data
+        )
+        return [_strip_tensors(item, found_dtypes) for item in items]
     if isinstance(data, engine.Tensor):
         data = backend.to_host(data._array)
     if found_dtypes is not None and isinstance(data, np.ndarray | np.generic):

@@ -116,10 +116,18 @@ def _dims_consumed(entry: Any) -> int:
     return 0 if entry is None or entry is Ellipsis else 1
 
 
+def _entries(index: Any) -> Sequence[Any]:
+    """As in PyTorch, a list of under 32 items stands for a tuple unless they are all numbers."""
+    if isinstance(index, list) and len(index) < 32:
+        is_numbers = all(isinstance(item, int | float | np.generic) for item in index)
+        return (index,) if is_numbers else index
+    return index if isinstance(index, tuple) else (index,)
+
+
 def _parse(input: Tensor, index: Any) -> tuple[tuple[Any, ...], dict[int, Tensor]]:
     """The part of an index that gives a view, and the index tensors for that view's dimensions."""
     shape = input._array.shape
-    entries = [_normalize_entry(item) for item in (index if isinstance(index, tuple) else (index,))]
+    entries = [_normalize_entry(item) for item in _entries(index)]
     unindexed = len(shape) - sum(map(_dims_consumed, entries))
     if unindexed < 0:
         raise IndexError(f"Too many indices for a tensor of shape {shape}.")

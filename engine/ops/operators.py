@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from engine.naming import is_from_pytorch, type_name
 from engine.ops import (
     activation,
     arithmetic,
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 def _operator(function: Callable[..., Tensor], swap: bool = False) -> Callable[[Any, Any], Tensor]:
     def method(self: Any, other: Any) -> Tensor:
         if not isinstance(other, _OPERANDS):
+            if is_from_pytorch(other):
+                raise TypeError(f"{function.__name__} cannot take {type_name(other)}.")
             return NotImplemented  # type: ignore[no-any-return]
         return function(other, self) if swap else function(self, other)
 

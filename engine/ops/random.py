@@ -129,7 +129,7 @@ def randn_like(input: Tensor, *, memory_format: Any = None, **options: Any) -> T
 
 def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options: Any) -> Tensor:
     """`randint` with the shape of `input`, and by default its dtype and device."""
-    return _filled_like(random_, input, low, high, **options)
+    return _filled_like(random_, input, *((0, low) if high is None else (low, high)), **options)
 
 
 def normal(
@@ -153,7 +153,9 @@ def normal(
         raise RuntimeError("normal needs a standard deviation of at least 0.")
     if tensors:
         size = shapes.broadcast("normal", *(x.shape for x in tensors))
-        options = {"dtype": engine.result_type(mean, std), "device": tensors[0].device}
+        if unknown := options.keys() - {"out"}:
+            raise TypeError(f"normal follows its tensors, so it takes no {', '.join(unknown)}.")
+        options = {"dtype": engine.result_type(mean, std), "device": tensors[0].device, **options}
     noise = randn(size, generator=generator, **options)
     with engine.no_grad():
         return noise.mul_(std).add_(mean)
@@ -300,22 +302,19 @@ def bernoulli_(
 
 
 def random_(
-    input: Tensor,
-    low: int | None = None,
-    to: int | None = None,
-    *,
-    generator: Generator | None = None,
+    input: Tensor, low: int | None = None, to: Any = ..., *, generator: Generator | None = None
 ) -> Tensor:
-    """Fill the tensor, in place, with random integers from [low, to).
+    """Fill the tensor, in place, with random integers from [low, to). `random_(n)` uses [0, n).
 
-    `random_(n)` uses [0, n), and `random_()` runs from 0 as far as the dtype is exact.
+    With `to=None`, or with no limits at all, they run as far as the dtype is exact.
     """
     stream, dtype = stream_of(generator), input._array.dtype
-    if low is None and to is None:
-        if dtype.kind == "f":
-            count = 2 ** (np.finfo(dtype).nmant + 1) + 1
-        else:
-            count = 2 if dtype.kind == "b" else np.iinfo(dtype).max + 1
-        return _fill(input, generator, lambda s: stream.integers(s, 0, count, dtype.itemsize < 8))
-    bounds = _integer_range("random_", *((0, low) if to is None else (low or 0, to)), input.dtype)
+    if dtype.kind == "f":
+        end = 2 ** (np.finfo(dtype).nmant + 1) + 1
+    else:
+        end = 2 if dtype.kind == "b" else np.iinfo(dtype).max + 1
+    if low is None and to is ...:
+        return _fill(input, generator, lambda s: stream.integers(s, 0, end, dtype.itemsize < 8))
+    start, stop = (0, low) if to is ... else (low or 0, end if to is None else to)
+    bounds = _integer_range("random_", start, stop, input.dtype)
     return _fill(input, generator, lambda shape: stream.integers(shape, *bounds))

@@ -140,7 +140,7 @@ def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
 ) -> Tensor:
     """Return a copy with slices added: for dim=0, result[index[i]] += alpha · source[i]."""
-    scaled = source if alpha == 1 else (source * alpha).to(source.dtype)
+    scaled = source if alpha == 1 else source * source.new_tensor(alpha)
     return _scatter(
         "index_add", input, dim, _spread("index_add", input, dim, index, source), scaled, True
     )

@@ -2,7 +2,7 @@
 
 import builtins
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
@@ -39,6 +39,18 @@ class _AliasImporter(MetaPathFinder, Loader):
     ) -> ModuleSpec | None:
         name = engine_name(fullname)
         return ModuleSpec(fullname, self) if name and find_spec(name) else None
+
+    def find_distributions(self, context: Any = None) -> Iterator[Any]:
+        """Answer `importlib.metadata.version("torch")`."""
+        from importlib.metadata import PathDistribution
+
+        class Alias(PathDistribution):
+            def read_text(self, filename: Any) -> str | None:
+                metadata = f"Name: {name}\nVersion: {sys.modules[name].__version__}\n"
+                return metadata if filename == "METADATA" else None
+
+        if (name := getattr(context, "name", "")) in ALIASES:
+            yield Alias(Path(engine.__file__).parent)
 
     def exec_module(self, module: ModuleType) -> None:
         # An import returns whatever is in `sys.modules` once the module has run.

@@ -1,6 +1,5 @@
 """The message for a script that stops at a name which the engine lacks."""
 
-import difflib
 import re
 import sys
 import traceback
@@ -22,11 +21,9 @@ def describe(error: BaseException) -> str | None:
     # The engine failing to find an attribute for itself is another kind of fault.
     if frame[-1].filename.startswith(ours) and frame[-1].name not in ("load", "__getattr__"):
         return None
-    known = getattr(owner, "__all__", None) or [x for x in dir(owner) if not x.startswith("_")]
-    near = difflib.get_close_matches(name, known, 1, cutoff=0.85)
-    advice = (
-        f"Did you mean {near[0]}?" if near else "The manual lists what it has, in docs/engine.md."
-    )
+    # Only another spelling is suggested. A name that is merely near, as eigh is to eig, misleads.
+    near = [known for known in dir(owner) if known.lower() == name.lower() and known != name]
+    advice = f"Did you mean {near[0]}?" if near else "Check the spelling, or see docs/engine.md."
     where = theirs[-1]
     return (
         f"{where.filename}, line {where.lineno}: {where.line}\n"
@@ -51,5 +48,7 @@ def _public_name(owner: object) -> str | None:
     """The name of one of the engine's modules or classes, or of the class of one of its objects."""
     if isinstance(owner, ModuleType):
         return torch_name(owner.__name__)
+    if isinstance(owner, engine.nn.Module):  # Most of its attributes are the script's own.
+        return None
     kind = owner if isinstance(owner, type) else type(owner)
     return kind.__name__ if torch_name(kind.__module__) else None

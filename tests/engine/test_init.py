@@ -77,3 +77,7 @@ def test_a_generator_leaves_the_global_stream_alone():
     before = engine.get_rng_state()
     a, b = (nn.init.kaiming_normal_(engine.empty(3, 3), generator=engine.Generator()) for _ in "ab")
     assert engine.equal(a, b) and engine.equal(before, engine.get_rng_state())
+
+
+def test_fans_are_counted_as_pytorch_counts_them():
+    assert nn.init._calculate_fan_in_and_fan_out(engine.empty(6, 4, 3, 2)) == (24, 36)

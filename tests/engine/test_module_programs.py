@@ -74,12 +74,13 @@ LAZY = lines("""
 @pytest.mark.parametrize("case", LAZY)
 def test_a_lazy_layer_trains_with_an_optimizer_made_before_its_first_call(case):
     layer, shape = case.split("<-")
+    duplicate = "" if "Norm" in layer else "copy.deepcopy"  # PyTorch cannot copy a lazy buffer.
     assert_runs_alike(f"""
-        net = copy.deepcopy(nn.Sequential(nn.{layer}, nn.PReLU())).double()
+        net = {duplicate}(nn.Sequential(nn.{layer}, nn.PReLU())).double()
         before, optimizer = list(net.state_dict()), t.optim.SGD(net.parameters(), 0.1)
         for _ in range(2):
             optimizer.zero_grad()
-            net(t.randn({shape}).double()).sin().sum().backward()
+            net(t.randn([{shape}], dtype=t.float64)).sin().sum().backward()
             optimizer.step()
         before, net, list(net.state_dict().items()), [type(x).__name__ for x in net.parameters()]
     """)

@@ -21,7 +21,7 @@ EXACT = [
     t.randint(2**28 - 1, (5,)); t.randint(-2**62, 2**62, (5,)); t.randint_like(swapped, 3, 9)
     t.randperm(0); t.randperm(1); t.randperm(1000); t.empty(5).random_(7); t.empty(5).random_()
     t.empty(5, dtype=t.int64).random_(); t.empty(5, dtype=t.uint8).random_()
-    t.empty(5, dtype=t.int32).random_()
+    t.empty(5, dtype=t.int32).random_(); t.empty(5).random_(3, None)
     t.empty(5, dtype=t.float64).random_(); t.empty(9, dtype=t.bool).random_()
     t.bernoulli(t.rand(30)); t.bernoulli(t.rand(30).double()); t.rand(6, 5).t().bernoulli()
     swapped.bernoulli_(0.3); swapped.bernoulli_(t.rand(5)); t.empty(40).geometric_(0.2)
@@ -43,6 +43,7 @@ CLOSE = [
     t.randn(3), t.rand(2), t.randn(0), t.randn(20), t.randn(4); t.randn(37, dtype=t.float64)
     t.randn_like(swapped); swapped.normal_(3, 2); t.normal(1, 2, (5, 5)); t.randn(())
     t.normal(t.arange(20.0), t.rand(20)); t.normal(t.zeros(3, 1), 2); t.normal(1.0, t.rand(17))
+    (lambda y: (t.normal(t.ones(5), 2, out=y), y))(t.zeros(5))
     swapped.exponential_(2); t.empty(30).cauchy_(1, 2); t.empty(30).log_normal_(0, 0.5)
     F.scaled_dot_product_attention(*t.rand(3, 2, 4, 5, 6), dropout_p=0.4, is_causal=True)
     """),
@@ -164,6 +165,23 @@ class Noisy:
         return t.tensor([index, *numbers, worker.id if worker else -1])
 
 
+class Eager:
+    """A batch sampler that draws as soon as it is asked for an iterator."""
+
+    def __init__(self, library):
+        self.randperm = library.randperm
+
+    def __iter__(self):
+        return iter(self.randperm(6).view(3, 2).tolist())
+
+
+def begun(loader):
+    batches = iter(loader)
+    next(batches)
+    assert len(batches) == 11
+    return loader
+
+
 @pytest.mark.parametrize(
     "loader",
     lines("""
@@ -176,12 +194,18 @@ class Noisy:
     DataLoader(data, 2, True, num_workers=2); DataLoader(data, 2, True, num_workers=1, generator=g)
     DataLoader(data, 2, True, num_workers=2, persistent_workers=True)
     DataLoader(data, 4, num_workers=2, worker_init_fn=np.random.seed)
+    DataLoader(data, None, sampler=SubsetRandomSampler(range(6)))
+    DataLoader(data, batch_sampler=Eager(t), num_workers=2)
+    DataLoader(data, batch_sampler=Eager(t))
+    begun(DataLoader(data, 1, True, num_workers=2, persistent_workers=True))
+    DistributedSampler(data, 3, 2, seed=4); DistributedSampler(data, 3, 1, False, drop_last=True)
     """),
 )
 def test_two_epochs_give_pytorchs_batches(loader):
     def run(t):
         t.manual_seed(2), random.seed(2), np.random.seed(2)
         given = {"data": Noisy(t), "g": t.Generator().manual_seed(9), "np": np}
+        given |= {"t": t, "Eager": Eager, "begun": begun}
         with warnings.catch_warnings(action="ignore"):
             made = eval(loader, vars(t.utils.data) | given)
             steps = [(t.as_tensor(x), t.rand(1)) for _ in range(2) for x in made]

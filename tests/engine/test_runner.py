@@ -86,6 +86,10 @@ def test_every_way_of_importing_gives_the_engines_own_modules(run):
         assert v2 is engine.vision.transforms.v2 and torch.nn.__name__ == "engine.nn"
         assert importlib.import_module("torch.linalg") is engine.linalg
         assert importlib.util.find_spec("torch.fft") is None and not hasattr(torch, "fft")
+        import importlib.metadata, multiprocessing, torch.multiprocessing as mp
+        assert importlib.metadata.version("torch") == torch.__version__
+        assert importlib.metadata.version("torchvision").endswith("+engine")
+        assert mp.Process is multiprocessing.Process
     """)
     assert (result.returncode, result.stderr) == (0, "")
 
@@ -101,13 +105,14 @@ def test_importing_the_engine_aliases_nothing_and_leaves_the_rare_parts_unloaded
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("torch.fft.rfft(1)", "torch.fft. The manual"),
-        ("import torch.fft", "torch.fft. The manual"),
-        ("from torch.nn import Gone", "torch.nn.Gone. The manual"),
-        ("from torchvision.ops import nms", "torchvision.ops. The manual"),
-        ("import torchvision.models as m; m.gone()", "torchvision.models.gone. The manual"),
-        ("torch.ones(1).to_sparse()", "Tensor.to_sparse. The manual"),
-        ("torch.nn.functional.sofmax", "torch.nn.functional.sofmax. Did you mean softmax?"),
+        ("torch.fft.rfft(1)", "torch.fft. Check the spelling"),
+        ("import torch.fft", "torch.fft. Check the spelling"),
+        ("from torch.nn import Gone", "torch.nn.Gone. Check the spelling"),
+        ("from torchvision.ops import nms", "torchvision.ops. Check the spelling"),
+        ("import torchvision.models as m; m.gone()", "torchvision.models.gone. Check the spelling"),
+        ("torch.ones(1).to_sparse()", "Tensor.to_sparse. Check the spelling"),
+        ("torch.nn.Conv2D", "torch.nn.Conv2D. Did you mean Conv2d?"),
+        ("torch.linalg.eig", "torch.linalg.eig. Check the spelling"),
     ],
 )
 def test_a_missing_name_gets_one_message_with_its_file_and_line(run, line, message):
@@ -119,7 +124,7 @@ def test_a_missing_name_gets_one_message_with_its_file_and_line(run, line, messa
 
 
 @pytest.mark.parametrize(
-    "line", ["1 / 0", "import absent", "type('Net', (torch.nn.Module,), {})().fc", "None.shape"]
+    "line", ["1 / 0", "import absent", "torch.nn.Sequential().fc", "None.shape"]
 )
 def test_the_scripts_own_mistake_gets_pythons_traceback(run, line):
     result = run(f"import torch\n{line}")

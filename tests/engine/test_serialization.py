@@ -50,7 +50,7 @@ def test_reads_a_file_written_by_others():
     written = {name: item.contiguous() for name, item in tensors(torch).items()}
     narrow = torch.tensor([[1.5, -3.0, 100.0]])
     written |= {str(k): narrow.to(k) for k in (torch.float16, torch.bfloat16)}
-    written["uint16"] = narrow.abs().to(torch.uint16)
+    written["torch.uint16"] = narrow.abs().to(torch.uint16)
     loaded = engine.load(io.BytesIO(safetensors.torch.save(written, {"format": "pt"})))
     assert loaded.keys() == written.keys()
     for name, item in written.items():

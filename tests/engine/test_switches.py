@@ -47,6 +47,7 @@ def test_the_version_is_pytorchs_and_compares_by_its_numbers():
         "t.ones(1).add(x)", "t.optim.SGD([x], 1)", "t.utils.data.TensorDataset(x)",
         "setattr(net.bias, 'data', x)", "setattr(net.bias, 'grad', x)", "nn.Embedding(2, 2)(x)",
         "nn.LSTM(1, 1)(x)", "net.register_buffer('b', x)", "t.cat([x, x])", "t.ones(1)[x]",
+        "t.ones(1) + x", "x * t.ones(1)", "t.ones(1) == x",
     ],
 )  # fmt: skip
 def test_a_pytorch_tensor_is_called_one_and_the_message_says_how_to_convert_it(expression):

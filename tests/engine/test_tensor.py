@@ -141,5 +141,5 @@ def test_the_usual_ways_to_choose_a_device_agree(monkeypatch, problem, expected)
 
 
 def test_to_names_itself_and_the_keyword_that_it_refuses():
-    with pytest.raises(TypeError, match=r"to takes .* not memory_format"):
-        t.ones(2).to(memory_format=t.contiguous_format)
+    with pytest.raises(TypeError, match=r"to takes .* not layout"):
+        t.ones(2).to(layout=None)

@@ -92,29 +92,32 @@ class DataLoader(Generic[T]):
         self.worker_init_fn, self.persistent_workers = worker_init_fn, persistent_workers
         self.prefetch_factor = prefetch_factor or 2
         self._workers: list[Worker] = []
+        self._queued: deque[tuple[Worker, Any]] = deque()
 
-    def __iter__(self) -> Iterator[Any]:
-        keys = iter(self.sampler if self.batch_sampler is None else self.batch_sampler)
-        if not (self.persistent_workers and self._workers):
-            seed = draw_seed(self.generator)  # Even without workers, as PyTorch does.
-            count = 0 if isinstance(self.dataset, IterableDataset) else self.num_workers
-            self._workers = [
-                Worker(number, count, seed, self.dataset, self.worker_init_fn)
-                for number in range(count)
-            ]
-        if not self._workers:
-            return map(self._fetch, keys)
-        ahead = deque(islice(keys, self.prefetch_factor * len(self._workers)))
-        return self._take_turns(self._workers, ahead, keys)
+    def __iter__(self) -> _Epoch:
+        """Start an epoch. Seeds and keys are drawn at the moments when PyTorch draws them."""
+        sampler = self.sampler if self.batch_sampler is None else self.batch_sampler
+        if self.persistent_workers and self._workers:
+            while self._queued:  # The workers had gone on with an epoch that was left unfinished.
+                worker, keys = self._queued.popleft()
+                worker.run(self._fetch, keys)
+        else:
+            keys, seed = iter(sampler), draw_seed(self.generator)
+            if not self.num_workers or isinstance(self.dataset, IterableDataset):
+                return _Epoch(self, map(self._fetch, keys))
+            settings = self.num_workers, seed, self.dataset, self.worker_init_fn
+            self._workers = [Worker(number, *settings) for number in range(self.num_workers)]
+        tasks = zip(cycle(self._workers), sampler)
+        self._queued = deque(islice(tasks, self.prefetch_factor * self.num_workers))
+        return _Epoch(self, self._take_turns(self._queued, tasks))
 
     def _take_turns(
-        self, workers: list[Worker], ahead: deque[Any], keys: Iterator[Any]
+        self, queued: deque[tuple[Worker, Any]], tasks: Iterator[tuple[Worker, Any]]
     ) -> Iterator[Any]:
-        for worker in cycle(workers):
-            if not ahead:
-                return
-            ahead.extend(islice(keys, 1))
-            yield worker.run(self._fetch, ahead.popleft())
+        while queued:
+            queued.extend(islice(tasks, 1))
+            worker, keys = queued.popleft()
+            yield worker.run(self._fetch, keys)
 
     def __len__(self) -> int:
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
@@ -132,6 +135,19 @@ class DataLoader(Generic[T]):
         if name in _READ_ONLY and name in vars(self):
             raise ValueError(f"A DataLoader's {name} cannot be changed. Make a new DataLoader.")
         super().__setattr__(name, value)
+
+
+class _Epoch(Iterator[Any]):
+    """The batches of one pass over a loader, which know how many they are."""
+
+    def __init__(self, loader: DataLoader[Any], batches: Iterator[Any]) -> None:
+        self._loader, self._batches = loader, batches
+
+    def __next__(self) -> Any:
+        return next(self._batches)
+
+    def __len__(self) -> int:
+        return len(self._loader)
 
 
 def _check_exclusive(reason: str, **given: Any) -> None:

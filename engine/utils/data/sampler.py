@@ -90,7 +90,8 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        return (self.indices[i] for i in stream_of(self.generator).permutation(len(self)).tolist())
+        for position in stream_of(self.generator).permutation(len(self)).tolist():
+            yield self.indices[position]
 
     def __len__(self) -> int:
         return len(self.indices)

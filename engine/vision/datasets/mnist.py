@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import ClassVar
 
@@ -54,6 +55,9 @@ class MNIST(LabelledImages):
             "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
         ),
     )
+
+    train_data = test_data = property(attrgetter("data"), doc="An older name for `data`.")
+    train_labels = test_labels = property(attrgetter("targets"), doc="An older name for `targets`.")
 
     @property
     def raw_folder(self) -> str:

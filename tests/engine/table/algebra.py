@@ -33,6 +33,7 @@ SYSTEMS = [
     t.det(t.cat([ties, ties[:1] * 0])); L.slogdet(sq); POSITIVE.logdet(); L.matrix_exp(sq)
     L.pinv(m); w.T.pinverse(); L.matrix_rank(m[:, :2] @ w[:2]); L.matrix_rank(m, atol=1.5)
     L.lstsq(w.T, stack[0].T).solution; L.lstsq(m.detach(), u.detach(), driver='gelsd')
+    L.lstsq(t.diag(t.tensor([1, 1e-8])), t.tensor([2, 3e-8]), driver='gels').solution
     """),
 ]
 

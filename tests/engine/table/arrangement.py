@@ -17,6 +17,7 @@ SHAPES = [
     m.new(2, 0); ints.new([1, 2]); (v.detach() * 1).resize_(3, 1); m.type('torch.DoubleTensor')
     ints.contiguous().clone().resize_(20)[:12]; image.to(memory_format=t.channels_last).stride()
     image.contiguous(memory_format=t.channels_last).is_contiguous(memory_format=t.channels_last)
+    F.scaled_dot_product_attention(*[queries.contiguous().transpose(1, 2)] * 3).stride()
     image.float(memory_format=t.channels_last) * 2; m.to(t.float64, False, True)
     (lambda y: (t.ones(2, 3, out=y) is y, y))(t.zeros(0, dtype=t.int32))
     """),
@@ -46,6 +47,8 @@ SCATTERING = [
     m.index_copy(0, rows[:2], sq[:2]); m.index_fill(1, labels, -1); m.index_fill(0, rows, s)
     m.index_reduce(0, rows, sq, 'amin'); m.index_put((rows, rows), v, accumulate=True)
     m.index_put((mask,), s); m.put(rows[:2], u[:2]); m.masked_scatter(mask, sq); mask.argwhere()
+    m[[[0, 1], [1, 2]]]; m[[rows[0], rows[1]]]; m[[slice(1), [0, 3]]]; m[[[0, 1]] * 32]
+    t.tensor([u[:1], m[:1, :1], 2.0]); ints.index_add(0, rows[:3], ints, alpha=2.5)
     t.take_along_dim(m, grid[:1], 1); m.contiguous().take_along_dim(rows)
     v.gather(0, grid[:, :0])
     """),
