@@ -2,7 +2,7 @@
 
 Only what depends on the previous step is inside the loops. Everything else is done for all steps
 at once, before or after. Arrays are batch-last, (T, features, N), so that at each step every gate
-is one contiguous block. The formulas are in `ops/recurrent.py`.
+is one contiguous block. The formulas are in `ops/layers/recurrent.py`.
 """
 
 from typing import NamedTuple

@@ -9,9 +9,9 @@ from engine.nn.linear import Linear
 from engine.nn.module import Module
 from engine.nn.parameter import Parameter
 from engine.ops.assembly import cat
-from engine.ops.attention import SelfAttention, additive_mask, attend, causal_mask
 from engine.ops.creation import empty
-from engine.ops.dropout import check_probability
+from engine.ops.layers.attention import SelfAttention, additive_mask, attend, causal_mask
+from engine.ops.layers.dropout import check_probability
 from engine.random import stream_of
 from engine.shapes import Shape
 
@@ -112,7 +112,7 @@ class MultiheadAttention(Module):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
-        """Return the output and the attention weights. See Note [Masks] in `ops/attention.py`.
+        """Return the output and the attention weights. See Note [Masks], with the ops.
 
         As in PyTorch, a query that can see no key gives NaN if `need_weights` is true.
 

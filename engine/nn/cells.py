@@ -8,7 +8,7 @@ from engine._tensor import Tensor
 from engine.backend import DeviceLike
 from engine.nn.module import changed_settings
 from engine.nn.recurrent import _Recurrent, _rnn_mode, _unwrap_state
-from engine.ops.recurrent import run_recurrence
+from engine.ops.layers.recurrent import run_recurrence
 
 
 class RNNCellBase(_Recurrent):

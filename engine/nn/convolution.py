@@ -8,9 +8,9 @@ from engine._tensor import Tensor
 from engine.backend import DeviceLike
 from engine.nn import functional as F
 from engine.nn.linear import Weighted
-from engine.ops.convolution import convolution, pad_beforehand, resolve_padding
-from engine.ops.images import Sizes, check_input, make_window
-from engine.ops.padding import BORDER_MODES
+from engine.ops.layers.convolution import convolution, pad_beforehand, resolve_padding
+from engine.ops.layers.images import Sizes, check_input, make_window
+from engine.ops.layers.padding import BORDER_MODES
 from engine.shapes import Shape
 
 

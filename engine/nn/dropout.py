@@ -3,7 +3,7 @@
 from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module
-from engine.ops.dropout import check_probability
+from engine.ops.layers.dropout import check_probability
 
 
 class _DropoutNd(Module):

@@ -10,7 +10,7 @@ from engine.nn import init
 from engine.nn.module import Module, changed_settings
 from engine.nn.parameter import Parameter
 from engine.ops.creation import empty
-from engine.ops.embedding import check_not_sparse, padding_row
+from engine.ops.layers.embedding import check_not_sparse, padding_row
 from engine.shapes import Shape
 
 

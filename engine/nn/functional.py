@@ -23,12 +23,12 @@ from engine.ops.activation import (
     tanh,
     tanhshrink,
 )
-from engine.ops.attention import scaled_dot_product_attention
-from engine.ops.convolution import conv1d, conv2d, conv_transpose1d, conv_transpose2d
-from engine.ops.ctc import ctc_loss
-from engine.ops.densities import gaussian_nll_loss, poisson_nll_loss
-from engine.ops.distances import bilinear, cosine_similarity, pairwise_distance, pdist
-from engine.ops.dropout import (
+from engine.ops.layers.attention import scaled_dot_product_attention
+from engine.ops.layers.convolution import conv1d, conv2d, conv_transpose1d, conv_transpose2d
+from engine.ops.layers.ctc import ctc_loss
+from engine.ops.layers.densities import gaussian_nll_loss, poisson_nll_loss
+from engine.ops.layers.distances import bilinear, cosine_similarity, pairwise_distance, pdist
+from engine.ops.layers.dropout import (
     alpha_dropout,
     dropout,
     dropout1d,
@@ -36,16 +36,16 @@ from engine.ops.dropout import (
     dropout3d,
     feature_alpha_dropout,
 )
-from engine.ops.embedding import embedding, embedding_bag, one_hot
-from engine.ops.likelihood import (
+from engine.ops.layers.embedding import embedding, embedding_bag, one_hot
+from engine.ops.layers.likelihood import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
     cross_entropy,
     kl_div,
     nll_loss,
 )
-from engine.ops.losses import huber_loss, l1_loss, mse_loss, smooth_l1_loss
-from engine.ops.margins import (
+from engine.ops.layers.losses import huber_loss, l1_loss, mse_loss, smooth_l1_loss
+from engine.ops.layers.margins import (
     cosine_embedding_loss,
     hinge_embedding_loss,
     margin_ranking_loss,
@@ -56,7 +56,7 @@ from engine.ops.margins import (
     triplet_margin_loss,
     triplet_margin_with_distance_loss,
 )
-from engine.ops.maxima import (
+from engine.ops.layers.maxima import (
     adaptive_max_pool1d,
     adaptive_max_pool2d,
     adaptive_max_pool3d,
@@ -64,7 +64,7 @@ from engine.ops.maxima import (
     max_unpool2d,
     max_unpool3d,
 )
-from engine.ops.normalization import (
+from engine.ops.layers.normalization import (
     batch_norm,
     group_norm,
     instance_norm,
@@ -73,9 +73,9 @@ from engine.ops.normalization import (
     normalize,
     rms_norm,
 )
-from engine.ops.padding import pad
-from engine.ops.patches import channel_shuffle, fold, pixel_shuffle, pixel_unshuffle, unfold
-from engine.ops.piecewise import (
+from engine.ops.layers.padding import pad
+from engine.ops.layers.patches import channel_shuffle, fold, pixel_shuffle, pixel_unshuffle, unfold
+from engine.ops.layers.piecewise import (
     hardshrink,
     hardsigmoid,
     hardswish,
@@ -88,7 +88,7 @@ from engine.ops.piecewise import (
     threshold,
     threshold_,
 )
-from engine.ops.pooling import (
+from engine.ops.layers.pooling import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
     adaptive_avg_pool3d,
@@ -97,14 +97,14 @@ from engine.ops.pooling import (
     max_pool1d,
     max_pool2d,
 )
+from engine.ops.layers.resizing import interpolate
+from engine.ops.layers.sampling import affine_grid, grid_sample
+from engine.ops.layers.upsampling import upsample, upsample_bilinear, upsample_nearest
+from engine.ops.layers.volumes import avg_pool3d, conv3d, conv_transpose3d, max_pool3d
 from engine.ops.products import linear
-from engine.ops.resizing import interpolate
-from engine.ops.sampling import affine_grid, grid_sample
 from engine.ops.softmax import functional_log_softmax as log_softmax
 from engine.ops.softmax import functional_softmax as softmax
 from engine.ops.softmax import gumbel_softmax, softmin
-from engine.ops.upsampling import upsample, upsample_bilinear, upsample_nearest
-from engine.ops.volumes import avg_pool3d, conv3d, conv_transpose3d, max_pool3d
 
 __all__ = [
     "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",

@@ -15,7 +15,7 @@ from engine.nn.convolution import (
 from engine.nn.linear import Linear
 from engine.nn.module import Module
 from engine.nn.parameter import Uninitialized, UninitializedBuffer, UninitializedParameter
-from engine.ops.images import check_input
+from engine.ops.layers.images import check_input
 from engine.shapes import Shape
 
 

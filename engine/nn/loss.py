@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module
-from engine.ops.losses import resolve_reduction
+from engine.ops.layers.losses import resolve_reduction
 
 
 class _Loss(Module):

@@ -6,7 +6,7 @@ from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.distance import PairwiseDistance
 from engine.nn.loss import _Loss, _WeightedLoss
-from engine.ops.margins import Distance
+from engine.ops.layers.margins import Distance
 
 
 class _MarginLoss(_Loss):

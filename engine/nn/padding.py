@@ -7,7 +7,7 @@ from engine import shapes
 from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module
-from engine.ops.images import Sizes
+from engine.ops.layers.images import Sizes
 
 
 class _Pad(Module):

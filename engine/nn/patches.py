@@ -3,7 +3,7 @@
 from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module, listed_settings
-from engine.ops.images import Sizes
+from engine.ops.layers.images import Sizes
 
 
 class _Windows(Module):

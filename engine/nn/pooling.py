@@ -7,9 +7,9 @@ from engine import shapes
 from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module
-from engine.ops.images import Sizes
-from engine.ops.maxima import max_unpool
-from engine.ops.pooling import OutputSize
+from engine.ops.layers.images import Sizes
+from engine.ops.layers.maxima import max_unpool
+from engine.ops.layers.pooling import OutputSize
 
 
 class _Pool(Module):

@@ -1,4 +1,4 @@
-"""Recurrent layers. The formulas are in `ops/recurrent.py`."""
+"""Recurrent layers. The formulas are in `ops/layers/recurrent.py`."""
 
 import warnings
 from collections.abc import Callable
@@ -16,8 +16,8 @@ from engine.nn.parameter import Parameter
 from engine.nn.utils.rnn import PackedSequence
 from engine.ops.assembly import cat, stack
 from engine.ops.creation import empty
-from engine.ops.dropout import check_probability
-from engine.ops.recurrent import State, Weights, run_over_batch, run_over_packed
+from engine.ops.layers.dropout import check_probability
+from engine.ops.layers.recurrent import State, Weights, run_over_batch, run_over_packed
 from engine.shapes import Shape
 
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module
-from engine.ops.images import Sizes
-from engine.ops.resizing import Factors
+from engine.ops.layers.images import Sizes
+from engine.ops.layers.resizing import Factors
 
 
 class Upsample(Module):

@@ -3,7 +3,7 @@
 from engine._tensor import Tensor
 from engine.nn import functional as F
 from engine.nn.module import Module
-from engine.ops.images import check_input
+from engine.ops.layers.images import check_input
 
 
 class _SoftmaxBase(Module):

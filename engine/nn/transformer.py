@@ -23,7 +23,7 @@ from engine.nn.dropout import Dropout
 from engine.nn.linear import Linear
 from engine.nn.module import Module
 from engine.nn.normalization import LayerNorm
-from engine.ops.attention import additive_mask, causal_mask
+from engine.ops.layers.attention import additive_mask, causal_mask
 
 Block: TypeAlias = Callable[[Tensor], Tensor]
 

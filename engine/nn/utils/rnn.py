@@ -14,7 +14,7 @@ from engine._tensor import Tensor
 from engine.naming import type_name
 from engine.ops.assembly import stack
 from engine.ops.creation import arange, as_tensor
-from engine.ops.padding import pad
+from engine.ops.layers.padding import pad
 
 __all__ = [
     "PackedSequence", "pack_padded_sequence", "pack_sequence", "pad_packed_sequence",

@@ -7,7 +7,7 @@ from engine.autograd import no_grad
 from engine.nn.module import Module
 from engine.nn.parameter import Buffer
 from engine.nn.utils.computed_weight import ComputedWeight
-from engine.ops.normalization import normalize
+from engine.ops.layers.normalization import normalize
 
 M = TypeVar("M", bound=Module)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import engine
 from engine._tensor import Tensor
-from engine.ops.images import Sizes
+from engine.ops.layers.images import Sizes
 from engine.vision.transforms import functional as F
 from engine.vision.transforms.base import (
     Params,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from engine.ops.images import Sizes
+from engine.ops.layers.images import Sizes
 from engine.vision.transforms import functional as F
 from engine.vision.transforms.base import (
     Params,

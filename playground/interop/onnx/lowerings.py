@@ -21,7 +21,6 @@ from engine.ops import (
     assembly,
     comparison,
     conversion,
-    embedding,
     exponential,
     extremes,
     gather,
@@ -36,6 +35,7 @@ from engine.ops import (
     trigonometry,
     views,
 )
+from engine.ops.layers import embedding
 from playground.interop.onnx.graph import GraphBuilder, onnx_dtype
 from playground.interop.onnx.nn_lowerings import NN_LOWERINGS
 

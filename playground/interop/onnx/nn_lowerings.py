@@ -11,7 +11,7 @@ import numpy as np
 
 from engine import Tensor
 from engine.nn import functional as F
-from engine.ops import convolution, normalization, recurrent
+from engine.ops.layers import convolution, normalization, recurrent
 from playground.interop.onnx.graph import GraphBuilder
 
 _PAD_MODES = {"replicate": "edge", "circular": "wrap"}

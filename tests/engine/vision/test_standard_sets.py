@@ -108,6 +108,7 @@ def test_mnist_has_torchvisions_attributes(root):
     train, test = MNIST(root), MNIST(str(root), train=False, target_transform=str)
     assert_same(train.data, torch.tensor(GREY[:5]))
     assert_same(train.targets, torch.tensor([9, 0, 3, 3, 1]))
+    assert train.train_labels is train.targets and train.test_data is train.data
     assert (len(train), len(test), train.class_to_idx["3 - three"]) == (5, 2, 3)
     assert (type(train[0][1]), test[-1][1]) == (int, "2")
     assert (type(test[0][0]), test[0][0].mode) == (Image.Image, "L")

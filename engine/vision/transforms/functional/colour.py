@@ -13,7 +13,7 @@ from engine._tensor import Tensor
 from engine.autograd.graph import wrap
 from engine.backend import Array
 from engine.nn.functional import conv2d, pad
-from engine.ops.images import Sizes
+from engine.ops.layers.images import Sizes
 from engine.vision.transforms.functional.images import (
     AnyImage,
     as_pair,

@@ -10,8 +10,8 @@ import numpy as np
 
 from engine import dtypes, shapes
 from engine._tensor import Tensor
-from engine.ops.images import Sizes
-from engine.ops.resizing import interpolate
+from engine.ops.layers.images import Sizes
+from engine.ops.layers.resizing import interpolate
 from engine.vision.transforms.functional.images import (
     AnyImage,
     Fill,

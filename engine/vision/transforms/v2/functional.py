@@ -9,7 +9,7 @@ from typing import Any
 import engine
 from engine._tensor import Tensor
 from engine.autograd.graph import wrap
-from engine.ops.images import Sizes
+from engine.ops.layers.images import Sizes
 from engine.vision.transforms import functional as v1
 from engine.vision.transforms.functional import (
     InterpolationMode,

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import engine
 from engine import shapes
-from engine.ops.distances import at_least
-from engine.ops.losses import apply_reduction, resolve_reduction
+from engine.ops.layers.distances import at_least
+from engine.ops.layers.losses import apply_reduction, resolve_reduction
 from engine.ops.selection import where
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import engine
 from engine import dtypes, shapes
 from engine.autograd.tracing import traceable
-from engine.ops.images import Sizes
 from engine.ops.indexing import Index
+from engine.ops.layers.images import Sizes
 from engine.ops.reduction import require_floating
 
 if TYPE_CHECKING:

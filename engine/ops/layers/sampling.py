@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import engine
 from engine.ops.indexing import Index
-from engine.ops.piecewise import hardtanh
+from engine.ops.layers.piecewise import hardtanh
 from engine.ops.products import matmul
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where

@@ -10,7 +10,7 @@ from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels.windows import Window
 from engine.ops.conversion import memory_format
-from engine.ops.images import Sizes, as_images, check_fit, check_input, make_window
+from engine.ops.layers.images import Sizes, as_images, check_fit, check_input, make_window
 from engine.shapes import Shape
 
 if TYPE_CHECKING:

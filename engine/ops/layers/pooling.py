@@ -17,8 +17,15 @@ from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule, DeviceLike
 from engine.kernels import pooling as kernels
 from engine.kernels.windows import Window
-from engine.ops.images import Sizes, as_images, check_fit, check_input, make_window, squeeze_like
 from engine.ops.indexing import Index
+from engine.ops.layers.images import (
+    Sizes,
+    as_images,
+    check_fit,
+    check_input,
+    make_window,
+    squeeze_like,
+)
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
 from engine.shapes import Shape

@@ -17,7 +17,7 @@ from engine.autograd.fused import Fused
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule, DeviceLike
 from engine.kernels import attention as kernels
-from engine.ops.dropout import dropout
+from engine.ops.layers.dropout import dropout
 from engine.ops.reduction import require_floating
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from engine.ops.activation import logsigmoid
 from engine.ops.elementwise import Binary
 from engine.ops.gather import gather_unchecked
 from engine.ops.indexing import Index
-from engine.ops.losses import apply_reduction, resolve_reduction
+from engine.ops.layers.losses import apply_reduction, resolve_reduction
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
 from engine.ranges import bounds, check_range

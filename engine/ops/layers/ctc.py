@@ -12,8 +12,8 @@ from math import inf
 from typing import TYPE_CHECKING
 
 import engine
-from engine.ops.losses import apply_reduction
-from engine.ops.padding import pad
+from engine.ops.layers.losses import apply_reduction
+from engine.ops.layers.padding import pad
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
 

@@ -17,7 +17,7 @@ from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
 from engine.kernels import normalization as kernels
 from engine.ops.elementwise import write_out
-from engine.ops.padding import pad
+from engine.ops.layers.padding import pad
 from engine.ops.reduction import require_floating
 from engine.shapes import Dims, Shape
 

@@ -13,7 +13,7 @@ from engine.backend import Array, ArrayModule
 from engine.kernels import convolution as kernels
 from engine.kernels.primitives import sum_over
 from engine.kernels.windows import Window
-from engine.ops.images import (
+from engine.ops.layers.images import (
     Sizes,
     as_images,
     check_fit,
@@ -22,7 +22,7 @@ from engine.ops.images import (
     pair,
     squeeze_like,
 )
-from engine.ops.padding import pad
+from engine.ops.layers.padding import pad
 from engine.ops.products import check_same_dtype
 from engine.ops.reduction import Sum
 from engine.shapes import Shape

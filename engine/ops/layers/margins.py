@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, TypeAlias
 import engine
 from engine import dtypes
 from engine.ops.activation import logsigmoid, relu
-from engine.ops.distances import pairwise_distance
-from engine.ops.losses import apply_reduction, resolve_reduction
+from engine.ops.layers.distances import pairwise_distance
+from engine.ops.layers.losses import apply_reduction, resolve_reduction
 from engine.ops.selection import where
 from engine.ranges import check_range
 

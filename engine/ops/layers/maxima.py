@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import engine
 from engine import shapes
 from engine.ops.gather import gather_unchecked
-from engine.ops.images import Sizes, check_input
 from engine.ops.indexing import Index
-from engine.ops.pooling import OutputSize, adaptive_size, bin_cells
+from engine.ops.layers.images import Sizes, check_input
+from engine.ops.layers.pooling import OutputSize, adaptive_size, bin_cells
 from engine.shapes import Shape
 
 if TYPE_CHECKING:

@@ -9,17 +9,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from engine.kernels.windows import Window
-from engine.ops.convolution import (
+from engine.ops.layers.convolution import (
     check_operands,
     conv2d,
     conv_transpose2d,
     pad_beforehand,
     transposed_size,
 )
-from engine.ops.images import Sizes, check_fit, make_window
-from engine.ops.padding import pad
-from engine.ops.patches import OverlapAdd, Patches
-from engine.ops.pooling import (
+from engine.ops.layers.images import Sizes, check_fit, make_window
+from engine.ops.layers.padding import pad
+from engine.ops.layers.patches import OverlapAdd, Patches
+from engine.ops.layers.pooling import (
     SumPool,
     average,
     check_averaging,

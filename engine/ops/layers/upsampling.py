@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from engine.ops.images import Sizes
-from engine.ops.resizing import Factors, interpolate
+from engine.ops.layers.images import Sizes
+from engine.ops.layers.resizing import Factors, interpolate
 
 if TYPE_CHECKING:
     from engine import Tensor
