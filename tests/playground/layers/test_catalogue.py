@@ -25,13 +25,21 @@ from tests.playground.probing import all_probe_results
 
 each_case = pytest.mark.parametrize("document", CASES.values(), ids=CASES)
 
-_CONTAINERS = {"Module", "ModuleDict", "ModuleList", "ParameterList", "Sequential"}
+_COMMON = """
+AdaptiveAvgPool1d AdaptiveAvgPool2d AvgPool1d AvgPool2d BCELoss BCEWithLogitsLoss BatchNorm1d
+BatchNorm2d CircularPad2d Conv1d Conv2d ConvTranspose1d ConvTranspose2d CrossEntropyLoss Dropout
+Dropout2d ELU Embedding Flatten GELU GRU GRUCell GroupNorm Hardswish HuberLoss Identity KLDivLoss
+L1Loss LSTM LSTMCell LayerNorm LeakyReLU Linear LogSoftmax MSELoss MaxPool1d MaxPool2d Mish
+MultiheadAttention NLLLoss PReLU RMSNorm RNN RNNCell ReLU ReLU6 ReflectionPad2d ReplicationPad2d
+SiLU Sigmoid SmoothL1Loss Softmax Softplus Tanh Transformer TransformerDecoder
+TransformerDecoderLayer TransformerEncoder TransformerEncoderLayer Unflatten Upsample ZeroPad2d
+"""
+"""The engine has more, for scripts. They would crowd the palette."""
 
 
-def test_every_layer_and_loss_of_the_engine_is_in_the_palette():
-    kinds = (getattr(engine.nn, name) for name in engine.nn.__all__)
-    modules = {k.__name__ for k in kinds if isinstance(k, type) and issubclass(k, engine.nn.Module)}
-    assert modules - _CONTAINERS <= {kind.__name__ for kind in L.PALETTE}
+def test_every_common_layer_and_loss_of_the_engine_is_in_the_palette():
+    modules = {getattr(engine.nn, name).__name__ for name in _COMMON.split()}
+    assert modules <= {kind.__name__ for kind in L.PALETTE}
 
 
 def test_defining_a_layer_adds_it_to_the_catalogue(monkeypatch):
