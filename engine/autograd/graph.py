@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import engine
@@ -43,6 +43,15 @@ def wrap(array: Array, version: Version | None = None) -> Tensor:
     tensor._node = tensor._view = tensor._grad = None
     tensor._contiguous = True
     return tensor
+
+
+def tensors_in(value: Any) -> Iterator[Tensor]:
+    """The tensors in a function's arguments or result, however deep in lists, tuples and dicts."""
+    if isinstance(value, engine.Tensor):
+        yield value
+    elif isinstance(value, tuple | list | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from tensors_in(item)
 
 
 class AutogradNode:

@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from engine import Tensor
 
 
+def along(vector: Tensor, dim: int, ndim: int) -> Tensor:
+    """The elements in a shape that broadcasts along `dim` of a tensor of `ndim` dimensions."""
+    return vector.reshape(vector.numel(), *[1] * (ndim - dim % ndim - 1))
+
+
 def index_grid(index: Tensor, dim: int) -> list[Tensor]:
     """Index tensors for every dimension: `index` along `dim`, and an `arange` along the others."""
     return [
-        index
-        if d == dim
-        else engine.arange(size, device=index.device).view(size, *[1] * (index.ndim - d - 1))
+        index if d == dim else along(engine.arange(size, device=index.device), d, index.ndim)
         for d, size in enumerate(index.shape)
     ]
 

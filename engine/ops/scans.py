@@ -10,6 +10,7 @@ from engine import dtypes
 from engine.ops.assembly import cat
 from engine.ops.exponential import logaddexp
 from engine.ops.extremes import ValuesIndices
+from engine.ops.gather import along
 from engine.ops.reduction import cast_for_accumulation, require_floating
 from engine.shapes import numpy_keywords, wrap_dim
 
@@ -46,7 +47,7 @@ def positions(input: Tensor, dim: int) -> Tensor:
     if not input.ndim:
         return input.new_zeros((), dtype=dtypes.int64)
     steps = engine.arange(input.shape[dim], device=input.device)
-    return steps.view(len(steps), *[1] * (input.ndim - dim % input.ndim - 1)).expand(input.shape)
+    return along(steps, dim, input.ndim).expand(input.shape)
 
 
 def _running(op: str, pick: Callable[..., Tensor], input: Tensor, dim: int) -> ValuesIndices:
@@ -97,8 +98,7 @@ def _trapezoids(y: Tensor, x: Tensor | None, dx: float, dim: int) -> Tensor:
         return (left + right) * (dx / 2)
     if x.ndim == 1 and len(x) != y.size(dim):
         raise RuntimeError(f"trapezoid needs one x for each y but got {len(x)} and {y.size(dim)}.")
-    after = y.ndim - wrap_dim("trapezoid", dim, y.ndim) - 1
-    x = x.view(len(x), *[1] * after) if x.ndim == 1 else x
+    x = along(x, dim, y.ndim) if x.ndim == 1 else x
     return (left + right) * diff(x[(None,) * (y.ndim - x.ndim)], dim=dim) / 2
 
 

@@ -9,7 +9,7 @@ import engine
 from engine import dtypes, shapes
 from engine.ops.creation import scalar_for
 from engine.ops.elementwise import Operand
-from engine.ops.gather import check_indices, index_grid, prepare_operands
+from engine.ops.gather import along, check_indices, index_grid, prepare_operands
 from engine.ops.indexing import IndexPut
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ def _spread(op: str, input: Tensor, dim: int, index: Tensor, source: Tensor) -> 
             f"{op} needs a vector of indices and a source of shape {tuple(expected)} but got "
             f"{tuple(index.shape)} and {tuple(source.shape)}."
         )
-    return index.reshape(index.numel(), *[1] * (len(expected) - dim - 1)).expand(expected)
+    return along(index, dim, len(expected)).expand(expected)
 
 
 def index_add(
@@ -172,7 +172,7 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor
     check_indices("index_fill", index, shape[dim], minimum=-shape[dim])
     chosen = input.new_zeros(shape[dim], dtype=dtypes.bool)
     chosen[index.long().reshape(-1)] = True
-    mask = chosen.view(len(chosen), *[1] * (len(shape) - dim - 1))
+    mask = along(chosen, dim, len(shape))
     return input.masked_fill(mask if input.ndim else mask[0], value)
 
 

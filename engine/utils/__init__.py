@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from engine import lazy
-from engine.utils import checkpoint, data, dlpack
+from engine.utils import data, dlpack
 
 if TYPE_CHECKING:
-    from engine.utils import tensorboard
+    from engine.utils import checkpoint, tensorboard
 else:
-    __getattr__ = lazy.submodules(__name__, "tensorboard")
+    __getattr__ = lazy.submodules(__name__, "checkpoint", "tensorboard")
 
 __all__ = ["checkpoint", "data", "dlpack", "tensorboard"]

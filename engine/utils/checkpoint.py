@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial, reduce
 from typing import Any, Literal, TypeAlias
 
@@ -18,8 +18,9 @@ import numpy as np
 
 import engine
 from engine._tensor import Tensor
-from engine.autograd.graph import AutogradNode, save, unpack_array
+from engine.autograd.graph import AutogradNode, save, tensors_in, unpack_array
 from engine.autograd.mode import enable_grad, is_grad_enabled, no_grad
+from engine.random import fork_rng
 
 __all__ = ["checkpoint", "checkpoint_sequential"]
 
@@ -130,8 +131,11 @@ class _Rerun:
             return
         for saved in self.inputs:
             unpack_array(saved, _Checkpoint())  # It raises if the input has been changed.
-        with enable_grad(), _drawing_from(self.rng_state), self.context:
-            _, released = _run_and_release(self.run)
+        with fork_rng(enabled=self.rng_state is not None):
+            if self.rng_state is not None:
+                engine.set_rng_state(self.rng_state)
+            with enable_grad(), self.context:
+                _, released = _run_and_release(self.run)
         if list(map(_signature, released)) != self.signature:
             raise RuntimeError(
                 "A checkpointed function ran other ops, or on other shapes, when it was run again "
@@ -154,7 +158,7 @@ def _run_and_release(run: Callable[[], Any]) -> tuple[Any, dict[AutogradNode, di
     """Call `run`. Return its result, and what each node behind that had kept, oldest first."""
     start = _Checkpoint().rank
     result = run()
-    frontier, nodes = [tensor._edge() for tensor in _tensors_in(result)], set()
+    frontier, nodes = [tensor._edge() for tensor in tensors_in(result)], set()
     while frontier:
         node = frontier.pop()
         if node is not None and node.rank < start and node not in nodes:
@@ -171,25 +175,3 @@ def _run_and_release(run: Callable[[], Any]) -> tuple[Any, dict[AutogradNode, di
 
 def _signature(node: AutogradNode) -> tuple[Any, ...]:
     return node.name(), node.shape, node.dtype
-
-
-def _tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, tuple | list | Mapping):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _tensors_in(item)
-
-
-@contextmanager
-def _drawing_from(rng_state: Tensor | None) -> Iterator[None]:
-    """Draw random numbers from an earlier state, if one is given, and then carry on as before."""
-    if rng_state is None:
-        yield
-        return
-    current = engine.get_rng_state()
-    engine.set_rng_state(rng_state)
-    try:
-        yield
-    finally:
-        engine.set_rng_state(current)

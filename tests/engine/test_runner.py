@@ -98,6 +98,7 @@ def test_importing_the_engine_aliases_nothing_and_leaves_the_rare_parts_unloaded
     source = "import sys, engine; print(engine.float32, *sys.modules)"
     name, *loaded = run(source, runner=()).stdout.split()
     rare = {"engine.vision", "engine.linalg", "engine.distributions", "engine.runner"}
+    rare |= {"engine.utils.checkpoint", "engine.utils.tensorboard"}
     assert name == "engine.float32"
     assert {"torch", "torchvision", "PIL", "scipy", *rare}.isdisjoint(loaded)
 

@@ -55,7 +55,7 @@ def _nearest(axis: _Axis, device: engine.device, exact: bool) -> Tensor:
     return positions.long().clamp(max=size - 1)
 
 
-def _cubic(distance: Tensor, a: float) -> Tensor:
+def cubic_weight(distance: Tensor, a: float) -> Tensor:
     """Keys's cubic: 1 at distance 0, and 0 at 1 and from 2 on. Its slope at 1 is `a`."""
     x = distance.abs().clamp(max=2)
     return engine.where(x < 1, ((a + 2) * x - (a + 3)) * x * x + 1, (((x - 5) * x + 8) * x - 4) * a)
@@ -67,7 +67,7 @@ def _interpolating_taps(axis: _Axis, outputs: Tensor, cubic: bool, align_corners
     positions = outputs * axis.step if align_corners else (outputs + 0.5) * axis.step - 0.5
     if cubic:
         below = positions.floor().long()
-        taps = [(below + k, _cubic(positions - below - k, a=-0.75)) for k in (-1, 0, 1, 2)]
+        taps = [(below + k, cubic_weight(positions - below - k, a=-0.75)) for k in (-1, 0, 1, 2)]
     else:
         positions = positions.clamp(min=0)
         below = positions.long().clamp(max=axis.size - 1)
@@ -98,7 +98,7 @@ def _antialiasing_taps(axis: _Axis, outputs: Tensor, cubic: bool) -> Taps:
 
     def weigh(indices: Tensor) -> Tensor:
         distance = (indices - centres + 0.5) * (1 / stretch)
-        return _cubic(distance, a=-0.5) if cubic else (1 - distance.abs()).clamp(min=0)
+        return cubic_weight(distance, a=-0.5) if cubic else (1 - distance.abs()).clamp(min=0)
 
     start, stop = ((centres + end + 0.5).long().clamp(0, axis.size) for end in (-radius, radius))
     return _window_taps(start, stop, 2 * math.ceil(radius) + 1, weigh)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import engine
 from engine.ops.indexing import Index
 from engine.ops.layers.piecewise import hardtanh
+from engine.ops.layers.resizing import cubic_weight
 from engine.ops.products import matmul
 from engine.ops.reduction import require_floating
 from engine.ops.selection import where
@@ -61,13 +62,6 @@ def _bring_inside(position: Tensor, size: int, padding_mode: str, align_corners:
     return hardtanh(position, 0, size - 1)
 
 
-def _cubic(distance: Tensor, is_outer: bool) -> Tensor:
-    """The weight of a pixel in cubic convolution, with a = −0.75. An outer one is 1 to 2 away."""
-    if is_outer:
-        return -0.75 * (distance - 1) * (distance - 2) ** 2
-    return (1.25 * distance - 2.25) * distance * distance + 1
-
-
 def _taps(
     coordinate: Tensor, size: int, mode: str, padding_mode: str, align_corners: bool
 ) -> list[tuple[Tensor, Tensor]]:
@@ -86,7 +80,7 @@ def _taps(
     elif mode == "bilinear":
         taps = [(left, 1 - t), (left + 1, t)]
     else:
-        weights = _cubic(t + 1, True), _cubic(t, False), _cubic(1 - t, False), _cubic(2 - t, True)
+        weights = [cubic_weight(t - k, a=-0.75) for k in (-1, 0, 1, 2)]
         taps = [(_bring_inside(left + i - 1, *padding), w) for i, w in enumerate(weights)]
     return [(i.long().clamp(0, size - 1), where((i < 0) | (i >= size), 0, w)) for i, w in taps]
 

@@ -6,7 +6,7 @@ read from the autograd graph.
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from typing import Any
 
 import engine
 from engine._tensor import Tensor
-from engine.autograd.graph import AutogradNode, Leaf
+from engine.autograd.graph import AutogradNode, Leaf, tensors_in
 from engine.autograd.op import Op
 from engine.autograd.tracing import trace_with
 from engine.autograd.views import ViewOp, Write
@@ -64,7 +64,7 @@ def trace(model: Module, inputs: Sequence[Any]) -> list[Node]:
         model.eval()
         arguments = [tracer.add_input(value) for value in inputs]
         with trace_with(tracer):
-            outputs = list(_tensors_in(model(*arguments)))
+            outputs = list(tensors_in(model(*arguments)))
     if not outputs:
         raise ValueError(f"add_graph needs a model that returns tensors, unlike {_title(model)}.")
     needed = {tracer.add("output", "output", [tracer.find(x)], x.shape) for x in outputs}
@@ -90,7 +90,7 @@ class _GraphTracer:
         is_op = isinstance(operation, Op)
         if operation is self._running or not (is_op or operation is Tensor.detach):
             return NotImplemented
-        inputs = [self.find(tensor) for tensor in _tensors_in(arguments)]
+        inputs = [self.find(tensor) for tensor in tensors_in(arguments)]
         self._running = operation
         try:
             result = Op.__call__(operation, *arguments) if is_op else operation(*arguments)
@@ -115,7 +115,7 @@ class _GraphTracer:
         if isinstance(value, Tensor):
             # A copy that requires grad, so that autograd records the writes of a frozen model too.
             value = value.detach().requires_grad_(value.is_floating_point()).clone()
-        for tensor in _tensors_in(value):
+        for tensor in tensors_in(value):
             self._remember(tensor, self.add("input", "input", [], tensor.shape))
         return value
 
@@ -166,7 +166,7 @@ class _GraphTracer:
 
     def _catch_up(self, values: Any) -> None:
         """Add the nodes that the tracer did not see, while their module is still the current."""
-        for tensor in _tensors_in(values):
+        for tensor in tensors_in(values):
             self.find(tensor)
 
     def _add_here(self, op: str, inputs: list[str], shape: Sequence[int]) -> str:
@@ -194,11 +194,3 @@ def _title(module: Module) -> str:
 def _plain(name: str) -> str:
     """A name without the characters that have a meaning in the names of nodes."""
     return re.sub("[/:^#]", "_", name)
-
-
-def _tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, Mapping | tuple | list):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _tensors_in(item)
