@@ -22,6 +22,7 @@ from playground.explain.queries import check_gradient, explain
 from playground.explain.subjects import Subject
 from playground.interop.export.folder import export_in_steps
 from playground.interop.export.options import ExportOptions
+from playground.interop.importing.records import ImportedModel
 from playground.interop.predictions import PredictionReport, predict_in_steps
 from playground.interop.samples import SamplingReport, sample_in_steps
 from playground.interop.weights import read_weights
@@ -30,7 +31,7 @@ from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
 from playground.project import ProjectFile, embedded_data, open_project, save_project
 from playground.project.embedded_data import EndedRunData
-from playground.training import prediction
+from playground.training import live_edits, prediction
 from playground.training.devices import CPU
 from playground.training.diagnostics.health import Diagnosis
 from playground.training.metrics.history import Pin
@@ -60,6 +61,15 @@ class Project:
     def new(cls, document: Document, device: str = CPU) -> Self:
         """An untrained project that has no file."""
         return cls(ProjectFile([SavedRun(document)]), device)
+
+    @classmethod
+    def from_import(cls, imported: ImportedModel, device: str = CPU) -> Self:
+        """A project that has no file, and whose runs begin with the imported weights.
+
+        A layer that has none among them, such as a new head, is initialized from the seed.
+        """
+        pretrained = live_edits.as_pretrained(imported.document, imported.weights)
+        return cls(ProjectFile([SavedRun(imported.document, pretrained=pretrained)]), device)
 
     @classmethod
     def open(cls, name: str, device: str = CPU) -> Self:
@@ -200,12 +210,12 @@ class Project:
 
     def try_fixes(self, diagnosis: Diagnosis) -> Work[None]:
         """Train a short trial of each likely fix. `experiment` holds the results as they come."""
-        self.experiment = FixTrials(self.session.trainer, diagnosis)
+        self.experiment = FixTrials(self.session.trainer, diagnosis, self.session.pretrained)
         return self.experiment.work()
 
     def test_learning_rates(self) -> Work[None]:
         """Run a learning-rate range test. `experiment` holds the results as they come."""
-        self.experiment = LRRangeTest(self.session.trainer)
+        self.experiment = LRRangeTest(self.session.trainer, self.session.pretrained)
         return self.experiment.work()
 
     def adopt_trial(self, index: int) -> None:

@@ -16,6 +16,7 @@ from playground.training.metrics import history
 from playground.training.records import Curve, Scores
 from playground.training.replay.log import SavedRun
 from playground.training.replay.run import Run
+from playground.training.state import RunState
 from playground.training.trainer import Trainer
 from playground.training.work import Work
 
@@ -41,10 +42,13 @@ class TrialResult:
 class FixTrials:
     """One short run for each likely fix of a diagnosis, and one without a fix as a control.
 
-    Each starts at step 0 with the same seed, because the damage often lies in the weights.
+    Each starts at step 0 with the same seed and pretrained weights, because the damage often lies
+    in the weights.
     """
 
-    def __init__(self, trainer: Trainer, diagnosis: Diagnosis) -> None:
+    def __init__(
+        self, trainer: Trainer, diagnosis: Diagnosis, pretrained: RunState | None = None
+    ) -> None:
         trainer.plan.require_program()
         document, self.diagnosis = trainer.plan.document, diagnosis
         self.steps = min(_MAX_STEPS, max(_MIN_STEPS, trainer.position.step))
@@ -52,7 +56,10 @@ class FixTrials:
         self.documents, data = list(documents.values()), validation.with_validation(document.data)
         """Each trial's document as it would be adopted: without the trials' own validation set."""
         self.runs = [
-            Run(SavedRun(replace(fixed, data=data), name=title), trainer.device)
+            Run(
+                SavedRun(replace(fixed, data=data), name=title, pretrained=pretrained),
+                trainer.device,
+            )
             for title, fixed in documents.items()
         ]
         for run in self.runs:
@@ -101,9 +108,9 @@ class LRRangeTest:
     It starts from the initial weights.
     """
 
-    def __init__(self, trainer: Trainer) -> None:
+    def __init__(self, trainer: Trainer, pretrained: RunState | None = None) -> None:
         document = replace(trainer.plan.document, schedule=ConstantSchedule())
-        self._trainer = Trainer(document, device=trainer.device, recording=False)
+        self._trainer = Trainer(document, pretrained or RunState(), trainer.device, recording=False)
         self.lrs: list[float] = []
         self.losses: list[float] = []
         """The exponential moving average of the batches' losses."""

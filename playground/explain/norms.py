@@ -15,7 +15,7 @@ from playground.explain.derivation import (
     sum_equation,
 )
 from playground.explain.traced_pass import Index, TracedPass, unravel
-from playground.layers import NormalizationLayer
+from playground.layers import BatchNorm2d, NormalizationLayer
 from playground.model.planning.planned import PlannedNode
 
 
@@ -26,8 +26,9 @@ class NormExplainer:
         assert isinstance(node.layer, NormalizationLayer)
         self._traced, self._node, self._index, self._layer = traced, node, index, node.layer
         self._x, self._axis = traced.inputs(node), node.inputs[0].feature_axis
-        has_running_stats = "running_mean" in node.layer.buffer_shapes(node.inputs[0])
-        self._uses_running_stats = has_running_stats and not traced.is_training
+        self._uses_running_stats = isinstance(node.layer, BatchNorm2d) and not (
+            traced.is_training and node.layer.uses_batch_statistics
+        )
         is_member = np.zeros(self._x.shape, bool)
         is_member[node.layer.group(node.inputs[0], index)] = True
         self._group = np.flatnonzero(is_member)

@@ -112,6 +112,14 @@ class BlockStack(nn.ModuleList):
         return result
 
 
+class FrozenBatchNorm(nn.BatchNorm1d):
+    """Normalizes input of any rank by its running statistics, in training too."""
+
+    def forward(self, input: engine.Tensor) -> engine.Tensor:
+        tensors = self.running_mean, self.running_var, self.weight, self.bias
+        return nn.functional.batch_norm(input, *tensors, eps=self.eps)
+
+
 class FixedValue(nn.Module):
     """Gives the same number everywhere."""
 

@@ -100,6 +100,19 @@ class BatchNorm2d(_ChannelNorm):
     momentum: float = setting(
         0.1, "Momentum", "How far each batch moves the running averages.", limits=(0, 1)
     )
+    update_statistics: str = setting(
+        "unless frozen",
+        "Update statistics",
+        "When training moves the running averages. Otherwise it normalizes by them as they are.",
+        choices=("unless frozen", "always", "never"),
+        last=True,
+    )
+
+    @property
+    def uses_batch_statistics(self) -> bool:
+        """Whether training normalizes by each batch, and updates the running averages."""
+        choice = self.update_statistics
+        return choice == "always" or (choice == "unless frozen" and not self.frozen)
 
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         needed = BatchNorm2d if len(x.shape) == 3 else BatchNorm1d
@@ -109,17 +122,22 @@ class BatchNorm2d(_ChannelNorm):
         return x.shape
 
     def min_batch_size(self, x: TensorSpec) -> int:
-        return 2 if prod(x.shape) == x.features else 1
+        return 2 if self.uses_batch_statistics and prod(x.shape) == x.features else 1
 
     def buffer_shapes(self, x: TensorSpec) -> Shapes:
         size = (x.features,)
         return {"running_mean": size, "running_var": size, "num_batches_tracked": ()}
 
     def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
-        return self._call(x.features)
+        if self.uses_batch_statistics:
+            return self._call(x.features)
+        return ConstructorCall.of("FrozenBatchNorm", x.features, eps=self.eps, affine=self.affine)
 
     def group(self, x: TensorSpec, index: tuple[int, ...]) -> Selection:
         return (*[slice(None)] * x.feature_axis, index[x.feature_axis])
+
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
+        return super().formulas(x) if self.uses_batch_statistics else self.eval_formulas(x)
 
     def eval_formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         forward = "σ = √(running_var + ε); x_hat = (x − running_mean) / σ"

@@ -48,7 +48,7 @@ class ProjectFile:
 
     @property
     def state(self) -> RunState:
-        return self.runs[0].state
+        return self.runs[0].latest_state
 
 
 class PartlyCorruptError(UserError):

@@ -51,7 +51,10 @@ def rename_fields(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
     """Give the fields of a format-1 layer, optimizer, schedule or source their current names."""
     matches = (names for pattern, names in _RENAMED_BY_KIND.items() if re.fullmatch(pattern, kind))
     names = _RENAMED_IN_ALL | next(matches, {})
-    return {names.get(name, name): value for name, value in fields.items()}
+    renamed = {names.get(name, name): value for name, value in fields.items()}
+    if kind.startswith("BatchNorm") and fields.get("frozen"):  # Its statistics went on moving.
+        renamed["update_statistics"] = "always"
+    return renamed
 
 
 def upgrade_document(document: Document) -> Document:

@@ -23,6 +23,7 @@ from playground.project.validation import (
     StrictStruct,
 )
 from playground.training.metrics.history import MAX_PINS, Pin
+from playground.training.pretrained import pretrained_state
 from playground.training.records import Phase
 from playground.training.replay.log import (
     MAX_RUNS,
@@ -35,6 +36,7 @@ from playground.training.replay.log import (
     SavedRun,
     WeightEdit,
 )
+from playground.training.state import RunState
 from playground.training.weights import MAX_WEIGHT
 
 FILE = "runs.json"
@@ -82,6 +84,11 @@ class _PinJson(StrictStruct):
     index: tuple[Count, ...]
 
 
+class _PretrainedJson(StrictStruct):
+    weights: Count
+    buffers: Count
+
+
 class _RunJson(StrictStruct, kw_only=True):
     name: str
     number: Positive
@@ -89,6 +96,7 @@ class _RunJson(StrictStruct, kw_only=True):
     ended: bool = False
     seconds: Annotated[float, Meta(ge=0, le=sys.float_info.max)] | None = None
     pins: Annotated[Sequence[_PinJson], Meta(max_length=MAX_PINS)] = ()
+    pretrained: _PretrainedJson | None = None
     log: _LogJson | None
 
 
@@ -123,8 +131,13 @@ class _RunWriter:
             ended=run.ended,
             seconds=round(run.seconds, 3) if run.seconds < inf else None,
             pins=[_PinJson(pin.key, pin.index) for pin in run.pins],
+            pretrained=self._add_pretrained(run.pretrained) if run.pretrained else None,
             log=self._add_log(run.log, run, prefix) if run.log else None,
         )
+
+    def _add_pretrained(self, state: RunState) -> _PretrainedJson:
+        tables = state.weights, state.buffers
+        return _PretrainedJson(*(self._add_shared(_WEIGHTS, encode_arrays(x)) for x in tables))
 
     def _add_log(self, log: RunLog, run: SavedRun, prefix: str) -> _LogJson:
         if run.origin:
@@ -177,6 +190,7 @@ class _RunReader:
         # Any number of events may refer to one member.
         self._document = cache(lambda name: codec.decode(read(name), folder))
         self._weights = cache(lambda name: _read_weights(read, name))
+        self._table = cache(lambda number: states.read_table(read, _WEIGHTS.format(number)))
 
     def read_run(self, stored: _RunJson, prefix: str, where: JsonLocation) -> SavedRun:
         document = self._document(prefix + codec.FILE)
@@ -191,6 +205,10 @@ class _RunReader:
             seconds=inf if stored.seconds is None else stored.seconds,
             pins=dict(zip(pins, states.decode_pins(self._read, prefix, len(pins)), strict=True)),
         )
+        if first := stored.pretrained:
+            state = pretrained_state(self._table(first.weights), self._table(first.buffers))
+            states.check_arrays(state)
+            run = replace(run, pretrained=state)
         if (name := prefix + _TRAINED) in self._members:
             keys = states.read_table(self._read, name).get("keys")
             if keys is None or keys.dtype != np.uint64 or keys.ndim != 1:

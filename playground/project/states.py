@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from playground.data import cache
 from playground.layers import format_shape
 from playground.model.document import Document
+from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
 from playground.project import validation
 from playground.project.validation import (
@@ -101,10 +102,15 @@ def _check_state(document: Document, state: RunState) -> None:
         _check_history(key, table, _SERIES_COLUMNS)
     for key, table in state.spreads.items():
         _check_history(key, table, 1 + len(QUANTILES))
+    check_arrays(state, plan if (plan := make_plan(document)).program else None)
+
+
+def check_arrays(state: RunState, plan: Plan | None = None) -> None:
+    """Check the dtypes of a state's arrays, and their shapes against each other and any plan."""
     # In the middle of an edit, a run keeps weights that may fit again when the edit is done. Such
     # arrays need only agree with each other.
     expected = {key: (f"{key!r:.40}", array.shape) for key, array in state.weights.items()}
-    if (plan := make_plan(document)).program:
+    if plan:
         expected |= {
             spec.key: (spec.name, spec.shape) for spec in (*plan.parameters, *plan.buffers)
         }

@@ -9,7 +9,8 @@ from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
 from playground.training import changes, devices
 from playground.training.metrics.history import Pin
-from playground.training.state import Arrays
+from playground.training.pretrained import given_part
+from playground.training.state import Arrays, RunState
 from playground.training.trainer import Trainer
 from playground.training.weights import MAX_WEIGHT, require_matching_weights
 
@@ -49,11 +50,24 @@ def set_weight(trainer: Trainer, element: Pin, value: float) -> None:
 
 def load_weights(trainer: Trainer, weights: Arrays) -> None:
     """Load a whole `state_dict`, or if it does not fit, none of it."""
-    runtime = trainer.runtime
     require_matching_weights(trainer.plan, weights)
-    for slot in runtime.slots.values():
-        slot.mark_trained()
-    runtime.net.load_state_dict({name: engine.tensor(array) for name, array in weights.items()})
+    _copy_in(trainer, weights)
+
+
+def as_pretrained(document: Document, weights: Arrays) -> RunState:
+    """Turn a document's `state_dict`, or a part of it, into the state that a run begins with."""
+    trainer = Trainer(document, recording=False)
+    _copy_in(trainer, weights)
+    return given_part(trainer.state(with_history=False))
+
+
+def _copy_in(trainer: Trainer, weights: Arrays) -> None:
+    runtime = trainer.runtime
+    for spec, slot in runtime.slots.items():
+        if spec.name in weights:
+            slot.mark_trained()
+    tensors = {name: engine.tensor(array) for name, array in weights.items()}
+    runtime.net.load_state_dict(tensors, strict=False)
     trainer.context.store.clear_optimizer_state()
     trainer.rebuild()
     trainer.monitor.discard_losses()

@@ -147,6 +147,8 @@ def _cases():
         yield image(L.Tanh(), merge, skip=2)
     yield image(L.AdaptiveAvgPool2d(), L.Multiply(), skip=2)
     yield flat(L.BatchNorm1d())
+    yield flat(L.BatchNorm1d(update_statistics="never"))
+    yield image(L.BatchNorm2d(frozen=True), L.BatchNorm2d(frozen=True, update_statistics="always"))
     yield flat(L.Detach(), L.Add(), skip=3)
     yield flat(L.Tanh(), L.MatMul(), skip=3)
     yield sequence(L.Permute(), L.MatMul(), skip=2)

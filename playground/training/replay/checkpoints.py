@@ -40,6 +40,9 @@ class CheckpointStore:
         self._items.insert(self._count_until(checkpoint.position), checkpoint)
         self.thin()
 
+    def clear(self) -> None:
+        self._items = []
+
     def thin(self) -> None:
         """Drop checkpoints to fit the budget.
 

@@ -13,6 +13,7 @@ import engine
 from playground.model.document import Document
 from playground.training.devices import CPU
 from playground.training.metrics.history import Pin
+from playground.training.pretrained import follow_edits
 from playground.training.records import Phase
 from playground.training.state import Arrays, RunState
 
@@ -109,8 +110,10 @@ class RunLog:
         edits = (i for i in reversed(range(events)) if isinstance(self.events[i].action, Document))
         return next(edits, None)
 
-    def documents(self) -> list[Document]:
-        return [self.document, *(x.action for x in self.events if isinstance(x.action, Document))]
+    def documents(self, events: int | None = None) -> list[Document]:
+        """List the documents in turn: all, or those up to the first `events` events."""
+        actions = (event.action for event in self.events[:events])
+        return [self.document, *(x for x in actions if isinstance(x, Document))]
 
     def map_documents(self, change: Callable[[Document], Document]) -> "RunLog":
         """Apply a change to every document. The change must not affect training."""
@@ -147,7 +150,7 @@ class SavedRun:
     number: int = 1
     """Identifies the run within its project, and gives the runs their order."""
     origin: RunState | None = None
-    """The state with which the log begins, or None if the seed determines that."""
+    """The state with which the log begins, or None if `pretrained` and the seed determine that."""
     hidden: bool = False
     """Whether the plots leave this run out while another is open."""
     ended: bool = False
@@ -160,13 +163,29 @@ class SavedRun:
     """The permanent checkpoints."""
     trained_keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
     """The hashes of the earlier data's samples that it was trained on; see `TrainedSamples`."""
+    pretrained: RunState | None = None
+    """The imported or loaded weights of step 0, keyed for the log's first document.
+
+    A `state` that has no weights stands for these.
+    """
+
+    @property
+    def latest_state(self) -> RunState:
+        """`state`, with the pretrained weights if the run still has no others."""
+        if self.state.weights or (first := self.pretrained) is None:
+            return self.state
+        return replace(
+            self.state, weights=first.weights, updates=first.updates, buffers=first.buffers
+        )
 
     def without_first_events(self, events: int) -> "SavedRun":
         """Drop at least the first `events` events from the log, and the steps before them."""
         start = next((x for x in self.checkpoints if x.position.events >= events), None)
         if self.log is None or start is None:
-            return replace(self, log=None, origin=None, checkpoints=())
+            pretrained = follow_edits(self.pretrained, self.log.documents() if self.log else ())
+            return replace(self, log=None, origin=None, checkpoints=(), pretrained=pretrained)
         first = start.position.events
+        pretrained = follow_edits(self.pretrained, self.log.documents(first))
         log = replace(
             self.log, document=self.log.document_at(first), events=self.log.events[first:]
         )
@@ -175,4 +194,4 @@ class SavedRun:
             for x in self.checkpoints
             if x.position.events > first
         )
-        return replace(self, log=log, origin=start.state, checkpoints=later)
+        return replace(self, log=log, origin=start.state, checkpoints=later, pretrained=pretrained)

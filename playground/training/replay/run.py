@@ -26,6 +26,7 @@ from playground.training.diagnostics import divergence
 from playground.training.diagnostics.health import Diagnosis, Finding
 from playground.training.diagnostics.leakage import TrainedSamples
 from playground.training.network import OutputRecorder
+from playground.training.pretrained import follow_edits
 from playground.training.records import Phase
 from playground.training.replay.checkpoints import CheckpointStore
 from playground.training.replay.log import (
@@ -46,7 +47,6 @@ from playground.training.tracing import Trace
 from playground.training.trainer import Trainer
 
 _MAX_NOTE_LENGTH = 400
-_FROM_SEED = Checkpoint(START, RunState())
 _SECONDS_APART, _MAX_TIME_FRACTION = 0.25, 0.03
 """The minimum work between checkpoints, and the maximum fraction of time that they may take."""
 
@@ -86,7 +86,7 @@ class Run:
         self.name, self.number = saved.name, saved.number
         self.is_fork = False
         self.hidden, self.ended, self.seconds = saved.hidden, saved.ended, saved.seconds
-        self.trainer = Trainer(saved.document, saved.state, device)
+        self.trainer = Trainer(saved.document, saved.latest_state, device)
         """The trainer at the end of the run."""
         self.trainer.monitor.history.restore_pinned(saved.pins)
         self.log = saved.log or RunLog(saved.document, arithmetic=arithmetic_id(device))
@@ -97,8 +97,11 @@ class Run:
         """Seconds of work by which the next checkpoint is overdue. Negative until it is due."""
         self._trained_samples = TrainedSamples(saved.trained_keys)
         """The samples trained on up to the last change of data."""
-        current = Checkpoint(self.end, saved.state.without_history())
-        self._origin = current if saved.log is None and saved.state.size else _FROM_SEED
+        self.pretrained = saved.pretrained
+        """The imported or loaded weights of step 0, keyed for the log's first document."""
+        current = Checkpoint(self.end, saved.latest_state.without_history())
+        self._origin = current if saved.log is None and saved.state.size else None
+        """Where the log begins, unless that is with `pretrained` and the seed."""
         if saved.origin is not None:
             self._origin = Checkpoint(LogPosition(saved.origin.position.step, 0), saved.origin)
         if saved.log is not None:
@@ -112,17 +115,26 @@ class Run:
 
     def to_saved(self) -> SavedRun:
         trainer = self.trainer
+        is_unchanged = self.pretrained and self.end == START and not self._origin
         return SavedRun(
-            trainer.plan.document, trainer.state(), self.log, self.name, self.number,
-            origin=None if self._origin is _FROM_SEED else self._origin.state,
+            trainer.plan.document, RunState() if is_unchanged else trainer.state(), self.log,
+            self.name, self.number, origin=self._origin.state if self._origin else None,
             hidden=self.hidden, ended=self.ended, seconds=self.seconds,
             pins=trainer.monitor.history.pinned_tables(), checkpoints=self.checkpoints.permanent,
-            trained_keys=self._trained_samples.all_keys,
+            trained_keys=self._trained_samples.all_keys, pretrained=self.pretrained,
         )  # fmt: skip
+
+    def pretrained_for(self, position: LogPosition, document: Document) -> RunState | None:
+        """The pretrained weights, keyed for the document at a position or for an edit of it."""
+        return follow_edits(self.pretrained, [*self.log.documents(position.events), document])
+
+    @property
+    def _first(self) -> Checkpoint:
+        return self._origin or Checkpoint(START, self.pretrained or RunState())
 
     @property
     def start(self) -> LogPosition:
-        return self._origin.position
+        return self._first.position
 
     @property
     def end(self) -> LogPosition:
@@ -145,9 +157,9 @@ class Run:
 
     @property
     def has_user_weights(self) -> bool:
-        """Whether some weights came from the user, not from the seed or from training."""
+        """Whether some weights came from the user, and a new run would not begin with them."""
         actions = (event.action for event in self.log.events)
-        return self._origin is not _FROM_SEED or any(isinstance(x, UserWeights) for x in actions)
+        return self._origin is not None or any(isinstance(x, UserWeights) for x in actions)
 
     def trained_samples(self, position: LogPosition) -> TrainedSamples:
         """Return the samples that the weights had been trained on by a position, or a superset."""
@@ -205,26 +217,37 @@ class Run:
         if not changes.affects_training(trainer.plan, plan):
             self.amend(self.end, plan)
         elif self.end == START:  # Nothing has happened yet, so the run begins with this plan.
-            if document.training.seed != trainer.plan.document.training.seed:
-                self._origin = _FROM_SEED
-            self.log = replace(self.log, document=document)
-            trainer.context.set_plan(plan)
-            trainer.restore(self._origin.state)
-        else:
-            before = trainer.plan.document
-            is_reseeded = not self.end.step and document.training.seed != before.training.seed
-            user_edits = self._weight_edits_since_seed() if is_reseeded else []
-            if before.data.identity() != document.data.identity():
-                self._trained_samples = self.trained_samples(self.end)
-            self._log_edit(before, document)
-            live_edits.set_plan(trainer, plan)
+            self._begin_with(plan)
+        elif not self.end.step and document.training.seed != trainer.plan.document.training.seed:
+            user_edits = self._weight_edits_since_seed()
+            # Replay could not bring the pretrained weights back after a logged change of seed.
+            (self._begin_with if self.pretrained else self._continue_with)(plan)
             for action in user_edits:  # A new seed redraws the initial weights, but not the user's.
                 with suppress(UserError):
                     self.perform(action)
-            # A file leaves out data that was replaced, and so cannot replay up to here.
-            if before.trained_parts - document.trained_parts:
-                state = trainer.state(with_history=False)
-                self.checkpoints.add(Checkpoint(self.end, state, permanent=True))
+        else:
+            self._continue_with(plan)
+
+    def _begin_with(self, plan: Plan) -> None:
+        """Make a plan the first of a run that is at step 0, and forget any events."""
+        if plan.document.training.seed != self.trainer.plan.document.training.seed:
+            self._origin = None
+        self.pretrained = self.pretrained_for(self.end, plan.document)
+        self.log = replace(self.log, document=plan.document, events=())
+        self.checkpoints.clear()
+        self.trainer.context.set_plan(plan)
+        self.trainer.restore(self._first.state)
+
+    def _continue_with(self, plan: Plan) -> None:
+        before, document = self.trainer.plan.document, plan.document
+        if before.data.identity() != document.data.identity():
+            self._trained_samples = self.trained_samples(self.end)
+        self._log_edit(before, document)
+        live_edits.set_plan(self.trainer, plan)
+        # A file leaves out data that was replaced, and so cannot replay up to here.
+        if before.trained_parts - document.trained_parts:
+            state = self.trainer.state(with_history=False)
+            self.checkpoints.add(Checkpoint(self.end, state, permanent=True))
 
     def _weight_edits_since_seed(self) -> list[UserWeights]:
         """List the weights that the user has set or loaded since the seed last changed."""
@@ -280,7 +303,7 @@ class Run:
         if position == self.end:
             trainer, applied = self.trainer.copy(), position.events
         else:
-            start = self.checkpoints.latest_at(position) or self._origin
+            start = self.checkpoints.latest_at(position) or self._first
             applied, device = start.position.events, self.trainer.device
             trainer = Trainer(log.document_at(applied), start.state, device, recording=False)
             trainer.monitor.history = history.until(start.position.step)

@@ -17,6 +17,7 @@ from playground.training.replay import checkpoints
 from playground.training.replay.log import MAX_RUNS, START, LogPosition, SavedRun, UserWeights
 from playground.training.replay.recorded_step import NodeStop, RecordedStep, StepCursor, list_stops
 from playground.training.replay.run import Run, apply_action
+from playground.training.state import RunState
 from playground.training.trainer import Trainer
 from playground.training.work import Work, run_to_end
 
@@ -94,6 +95,11 @@ class Session:
     def shown_trainer(self) -> Trainer:
         """`trainer`, or while stepping node by node, its copy in the current phase."""
         return self.cursor.recorded.during(self.cursor.stop.phase) if self.cursor else self.trainer
+
+    @property
+    def pretrained(self) -> RunState | None:
+        """The imported or loaded weights that a new run of the shown document begins with."""
+        return self.run.pretrained_for(self.position, self.trainer.plan.document)
 
     # Training and editing
 
@@ -222,7 +228,8 @@ class Session:
     def _start_new_run(self, plan: Plan, dropped: Sequence[Run] = ()) -> None:
         old = self.run
         _require_room(plan, kept := [run for run in self.runs if run not in dropped])
-        fresh, self._runs = Run(SavedRun(plan.document), old.trainer.device), kept
+        saved = SavedRun(plan.document, pretrained=old.pretrained_for(self.position, plan.document))
+        fresh, self._runs = Run(saved, old.trainer.device), kept
         self.add(fresh)
         old.hidden, old.ended = True, old.name == f"Run {old.number}"
         if old.trainer.device != CPU:  # The new run needs the GPU's memory.
@@ -237,7 +244,8 @@ class Session:
 
     def _replace_run(self) -> None:
         old, document = self.run, self.trainer.plan.document
-        fresh = Run(SavedRun(document, name=old.name, number=old.number), old.trainer.device)
+        saved = SavedRun(document, name=old.name, number=old.number, pretrained=self.pretrained)
+        fresh = Run(saved, old.trainer.device)
         self.runs[self.runs.index(old)] = fresh
         self._open(fresh)
 
