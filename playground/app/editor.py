@@ -15,7 +15,7 @@ from playground.model.editing.undo import UndoStack
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
 from playground.model.layout.grid import Point
-from playground.model.planning.plan import Problem
+from playground.model.planning.plan import Plan, Problem
 from playground.model.planning.planned import PlannedNode
 from playground.model.planning.planner import make_plan
 from playground.model.planning.repairs import Repair
@@ -23,6 +23,8 @@ from playground.model.planning.repairs import Repair
 
 class Editor:
     """Holds the document and makes every change to it. Views redraw from it and keep no copy."""
+
+    is_read_only = False
 
     def __init__(self) -> None:
         self.changed = Signal[()]()
@@ -262,8 +264,11 @@ class Editor:
         if (self.path, self.selection) != before:
             self.selection_changed.emit()
 
+    def _make_plan(self) -> Plan:
+        return make_plan(self.document)
+
     def _replan(self, path: NodePath | None = None, selection: Selection | None = None) -> None:
-        self.plan = make_plan(self.document)
+        self.plan = self._make_plan()
         self.objective_indices = roles.objective_indices(self.plan)
         self._problems: dict[NodePath, list[Problem]] = defaultdict(list)
         for problem in self.plan.problems:

@@ -1,10 +1,10 @@
-"""The base class of probes, and the passes through the network that probes share."""
+"""The base classes of probes, what they read, and the passes through the network they share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Protocol, TypeVar
 from weakref import ref
 
 import engine
@@ -14,9 +14,11 @@ from playground.data.source import INPUT_FIELD, Source
 from playground.errors import UserError
 from playground.experiments.trials import FixTrials, LRRangeTest
 from playground.model.optimizers import Optimizer
-from playground.model.planning.planned import ParameterSpec
+from playground.model.planning.plan import Plan
+from playground.model.planning.planned import OutputPort, ParameterSpec
 from playground.training import prediction
 from playground.training.batches import Batch, batch_size
+from playground.training.metrics.history import History
 from playground.training.network import inspection_noise
 from playground.training.records import InputFile, UserSample
 from playground.training.replay.session import Session
@@ -31,6 +33,28 @@ SampleChoice = int | UserSample
 """The sample to trace: one of the test set, by its index, or one of the user's own."""
 
 
+class ProbeSource(Protocol):
+    """What both a trainer and a watched script can show of a run at one step."""
+
+    @property
+    def plan(self) -> Plan: ...
+    @property
+    def step(self) -> int: ...
+    @property
+    def history(self) -> History: ...
+
+    @property
+    def activations(self) -> Mapping[OutputPort, Tensor]:
+        """The outputs of nodes for some training samples, in running order."""
+
+    @property
+    def activation_gradients(self) -> Mapping[OutputPort, Tensor]:
+        """The loss's gradient with respect to those of the `activations` that have one."""
+
+    def slot(self, spec: ParameterSpec) -> ParameterSlot | None:
+        """Find a parameter, with its gradient, its last update and its optimizer state."""
+
+
 @dataclass(frozen=True)
 class Probe(Generic[R_co]):
     """A query about a run. The window sends the probes of its visible views to the worker."""
@@ -42,10 +66,18 @@ class Probe(Generic[R_co]):
 
     def cache_key(self, context: "ProbeContext") -> object:
         """Return a value that changes whenever training changes the result."""
-        return context.trainer.position.step
+        return context.step
 
     def compute(self, context: "ProbeContext") -> R_co | None:
         """Compute the result, or None if the probe does not apply, as when its layer has gone."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class SourceProbe(Probe[R_co]):
+    """A probe that needs no trainer, and so applies to a watched script too."""
+
+    def compute(self, context: ProbeSource) -> R_co | None:
         raise NotImplementedError
 
 
@@ -60,7 +92,7 @@ class TracedSample:
 
 
 class ProbeContext:
-    """What probes inspect: a run at one position. Each pass is made once, for all probes."""
+    """A trainer as a `ProbeSource`, and more. Each pass is made once, for all probes."""
 
     def __init__(
         self,
@@ -73,14 +105,26 @@ class ProbeContext:
         self.cursor = session.cursor if session else None
         self._traced: dict[SampleChoice, TracedSample] = {}
 
+    @property
+    def step(self) -> int:
+        return self.trainer.position.step
+
+    @property
+    def history(self) -> History:
+        return self.trainer.monitor.history
+
+    @property
+    def activations(self) -> Mapping[OutputPort, Tensor]:
+        return self.batch_trace.outputs
+
+    @property
+    def activation_gradients(self) -> Mapping[OutputPort, Tensor]:
+        return self.batch_trace.gradients.outputs
+
     def slot(self, spec: ParameterSpec) -> ParameterSlot | None:
         """Find a parameter's slot. When stepping, it lacks what the cursor has not yet reached."""
         trainer = self.cursor.trainer_for(spec) if self.cursor else self.trainer
         return trainer.context.store.find(spec)
-
-    def tensors(self, spec: ParameterSpec) -> dict[str, Tensor]:
-        slot = self.slot(spec)
-        return tensors_in_use(slot, self.plan.optimizer_for(spec)) if slot else {}
 
     @cached_property
     def batch_trace(self) -> Trace:
@@ -122,6 +166,11 @@ class ProbeContext:
     def predict(self, samples: Batch) -> Tensor:
         """Compute the main head's output for many samples, in evaluation mode."""
         return engine.cat([self.trainer.runtime.head_output(x) for x in self.batches(samples)])
+
+
+def parameter_tensors(source: ProbeSource, spec: ParameterSpec) -> dict[str, Tensor]:
+    slot = source.slot(spec)
+    return tensors_in_use(slot, source.plan.optimizer_for(spec)) if slot else {}
 
 
 def tensors_in_use(slot: ParameterSlot, optimizer: Optimizer) -> dict[str, Tensor]:

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from playground.probes.base import Probe, ProbeContext
+from playground.probes.base import Probe, ProbeContext, ProbeSource, SourceProbe
 from playground.training.metrics import history as keys
 from playground.training.metrics.history import Pin
 from playground.training.records import Curve
-from playground.training.trainer import Trainer
 
 MAX_LAYERS = 32
 
@@ -32,7 +31,7 @@ class CurveSet:
 
 
 @dataclass(frozen=True)
-class CurvesProbe(Probe[CurveSet]):
+class CurvesProbe(SourceProbe[CurveSet]):
     """Fetches the curves of the losses, the accuracy, the gradient norms and the update ratios."""
 
     runs_network, time_weight = False, 3
@@ -42,13 +41,14 @@ class CurvesProbe(Probe[CurveSet]):
     span: tuple[float, float] | None = None
     """The first and last step of interest."""
 
-    def compute(self, context: ProbeContext) -> CurveSet:
-        return curve_set(context.trainer, self.points, self.span)
+    def compute(self, context: ProbeSource) -> CurveSet:
+        return curve_set(context, self.points, self.span)
 
 
-def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -> CurveSet:
-    history, scores = trainer.monitor.history, trainer.evaluator.scores
-    layers = {spec.layer: spec.path for spec in trainer.plan.parameters if not spec.frozen}
+def curve_set(source: ProbeSource, points: int, span: tuple[float, float] | None) -> CurveSet:
+    history = source.history
+    scores = source.trainer.evaluator.scores if isinstance(source, ProbeContext) else None
+    layers = {spec.layer: spec.path for spec in source.plan.parameters if not spec.frozen}
     shown = evenly_spaced(list(layers), MAX_LAYERS)
 
     def curve(name: str) -> Curve:
@@ -68,7 +68,7 @@ def curve_set(trainer: Trainer, points: int, span: tuple[float, float] | None) -
         {name: curve(keys.layer_key(kind, layers[name])) for name in shown}
         for kind in (keys.GRADIENT, keys.UPDATE)
     )
-    program, losses = trainer.plan.program, {}
+    program, losses = source.plan.program, {}
     for loss in program.losses if program and program.losses[1:] else ():
         train, test = (keys.layer_key(x, loss.path) for x in (keys.TRAIN_LOSS, keys.TEST_LOSS))
         latest = scores.losses.get(loss.path) if scores else None
@@ -110,7 +110,7 @@ class PinnedProbe(Probe[Mapping[Pin, PinnedCurves]]):
             pin: PinnedCurves(
                 f"{spec.name}{list(pin.index)}", *(x.curve(self.points, self.span) for x in series)
             )
-            for pin, series in context.trainer.monitor.history.pinned.items()
+            for pin, series in context.history.pinned.items()
             if (spec := pin.find(context.plan.parameters))
         }
 

@@ -1,5 +1,6 @@
 """Probes of every layer at once, over a batch of samples."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil, sqrt
@@ -12,8 +13,9 @@ from engine import Tensor
 from playground.data.source import TARGET_FIELD
 from playground.layers import Generate, Input, Loss
 from playground.model.document import NodePath
+from playground.model.planning.plan import Plan
 from playground.model.planning.planned import InputPort, OutputPort
-from playground.probes.base import Probe, ProbeContext
+from playground.probes.base import Probe, ProbeContext, ProbeSource, SourceProbe
 from playground.probes.curves import evenly_spaced
 from playground.training import prediction
 from playground.training.batches import batch_size
@@ -33,15 +35,30 @@ class EdgeGradientNorms:
     """At a fork, an output's gradient is the sum of its wires'."""
 
 
-class GradientFlowProbe(Probe[EdgeGradientNorms]):
+class GradientFlowProbe(SourceProbe[EdgeGradientNorms]):
     """Measures the gradient on every wire, for a fixed batch."""
 
-    def compute(self, context: ProbeContext) -> EdgeGradientNorms | None:
+    def compute(self, context: ProbeSource) -> EdgeGradientNorms | None:
+        if not isinstance(context, ProbeContext):
+            outputs = _norms(context.activation_gradients) if context.activation_gradients else {}
+            return EdgeGradientNorms(_on_sole_wires(context.plan, outputs), outputs)
         # The norms would be of another batch than the cursor's, and ahead of it.
         if context.cursor:
             return None
         gradients = context.batch_trace.gradients
         return EdgeGradientNorms(_norms(gradients.wires), _norms(gradients.outputs))
+
+
+def _on_sole_wires(plan: Plan, outputs: Mapping[OutputPort, float]) -> dict[InputPort, float]:
+    """Give an output's gradient to its wire. At a fork, a script shows only the wires' sum."""
+    sources = {
+        (path, port): ((*path[:-1], ref[0]), ref[1])
+        for path, node in plan.nodes.items()
+        for port, ref in enumerate(node.sources)
+        if not isinstance(ref, str)
+    }
+    uses = Counter(sources.values())
+    return {wire: outputs[x] for wire, x in sources.items() if uses[x] == 1 and x in outputs}
 
 
 def _norms(table: Mapping[Any, Tensor]) -> dict[Any, float]:
@@ -66,7 +83,8 @@ class LayerProfile:
     path: NodePath
     name: str
     activations: Distribution
-    gradients: Distribution
+    gradients: Distribution | None
+    """None if a watched script computes no gradient there."""
     dead: float | None
     """If the layer's units can die, the fraction that gave 0 for every sample."""
     saturated: float | None
@@ -83,29 +101,31 @@ class LayerProfiles:
     samples: int
 
 
-class LayerProfilesProbe(Probe[LayerProfiles]):
+class LayerProfilesProbe(SourceProbe[LayerProfiles]):
     """Measures the activations and gradients of the layers, for a fixed batch."""
 
-    def compute(self, context: ProbeContext) -> LayerProfiles:
-        trace, plan = context.batch_trace, context.plan
-        gradients = trace.gradients.outputs
+    def compute(self, context: ProbeSource) -> LayerProfiles | None:
+        plan, outputs, gradients = context.plan, context.activations, context.activation_gradients
 
         def profile(path: NodePath) -> LayerProfile:
-            node, output = plan.nodes[path], trace.outputs[path, 0].detach()
+            node, output = plan.nodes[path], outputs[path, 0].detach()
             measures = statistics.dead_fraction, statistics.saturated_fraction
             fractions = (measure(node, output) for measure in measures)
             dead, saturated = (None if x is None else x.item() for x in fractions)
-            distributions = _distribution(output), _distribution(gradients[path, 0])
+            gradient = _distribution(gradients[path, 0]) if (path, 0) in gradients else None
+            distributions = _distribution(output), gradient
             return LayerProfile(path, plan.qualified_name(path), *distributions, dead, saturated)
 
-        paths = [path for path, index in gradients if not index and _is_layer(context, path)]
-        shown = evenly_spaced(paths, _MAX_LAYERS)
-        return LayerProfiles(tuple(map(profile, shown)), len(paths), trace.size)
+        numbers = (port for port, x in outputs.items() if x.is_floating_point())
+        if not (paths := [path for path, index in numbers if not index and _is_layer(plan, path)]):
+            return None
+        shown, samples = evenly_spaced(paths, _MAX_LAYERS), len(outputs[paths[0], 0])
+        return LayerProfiles(tuple(map(profile, shown)), len(paths), samples)
 
 
-def _is_layer(context: ProbeContext, path: NodePath) -> bool:
+def _is_layer(plan: Plan, path: NodePath) -> bool:
     """Whether a node is neither an end, nor a block or its Input, which only pass values on."""
-    node = context.plan.nodes[path]
+    node = plan.nodes[path]
     is_passive = node.bodies or (isinstance(node.layer, Input) and len(path) > 1)
     return not (is_passive or isinstance(node.layer, Loss | Generate))
 

@@ -9,7 +9,7 @@ import numpy as np
 from engine import Tensor
 from playground.model.planning.planned import ParameterSpec
 from playground.probes import tensor_images
-from playground.probes.base import Probe, ProbeContext, R_co
+from playground.probes.base import ProbeSource, R_co, SourceProbe, parameter_tensors
 from playground.probes.tensor_images import TensorSummary
 from playground.training.deferred import DeferredScalars
 from playground.training.metrics import history, measurements
@@ -33,15 +33,15 @@ class ParameterRow:
 
 
 @dataclass(frozen=True)
-class ParameterRowsProbe(Probe[tuple[ParameterRow, ...]]):
+class ParameterRowsProbe(SourceProbe[tuple[ParameterRow, ...]]):
     """Measures the gradient norm and the update ratio of every parameter."""
 
     runs_network = False
 
     trends: bool = False
 
-    def compute(self, context: ProbeContext) -> tuple[ParameterRow, ...]:
-        trainer, specs = context.trainer, context.plan.parameters
+    def compute(self, context: ProbeSource) -> tuple[ParameterRow, ...]:
+        specs = context.plan.parameters
         slots = {spec: slot for spec in specs if (slot := context.slot(spec))}
         by_parameter: dict[ParameterSpec, SquaredNorms] = {}
         measurements.measure_norms(slots, deferred := DeferredScalars(), by_parameter.update)
@@ -50,7 +50,7 @@ class ParameterRowsProbe(Probe[tuple[ParameterRow, ...]]):
         def row(spec: ParameterSpec) -> ParameterRow:
             norms, trend = by_parameter.get(spec, SquaredNorms()), np.empty(0)
             if self.trends:
-                ratios = trainer.monitor.history[history.update_ratio_key(spec)]
+                ratios = context.history[history.update_ratio_key(spec)]
                 trend = history.Series(ratios.table[-4 * _TREND_POINTS :]).curve(_TREND_POINTS).mean
             return ParameterRow(spec, norms.gradient_norm, norms.update_ratio, trend)
 
@@ -58,7 +58,7 @@ class ParameterRowsProbe(Probe[tuple[ParameterRow, ...]]):
 
 
 @dataclass(frozen=True)
-class _ParameterProbe(Probe[R_co]):
+class _ParameterProbe(SourceProbe[R_co]):
     """A probe of one parameter."""
 
     runs_network = False
@@ -66,9 +66,9 @@ class _ParameterProbe(Probe[R_co]):
     key: str
     """The parameter's `ParameterSpec.key`."""
 
-    def _find(self, context: ProbeContext) -> tuple[ParameterSpec, dict[str, Tensor]] | None:
+    def _find(self, context: ProbeSource) -> tuple[ParameterSpec, dict[str, Tensor]] | None:
         spec = next((x for x in context.plan.parameters if x.key == self.key), None)
-        return (spec, parts) if spec and (parts := context.tensors(spec)) else None
+        return (spec, parts) if spec and (parts := parameter_tensors(context, spec)) else None
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class ParameterDetailProbe(_ParameterProbe[ParameterDetail]):
 
     parts: tuple[str, ...] = (WEIGHT, GRADIENT, UPDATE)
 
-    def compute(self, context: ProbeContext) -> ParameterDetail | None:
+    def compute(self, context: ProbeSource) -> ParameterDetail | None:
         if (match := self._find(context)) is None:
             return None
         spec, parts = match
@@ -119,7 +119,7 @@ class NumberBlockProbe(_ParameterProbe[NumberBlock]):
     rows: range
     columns: range
 
-    def compute(self, context: ProbeContext) -> NumberBlock | None:
+    def compute(self, context: ProbeSource) -> NumberBlock | None:
         if (match := self._find(context)) is None or self.part not in match[1]:
             return None
         spec, values = match[0], match[1][self.part]
@@ -148,6 +148,6 @@ class QuantileBandsProbe(_ParameterProbe[QuantileBands]):
 
     part: str
 
-    def compute(self, context: ProbeContext) -> QuantileBands | None:
-        table = context.trainer.monitor.history.quantiles[f"{self.key}/{self.part}"].table
+    def compute(self, context: ProbeSource) -> QuantileBands | None:
+        table = context.history.quantiles[f"{self.key}/{self.part}"].table
         return QuantileBands(table[:, 0], table[:, 1:]) if len(table) else None

@@ -14,7 +14,7 @@ from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
 from playground.model.planning.planned import ParameterSpec, PlannedNode
 from playground.probes import inputs, tensor_images
-from playground.probes.base import Probe, ProbeContext
+from playground.probes.base import Probe, ProbeContext, parameter_tensors
 from playground.training import prediction
 from playground.training.batches import Batch
 from playground.training.weights import WEIGHT, to_numpy
@@ -240,9 +240,9 @@ class NeuronsProbe(Probe[NeuronDiagram]):
         if not first.ports:
             return layer()
         spec, *bias_specs = plan.parameters_of(first)
-        if (weight := context.tensors(spec).get(self.part)) is None:
+        if (weight := parameter_tensors(context, spec).get(self.part)) is None:
             return layer(spec)
-        bias = context.tensors(bias_specs[0]).get(self.part) if bias_specs else None
+        bias = parameter_tensors(context, bias_specs[0]).get(self.part) if bias_specs else None
         biases = None if bias is None else to_numpy(bias[:MAX_NEURONS])
         connections = to_numpy(weight[:MAX_NEURONS, :MAX_NEURONS])
         return layer(spec, connections, biases, tensor_images.max_magnitude(weight))

@@ -126,7 +126,12 @@ class RunOverlaysProbe(Probe[tuple[RunOverlay, ...]]):
         others = [x for x in session.runs if x is not session.run and not x.hidden]
         shown = others[-MAX_OVERLAYS:] + ([session.run] if session.is_rewound else [])
         return tuple(
-            RunOverlay(x.number, x.name, x.end.step, curve_set(x.trainer, self.points, self.span))
+            RunOverlay(
+                x.number,
+                x.name,
+                x.end.step,
+                curve_set(ProbeContext(x.trainer), self.points, self.span),
+            )
             for x in shown
         )
 

@@ -13,9 +13,9 @@ from engine import Tensor, nn
 from playground.data.source import INPUT_FIELD
 from playground.layers import LSTM, Embedding, Input
 from playground.model.document import NodePath
-from playground.model.planning.planned import PlannedGraph, ValueRef
+from playground.model.planning.planned import OutputPort, PlannedGraph, ValueRef
 from playground.probes import inputs, tensor_images
-from playground.probes.base import Probe, ProbeContext, SampleChoice
+from playground.probes.base import Probe, ProbeContext, ProbeSource, SampleChoice, SourceProbe
 from playground.probes.inputs import InputPreview
 from playground.probes.tensor_images import TensorImage
 from playground.training import prediction
@@ -49,8 +49,21 @@ class SampleActivations:
     """When stepping, the nodes whose images are gradients."""
 
 
+def _sample_values(
+    source: ProbeSource, sample: SampleChoice, *, gradients: bool
+) -> dict[OutputPort, Tensor]:
+    """Each output or its gradient: for a trainer's test sample, or one of a script's batch."""
+    if isinstance(source, ProbeContext):
+        trace, row = source.trace_sample(sample).trace, 0
+        batches = trace.gradients.outputs if gradients else trace.outputs
+    else:
+        row = sample if isinstance(sample, int) else 0
+        batches = source.activation_gradients if gradients else source.activations
+    return {port: x.detach()[row % len(x)] for port, x in batches.items() if x.ndim}
+
+
 @dataclass(frozen=True)
-class ThumbnailsProbe(Probe[SampleActivations]):
+class ThumbnailsProbe(SourceProbe[SampleActivations]):
     """Makes the thumbnails that the canvas shows on its cards."""
 
     time_weight = 2
@@ -60,17 +73,19 @@ class ThumbnailsProbe(Probe[SampleActivations]):
     within: NodePath | None = None
     """The block whose nodes are wanted, () for the main graph, or None for every node."""
 
-    def compute(self, context: ProbeContext) -> SampleActivations:
-        if context.cursor:
+    def compute(self, context: ProbeSource) -> SampleActivations:
+        if isinstance(context, ProbeContext) and context.cursor:
             return self._up_to_cursor(context.cursor)
+        values = _sample_values(context, self.sample, gradients=self.gradients)
+        images = {
+            path: tensor_images.thumbnail(tensor.float())
+            for (path, index), tensor in values.items()
+            if self.within in (None, path[:-1]) and not index
+        }
+        if not isinstance(context, ProbeContext):
+            return SampleActivations(images, np.empty(0), gradients=self.gradients)
         traced = context.trace_sample(self.sample)
         trace, plan = traced.trace, context.plan
-        tensors = trace.gradients.outputs if self.gradients else trace.outputs
-        images = {
-            path: tensor_images.thumbnail(tensor.detach()[0].float())
-            for (path, index), tensor in tensors.items()
-            if self.within in (None, path[:-1]) and tensor.ndim and not index
-        }
         result = to_numpy(trace.prediction) if plan.head else np.empty(0)
         fields = {name: trace.batch[name][0] for name in plan.require_program().fields}
         pictures: dict[ValueRef, np.ndarray] = {
@@ -173,7 +188,7 @@ def _image_stack(values: Tensor, noun: str, shown: slice, max_size: int) -> Imag
 
 
 @dataclass(frozen=True)
-class FeatureMapsProbe(Probe[ImageStack]):
+class FeatureMapsProbe(SourceProbe[ImageStack]):
     """Shows a node's output: a map per channel from `first` on, or if it has none, one image."""
 
     path: NodePath
@@ -183,13 +198,13 @@ class FeatureMapsProbe(Probe[ImageStack]):
     output: int = 0
     """Which of the node's outputs to show."""
 
-    def compute(self, context: ProbeContext) -> ImageStack | None:
-        trace = context.trace_sample(self.sample).trace
-        tensors = trace.gradients.outputs if self.gradients else trace.outputs
-        batch = tensors.get((self.path, self.output))
-        if batch is None or not batch.ndim:
+    def compute(self, context: ProbeSource) -> ImageStack | None:
+        outputs = _sample_values(context, self.sample, gradients=self.gradients)
+        if (values := outputs.get((self.path, self.output))) is None:
             return None
-        values = batch.detach()[0].float() if batch.ndim > 1 else batch.detach().float()
+        values = values.float() if values.ndim else values.float()[None]
+        if values.ndim > 3:  # Only a script's own modules give so many axes.
+            values = values.flatten(0, -3)
         if values.ndim < 3:
             return ImageStack(("",), (tensor_images.full_image(values),), tuple(values.shape))
         return _image_stack(values, "channel", slice(self.first, self.first + MAX_MAPS), 64)

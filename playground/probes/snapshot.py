@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from playground.errors import UserError
 from playground.model.document import NodePath
-from playground.probes.base import Probe, ProbeContext
+from playground.probes.base import Probe, ProbeContext, ProbeSource, SourceProbe
 from playground.training import devices
 from playground.training.diagnostics.health import Finding
 from playground.training.records import Phase, Scores
@@ -103,8 +103,10 @@ class Snapshot:
         return next((x.value for probe, x in self.results.items() if isinstance(probe, kind)), None)
 
 
-def run_probe(probe: Probe[R], context: ProbeContext) -> R | None:
+def run_probe(probe: Probe[R], context: ProbeSource) -> R | None:
     """Run a probe. Missing data or a full device gives None, so the other views still show."""
+    if not isinstance(context, ProbeContext):
+        return probe.compute(context) if isinstance(probe, SourceProbe) else None
     context.trainer.monitor.flush()
     if context.plan.program is not None or not probe.runs_network:
         with suppress(MemoryError, UserError), devices.as_memory_error():
@@ -118,13 +120,14 @@ class ProbeScheduler:
     Each probe has its own part of the time, so a costly one cannot slow a cheap one or the run.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, time_fraction: float = _MAX_TIME_FRACTION) -> None:
+        self._time_fraction = time_fraction
         self.errors: list[str] = []
         """The tracebacks of the probes that failed in the last `poll`."""
         self._last_runs: dict[Probe[Any], tuple[object, float, float]] = {}
         """For each probe's last result: its cache key, when it finished, and how long it took."""
 
-    def _run(self, probe: Probe[R], context: ProbeContext) -> R | None:
+    def _run(self, probe: Probe[R], context: ProbeSource) -> R | None:
         """Run a probe and catch its errors, so that one view's bug does not blank the others."""
         try:
             return run_probe(probe, context)
@@ -136,19 +139,20 @@ class ProbeScheduler:
         self._last_runs.clear()
 
     def poll(
-        self, context: ProbeContext, probes: Collection[Probe[Any]], *, throttle: bool
+        self, context: ProbeSource, probes: Collection[Probe[Any]], *, throttle: bool
     ) -> dict[Probe[Any], ProbeResult]:
         """Run the probes that are due, and return only their new results."""
-        step, results = context.trainer.position.step, {}
+        step, results = context.step, {}
         last_runs = {probe: self._last_runs[probe] for probe in probes if probe in self._last_runs}
         self.errors = []
         total_weight = sum(probe.time_weight for probe in probes)
         for probe in probes:
             old_key, finished, cost = last_runs.get(probe, (..., 0.0, 0.0))
             started = perf_counter()
-            time_fraction = _MAX_TIME_FRACTION * probe.time_weight / total_weight
+            time_fraction = self._time_fraction * probe.time_weight / total_weight
             is_early = started < finished + cost / time_fraction
-            if old_key != (key := probe.cache_key(context)) and not (throttle and is_early):
+            key = probe.cache_key(context) if isinstance(context, ProbeContext) else step
+            if old_key != key and not (throttle and is_early):
                 results[probe] = ProbeResult(self._run(probe, context), step)
                 last_runs[probe] = key, perf_counter(), perf_counter() - started
         self._last_runs = last_runs

@@ -112,6 +112,8 @@ class ProbeView(QWidget, Generic[R]):
 
     def placeholder(self) -> str:
         """Return the text to show when there is no result."""
+        if self.context.is_watching:
+            return "Nothing has been recorded for this view."
         finished = self.context.plan.program is not None
         problem = self.context.run.snapshot.data_problem
         return problem or ("" if finished else "The network is not finished.")

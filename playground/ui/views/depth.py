@@ -82,7 +82,7 @@ class ActivationsByDepthView(_DepthView):
         return layer.activations
 
     def _quantiles(self, result: LayerProfiles) -> np.ndarray:
-        return np.array([self.distribution(layer).quantiles for layer in result.layers])
+        return np.array([self.distribution(layer).quantiles for layer in self.layers(result)])
 
     def heights(self, result: LayerProfiles) -> np.ndarray:
         return self._quantiles(result)
@@ -120,8 +120,8 @@ class ActivationsByDepthView(_DepthView):
     def csv_columns(self, result: LayerProfiles) -> Columns:
         columns = zip(QUANTILES, self._quantiles(result).T.tolist(), strict=True)
         return {
-            "layer": [layer.name for layer in result.layers],
-            "root mean square": [self.distribution(layer).rms for layer in result.layers],
+            "layer": [layer.name for layer in self.layers(result)],
+            "root mean square": [self.distribution(layer).rms for layer in self.layers(result)],
             **{f"quantile {level:g}": column for level, column in columns},
         }
 
@@ -132,12 +132,21 @@ class GradientsByDepthView(ActivationsByDepthView):
     title = "Gradients by depth"
     help = "The gradient at each layer's output, on a symmetric log scale. It flows leftwards."
 
+    def layers(self, result: LayerProfiles) -> Sequence[LayerProfile]:
+        return [layer for layer in result.layers if layer.gradients]
+
     def distribution(self, layer: LayerProfile) -> Distribution:
+        assert layer.gradients is not None
         return layer.gradients
+
+    @property
+    def result(self) -> LayerProfiles | None:
+        profiles = self.watch.value
+        return profiles if profiles and self.layers(profiles) else None
 
     def _linear_exponent(self, result: LayerProfiles) -> int:
         """Return the power of ten where the scale turns linear, just below the smallest RMS."""
-        sizes = np.array([layer.gradients.rms for layer in result.layers])
+        sizes = np.array([self.distribution(layer).rms for layer in self.layers(result)])
         return floor(log10(scales.finite_range(sizes[sizes > 0])[0] or 1)) - 1
 
     def heights(self, result: LayerProfiles) -> np.ndarray:

@@ -25,6 +25,11 @@ class ViewContext:
         return self.editor.plan
 
     @property
+    def is_watching(self) -> bool:
+        """Whether the run is a script's, which can be looked at and nothing more."""
+        return self.editor.is_read_only
+
+    @property
     def selected_layer(self) -> NodePath | None:
         node = self.editor.selected_node
         return (*self.editor.path, node.id) if node else None
