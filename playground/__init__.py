@@ -1,1 +1,32 @@
-"""The desktop app. Its public interface is the `playground` command; every module is private."""
+"""Network Playground: a desktop app for seeing how a neural network learns.
+
+The public interface is the `playground` command, and the names in `__all__`, which
+`docs/python.md` describes. Every module is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from playground.errors import UserError
+    from playground.scripting.functions import open
+    from playground.scripting.handle import ProjectHandle
+
+__all__ = ["ProjectHandle", "UserError", "open"]
+
+_MODULES = {
+    "ProjectHandle": "playground.scripting.handle",
+    "UserError": "playground.errors",
+    "open": "playground.scripting.functions",
+}
+
+if not TYPE_CHECKING:  # A type checker would then accept any name.
+
+    def __getattr__(name: str) -> object:
+        """Import a name on first use, so that importing the package takes no time."""
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)

@@ -8,6 +8,7 @@ import pytest
 
 from playground.cli import main
 from playground.project import examples
+from playground.scripting import window
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -19,6 +20,19 @@ def test_the_engine_tour_runs(tmp_path, monkeypatch):
     for block in blocks:
         exec(block, scope)
     assert {"curvature", "net", "Cube"} <= scope.keys()
+
+
+@pytest.mark.slow
+def test_the_python_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shown = []
+    monkeypatch.setattr(window, "show_copy", lambda project, name, wait: shown.append(name))
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text("utf-8"), re.DOTALL)
+    scope = {}
+    for block in blocks:
+        exec(block, scope)
+    assert scope["result"].test_accuracy > 0.9
+    assert shown and Path("penguins.playground").exists()
 
 
 @pytest.mark.parametrize("page", ["guide.md", "../README.md"])

@@ -23,8 +23,8 @@ JSON_KEYS = {
 """For each command, the keys of its `--json` output that the manual shows."""
 
 
-def is_in_engine(line):
-    """Whether a line such as `engine.sum(input, dim, *, dtype)` is true of the engine."""
+def is_defined(line):
+    """Whether a line such as `engine.sum(input, dim, *, dtype)` is true."""
     name, _, arguments = line.removesuffix(")").partition("(")
     parent_name, _, attribute = name.rpartition(".")
     try:
@@ -38,7 +38,7 @@ def is_in_engine(line):
         return True
     function = value.__init__ if inspect.isclass(value) else value
     parameters = list(inspect.signature(function).parameters.values())
-    is_function = inspect.isfunction(inspect.getattr_static(parent, attribute))
+    is_function = inspect.isfunction(inspect.getattr_static(parent, attribute, None))
     if inspect.isclass(value) or (inspect.isclass(parent) and is_function):
         del parameters[0]  # self
     positional, _, keywords = (part.replace(",", " ").split() for part in arguments.partition("*"))
@@ -63,7 +63,13 @@ def commands_and_flags(parser, command="playground"):
 def test_no_name_or_argument_of_the_engine_has_gone():
     lines = [line for line in PINNED if line.startswith("engine")]
     assert len(lines) > 700
-    assert [line for line in lines if not is_in_engine(line)] == []
+    assert [line for line in lines if not is_defined(line)] == []
+
+
+def test_no_name_or_argument_of_the_python_functions_has_gone():
+    lines = [line for line in PINNED if line.startswith("playground.")]
+    assert "playground.open(project, *, device)" in lines
+    assert [line for line in lines if not is_defined(line)] == []
 
 
 @pytest.mark.parametrize(
@@ -75,11 +81,11 @@ def test_no_name_or_argument_of_the_engine_has_gone():
     ],
 )  # fmt: skip
 def test_a_missing_name_or_a_moved_argument_is_noticed(line):
-    assert not is_in_engine(line)
+    assert not is_defined(line)
 
 
 def test_no_command_or_flag_has_gone():
-    lines = [line.split() for line in PINNED if line.startswith("playground")]
+    lines = [line.split() for line in PINNED if line.startswith("playground ")]
     pinned = {f"playground {command} {flag}" for _, command, *flags in lines for flag in flags}
     assert "playground export --to=onnx" in pinned
     assert sorted(pinned - set(commands_and_flags(make_parser()))) == []

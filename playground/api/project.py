@@ -274,6 +274,10 @@ class Project:
         self.path = path
         return self.info()
 
+    def save_copy(self, path: Path) -> None:
+        """Write a file for another process to take the project over from."""
+        save_project(path, *self.session.to_saved(), breakpoints=self.breakpoints.points)
+
     def autosave(self, path: Path) -> None:
         """Write every run without its data, which the window keeps."""
         runs = self.session.to_saved()

@@ -1,5 +1,6 @@
 """New, Open, Save and Export, and the questions that keep work from being lost."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -103,6 +104,24 @@ class FileController:
         """Start a new project without asking. If it is `unsaved`, leaving it will ask."""
         self._run.new(document)
         self._set_file(name, None, "", None if unsaved else document, self._run.revision)
+
+    def open_copy(self, path: Path, name: str, then: Callable[[bool], object]) -> None:
+        """Open a temporary file as an unsaved project, without asking.
+
+        `then` is told whether it has opened. Either way, the file is no longer needed.
+        """
+
+        def opened(info: ProjectInfo) -> None:
+            revision = self._run.revision
+            self._run.mark_modified()  # Or else the weights would not be autosaved.
+            self._set_file(name, None, "", None, revision)
+            then(True)
+
+        def failed(failure: Failure) -> None:
+            self._show_failure("The project could not be opened.", failure)
+            then(False)
+
+        self._run.open(str(path), False, opened, failed)
 
     def take_over(self, document: Document, name: str, path: Path | None, stamp: str) -> None:
         """Start from the unsaved work that another window left behind."""

@@ -55,14 +55,18 @@ def _run(args: Namespace) -> int:
     return report.status
 
 
+def require_display() -> None:
+    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
+        raise UserError(f"There is no display to open the window on. {NO_WINDOW_ADVICE}")
+
+
 def _open_window(project: str | None) -> int:
     # Both checks come first, because a terminal is the better place for their messages.
     if project is not None:
         with suppress(PartlyCorruptError):
             open_project(project)
-    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
-        raise UserError(f"There is no display to open the window on. {NO_WINDOW_ADVICE}")
+    require_display()
     with _gc_frozen():
         from playground.ui.shell import application
 

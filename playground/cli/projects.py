@@ -7,13 +7,13 @@ from playground.cli.report import Report, format_table, print_notice
 from playground.layers import format_shape
 from playground.model.planning.limits import describe_memory, format_bytes
 from playground.model.planning.planner import make_plan
-from playground.project import ProjectFile, examples, open_project
+from playground.project import examples, open_project
 
 
-def warn_of_unused_data(file: ProjectFile) -> None:
-    if file.unused_data:
+def warn_of_unused_data(unused_data: str) -> None:
+    if unused_data:
         print_notice(
-            f"This project holds data that no run uses: {file.unused_data}. Before you share it, "
+            f"This project holds data that no run uses: {unused_data}. Before you share it, "
             "remove that with: playground train PROJECT --steps 0 --remove-unused-data "
             "--save PROJECT"
         )
@@ -27,7 +27,7 @@ def list_examples(args: Namespace) -> Report:
 
 def summary(args: Namespace) -> Report:
     project = open_project(args.project)
-    warn_of_unused_data(project)
+    warn_of_unused_data(project.unused_data)
     plan, step = make_plan(project.document), project.state.position.step
     layers = [layer for path, layer in plan.nodes.items() if len(path) == 1]
     # Training that continues from a file keeps the file's runs in memory.

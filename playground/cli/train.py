@@ -49,7 +49,7 @@ def _file_and_document(args: Namespace, file: ProjectFile | None) -> tuple[Proje
     if file and args.remove_unused_data:
         file = replace(file, runs=embedded_data.without_keep_all(file.runs))
     elif file:
-        warn_of_unused_data(file)
+        warn_of_unused_data(file.unused_data)
     if args.data is not None:
         source = load_data(args, file.document.data if file else None)
         file = file or ProjectFile([SavedRun(make_starter(source))])
@@ -182,8 +182,7 @@ def _report(project: Project, scores: Scores, seconds: float, saver: Saver | Non
         "validation_loss": scores.validation_loss,
         "test_loss": scores.loss,
     }
-    loss_texts = [f"{key.replace('_', ' ')} {x:.4g}" for key, x in losses.items() if x is not None]
-    lines = [f"Step {step:,}: {', '.join([*loss_texts, *scores.describe()])} ({seconds:.1f} s)"]
+    lines = [f"Step {step:,}: {scores.summarize(train_loss)} ({seconds:.1f} s)"]
     parts = {trainer.plan.qualified_name(path): loss for path, loss in scores.losses.items()}
     if len(parts) > 1:
         lines.append("Test losses: " + ", ".join(f"{name} {x:.4g}" for name, x in parts.items()))

@@ -84,6 +84,22 @@ def read_fields(source: Source, path: Path, names: Iterable[str]) -> dict[str, n
     return fields
 
 
+def convert_arrays(source: Source, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Check a batch for each of some fields, and convert them to their stored form."""
+    data, fields = source.describe(), {}
+    for name, values in arrays.items():
+        try:
+            if name == INPUT_FIELD:
+                fields[name] = source.to_stored_form(_as_inputs(values, data))
+            else:
+                fields[name] = _to_stored_form(source, data.fields[name], values)
+        except UserError as error:
+            raise UserError(f"The batch for {name} does not fit. {error}") from None
+    if len(set(sizes := [len(values) for values in fields.values()])) > 1:
+        raise UserError(f"The batches must have the same number of samples, not {sizes}.")
+    return fields
+
+
 def _find_array(arrays: Mapping[str, np.ndarray], stems: Sequence[str], word: str) -> np.ndarray:
     if (name := npz.find_name(arrays, stems, [word])) is None:
         name = f"{stems[0]}_{word}" if word else stems[0]
@@ -97,13 +113,24 @@ def _read_input_array(path: Path, data: DataDescription) -> NewSamples:
         arrays = npz.read_arrays(path)
         only = next(iter(arrays)) if len(arrays) == 1 else INPUT_FIELD
         name = npz.find_name(arrays, npz.INPUT_NAMES, _SUBSET_WORDS) or only
-        x = npz.as_samples(_find_array(arrays, [name], ""), _sides(data.input_shape))
-        if (shape := x.shape[1:]) != data.input_shape:
-            raise UserError(f"Its samples are {shape}, but the network takes {data.input_shape}.")
-        tokens = len(data.tokens)
-        if tokens and not (x.dtype.kind in "iu" and 0 <= x.min() <= x.max() < tokens):
-            raise UserError(f"Its values must be whole numbers from 0 to {tokens - 1}.")
+        x = _as_inputs(_find_array(arrays, [name], ""), data)
     return NewSamples(x, {"sample": range(1, len(x) + 1)})
+
+
+def _as_inputs(values: np.ndarray, data: DataDescription) -> np.ndarray:
+    """Check that a batch fits `data`. Images are rearranged only if they do not fit as they are."""
+    x = npz.as_samples(values, _sides(data.input_shape))
+    x = x.reshape(values.shape) if values.shape[1:] == data.input_shape != x.shape[1:] else x
+    if (shape := x.shape[1:]) != data.input_shape:
+        advice = " The first axis counts the samples." if values.shape == data.input_shape else ""
+        shape = values.shape[1:] if advice else shape
+        raise UserError(
+            f"Its samples are {shape}, but the network takes {data.input_shape}.{advice}"
+        )
+    tokens = len(data.tokens)
+    if tokens and not (x.dtype.kind in "iu" and 0 <= x.min() <= x.max() < tokens):
+        raise UserError(f"Its values must be whole numbers from 0 to {tokens - 1}.")
+    return x
 
 
 def _sides(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -26,16 +26,18 @@ from playground.training.work import Work
 
 UNTRAINED_MESSAGE = "The network has not been trained."
 
-_BATCH_SIZE = 256
+_MAX_BATCH_SIZE = 256
 
 
 def compute_outputs(trainer: Trainer, fields: Mapping[str, np.ndarray]) -> Work[np.ndarray]:
     """Compute the main head's outputs for samples whose fields have not been prepared yet."""
-    outputs, count, seed = [], len(fields[INPUT_FIELD]), trainer.plan.document.training.seed
-    for start in range(0, count, _BATCH_SIZE):
+    plan = trainer.plan
+    outputs, count, seed = [], len(fields[INPUT_FIELD]), plan.document.training.seed
+    size = min(_MAX_BATCH_SIZE, max(plan.eval_batch_size, plan.inspection_batch_size))
+    for start in range(0, count, size):
         yield start / count
-        rows = {name: x[start : start + _BATCH_SIZE] for name, x in fields.items()}
-        batch = batches.prepare(trainer.plan.data, rows)
+        rows = {name: x[start : start + size] for name, x in fields.items()}
+        batch = batches.prepare(plan.data, rows)
         outputs.append(to_numpy(trainer.runtime.head_output(batch, inspection_noise(seed, start))))
     return np.concatenate(outputs)
 
@@ -69,6 +71,17 @@ def unscale_outputs(plan: Plan, output: np.ndarray) -> dict[str, np.ndarray]:
     flat = output.reshape(len(output), -1).T.astype(np.float64)
     pairs = zip(_output_scales(plan, output), flat, strict=True)
     return {scale.name: row * scale.std + scale.mean for scale, row in pairs}
+
+
+def in_own_units(plan: Plan, output: np.ndarray) -> np.ndarray:
+    """Lay a head's outputs out as the network gave them, with values in their field's units."""
+    head = _head(plan)
+    if head.is_classification:
+        return np.moveaxis(output, -1, 1) if head.has_masks else output
+    field = plan.data.fields[head.field]
+    units = head.scales or [ValueScale("", field.mean, field.std)]
+    mean, std = np.array([(x.mean, x.std) for x in units], output.dtype).T
+    return np.asarray(output * std + mean)
 
 
 def _output_scales(plan: Plan, output: np.ndarray) -> Sequence[ValueScale]:

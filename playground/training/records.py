@@ -78,6 +78,12 @@ class Scores:
             phrases.append(f"on a fixed sample of {self.sample_size:,} from the test set")
         return phrases
 
+    def summarize(self, train_loss: float | None) -> str:
+        """The losses and the scores on one line."""
+        losses = {"train": train_loss, "validation": self.validation_loss, "test": self.loss}
+        texts = (f"{name} loss {x:.4g}" for name, x in losses.items() if x is not None)
+        return ", ".join([*texts, *self.describe()])
+
 
 @dataclass(frozen=True)
 class TypedRow:

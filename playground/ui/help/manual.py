@@ -19,6 +19,7 @@ PAGES = (
     "data",
     "scores",
     "export",
+    "python",
     "engine",
     "performance",
     "file-format",

@@ -3,13 +3,14 @@
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import platformdirs
 from PySide6.QtCore import QMessageLogContext, QSize, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
+from playground.app.files import FileController
 from playground.errors import EXIT_USER_ERROR, NO_WINDOW_ADVICE
 from playground.ui.help.about import APP_NAME
 from playground.ui.preferences import Preferences
@@ -22,8 +23,8 @@ FIRST_EXAMPLE = "lenet-fashion"
 _SIZE = QSize(1600, 1000)
 
 
-def open_window(project: str | None) -> MainWindow:
-    """Create the application and show its window, on a project file or an example."""
+def open_window(project: str | Callable[[FileController], object] | None) -> MainWindow:
+    """Create the application and show its window: on a file, an example or what a call opens."""
     # Python's own handler would not run while Qt waits for events, and Ctrl+C would do nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     create_application()
@@ -31,7 +32,10 @@ def open_window(project: str | None) -> MainWindow:
     window = MainWindow(Theme(), Preferences.for_user(), autosaves)
     window.error_reporter.log_file = errors.start_error_log()
     sys.excepthook = window.error_reporter.excepthook
-    window.files.load(project or FIRST_EXAMPLE)
+    if callable(project):
+        project(window.files)
+    else:
+        window.files.load(project or FIRST_EXAMPLE)
     # The size leaves out the title bar and frame, which need some of the screen too.
     window.resize(_SIZE.boundedTo(window.screen().availableSize() * 0.95))
     if window.docks.restore_geometry() or window.size() == _SIZE:
@@ -42,9 +46,10 @@ def open_window(project: str | None) -> MainWindow:
     return window
 
 
-def run(window: MainWindow) -> int:
+def run(window: MainWindow, *, offers_recovery: bool = True) -> int:
     """Run the event loop until the window is closed. Returns the exit status."""
-    window.recovery.offer()
+    if offers_recovery:
+        window.recovery.offer()
     return QApplication.exec()
 
 

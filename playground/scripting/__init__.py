@@ -1,0 +1,1 @@
+"""What `import playground` gives to scripts and notebooks."""
