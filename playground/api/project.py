@@ -110,8 +110,7 @@ class Project:
 
     def load_weights(self, path: Path) -> None:
         """Replace every weight with those of a safetensors file or a PyTorch checkpoint."""
-        names = {spec.name for spec in (*self.plan.parameters, *self.plan.buffers)}
-        self.session.perform(read_weights(path, names))
+        self.session.perform(read_weights(path, self.plan.state_shapes))
 
     def set_device(self, device: str) -> None:
         self.session.set_device(device)

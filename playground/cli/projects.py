@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from playground.cli.report import Report, format_table, print_notice
 from playground.layers import format_shape
+from playground.model.document import ExtraEntry
 from playground.model.planning.limits import describe_memory, format_bytes
 from playground.model.planning.planner import make_plan
 from playground.project import examples, open_project
@@ -23,6 +24,12 @@ def list_examples(args: Namespace) -> Report:
     rows = [(name, examples.load(name).description) for name in examples.names()]
     listed = [{"name": name, "description": description} for name, description in rows]
     return Report(format_table(rows, "<<"), {"examples": listed})
+
+
+def _describe_extra(entry: ExtraEntry) -> str:
+    if entry.alias_of is not None:
+        return f"{entry.name} is a second name of {entry.alias_of}."
+    return f"{entry.name} ({format_shape(entry.shape)}) is kept with the weights, but not used."
 
 
 def summary(args: Namespace) -> Report:
@@ -55,6 +62,7 @@ def summary(args: Namespace) -> Report:
         *format_table(rows, "<<<>>><"),
         "",
         f"{plan.parameter_count:,} parameters, at step {step:,}.",
+        *map(_describe_extra, plan.extra_state),
         f"{plan.cost.multiply_adds:,} multiply-adds for a sample, and about "
         f"{format_bytes(memory.total)} to train.",
         describe_memory(memory),
@@ -67,6 +75,7 @@ def summary(args: Namespace) -> Report:
             for layer in layers
         ],
         "parameters": [{"name": spec.name, "shape": spec.shape} for spec in plan.parameters],
+        "extra_state": [asdict(entry) for entry in plan.extra_state],
         "parameter_count": plan.parameter_count,
         "multiply_adds": plan.cost.multiply_adds,
         "memory": memory.total,

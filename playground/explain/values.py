@@ -100,7 +100,8 @@ def _from_data(traced: TracedPass, node: PlannedNode, index: Index) -> Derivatio
 
 def _from_source(traced: TracedPass, node: PlannedNode, index: Index) -> Derivation:
     if spec := traced.spec(node, "weight"):
-        return Derivation([equation("y", node.layer.kind, product(traced.weight(spec, index[1:])))])
+        stored = unravel(int(np.ravel_multi_index(index[1:], node.output.shape)), spec.shape)
+        return Derivation([equation("y", node.layer.kind, product(traced.weight(spec, stored)))])
     return Derivation(note=node.layer.help().summary)
 
 

@@ -36,7 +36,7 @@ from playground.layers.recurrent import GRU, LSTM
 from playground.layers.resizing import Upsample
 from playground.layers.shapes import Shape, ValueType, format_shape
 from playground.layers.shaping import Add, Concat, Flatten, LastStep, Multiply, Reshape
-from playground.layers.sources import Constant, Noise, SourceLayer
+from playground.layers.sources import Buffer, Constant, Noise, Parameter, SourceLayer, TensorLayer
 from playground.layers.spatial import SpatialLayer
 from playground.layers.structure import Block, Input, Output
 from playground.layers.transformer import TransformerEncoder, TransformerEncoderLayer

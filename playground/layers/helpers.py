@@ -5,7 +5,8 @@ They therefore keep to the API that the engine shares with PyTorch, and to a scr
 
 # mypy: disable-error-code="type-arg, no-any-return, attr-defined"
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import engine
 from engine import nn
@@ -101,15 +102,50 @@ def decode_greedily(predict: Callable, ids: engine.Tensor) -> engine.Tensor:
     return engine.stack(scores, dim=1)
 
 
-class BlockStack(nn.ModuleList):
-    """Copies of a block. Each one's outputs replace the first of the inputs."""
+def run_blocks(blocks: Iterable, *values: engine.Tensor) -> Any:
+    """Run blocks in turn. Each one's outputs replace the first of the inputs."""
+    for block in blocks:
+        result = block(*values)
+        outputs = result if isinstance(result, tuple) else (result,)
+        values = (*outputs, *values[len(outputs) :])
+    return result
 
-    def forward(self, *values: engine.Tensor) -> engine.Tensor | tuple:
-        for block in self:
-            result = block(*values)
-            outputs = result if isinstance(result, tuple) else (result,)
-            values = (*outputs, *values[len(outputs) :])
-        return result
+
+def submodules(parent: nn.Module, name: str, numbers: range) -> list[nn.Module]:
+    """The modules whose names are `name` with each of these numbers filled in."""
+    return [parent.get_submodule(name.format(number)) for number in numbers]
+
+
+class BlockStack(nn.ModuleList):
+    """Copies of a block that has several inputs."""
+
+    def forward(self, *values: engine.Tensor) -> Any:
+        return run_blocks(self, *values)
+
+
+class WithExtraState(nn.Module):
+    """A network whose state dict also has entries that no layer computes with.
+
+    Each is a tensor, or the key of which it is a second name. A file may lack them.
+    """
+
+    extra_state: dict[str, engine.Tensor | str]
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        state = super().state_dict(*args, **kwargs)
+        if not kwargs.get("prefix"):  # An outer module could not load them back.
+            for key, entry in self.extra_state.items():
+                state[key] = state[entry] if isinstance(entry, str) else entry
+        return state
+
+    def load_state_dict(self, state_dict: Any, *args: Any, **kwargs: Any) -> Any:
+        state = dict(state_dict)
+        for key, entry in reversed(self.extra_state.items()):
+            if key in state and isinstance(entry, str):
+                state.setdefault(entry, state.pop(key))
+            elif key in state and not isinstance(entry, str):
+                entry.copy_(state.pop(key))
+        return super().load_state_dict(state, *args, **kwargs)
 
 
 class FrozenBatchNorm(nn.BatchNorm1d):

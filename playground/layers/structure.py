@@ -1,7 +1,8 @@
 """Nodes that give a graph its ends and its nesting. The planner resolves them itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from string import digits
 from typing import Any
 
 from playground.layers.base import Family, ForwardContext, Layer
@@ -65,6 +66,11 @@ class Block(Layer):
     repeat: int = setting(1, "Repeat", "How many copies follow each other.", limits=(1, 1000))
     input_ports: str = setting("input", "Inputs", "These follow the graph's Input nodes.")
     output_ports: str = setting("output", "Outputs", "These follow the graph's Output nodes.")
+    numbered: bool = setting(
+        False, "Count from name",
+        "Number the repeats on from the end of the name: layer1, layer2. Otherwise they are "
+        "layer1.0, layer1.1.",
+    )  # fmt: skip
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -75,7 +81,25 @@ class Block(Layer):
         return tuple(self.output_ports.split(_SEPARATOR))
 
     def with_ports(self, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> "Block":
-        return Block(self.definition, self.repeat, *map(_SEPARATOR.join, (inputs, outputs)))
+        input_ports, output_ports = map(_SEPARATOR.join, (inputs, outputs))
+        return replace(self, input_ports=input_ports, output_ports=output_ports)
+
+    def has_siblings(self, name: str) -> bool:
+        """Whether the repeats of a node with this name lie beside each other, and not below it."""
+        return self.numbered and self.repeat > 1 and name.endswith(tuple(digits))
+
+    def copy_name(self, name: str, index: int) -> str:
+        """The name of one repeat of a node with this name."""
+        if not self.has_siblings(name):
+            return f"{name}.{index}" if self.repeat > 1 else name
+        stem = name.rstrip(digits)
+        first = name[len(stem) :]
+        return stem + str(int(first) + index).zfill(len(first))
+
+    def member_names(self, name: str) -> tuple[str, ...]:
+        """The names that a node with this name takes up in its graph."""
+        count = self.repeat if self.has_siblings(name) else 0
+        return tuple(self.copy_name(name, index) for index in range(count)) or (name,)
 
     def caption(self) -> str:
         return f"{self.definition} ×{self.repeat}" if self.repeat > 1 else self.definition

@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from playground.errors import UserError
 from playground.layers import Block, Generate, Input, Loss, Output
 from playground.layers.base import MAX_PORTS, numbered_ports
+from playground.layers.identifiers import is_attribute_path
 from playground.model import edits, objectives
 from playground.model.document import Document, Graph, NodePath, Port, Scope, port_name
 from playground.model.fragments import place
@@ -169,7 +170,8 @@ def ungroup(document: Document, scope: Scope, id: int) -> Document:
         raise UserError(f"{node.name} is tied to {other.name}. Untie it before ungrouping it.")
     body = document.blocks[node.layer.definition]
     ends = {n.id: n.layer for n in body.nodes if isinstance(n.layer, Input | Output)}
-    outer, ids = place(edits.remove(graph, [id]), edits.remove(body, ends), node.x, node.y)
+    layers = _with_full_names(edits.remove(body, ends), node.name)
+    outer, ids = place(edits.remove(graph, [id]), layers, node.x, node.y)
 
     def outer_port(port: Port) -> Port:
         """A port of a layer's copy, or the use's own port that an Input or Output stands for."""
@@ -185,6 +187,16 @@ def ungroup(document: Document, scope: Scope, id: int) -> Document:
     return check_nesting(
         objectives.hand_over(document, [id], ids.values()) if scope is None else document
     )
+
+
+def _with_full_names(layers: Graph, block: str) -> Graph:
+    """Put a block's name before its layers' where names are paths, so that parameters keep theirs."""
+    names = block, *layers.names
+    if all(name.isidentifier() or not is_attribute_path(name) for name in names):
+        return layers
+    nodes = tuple(replace(node, name=f"{block}.{node.name}") for node in layers.nodes)
+    fits = all(len(node.name) <= edits.MAX_NAME_LENGTH for node in nodes)
+    return replace(layers, nodes=nodes) if fits else layers
 
 
 def rename(document: Document, old: str, new: str) -> Document:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from playground.data import FashionMnist, Source
 from playground.data.source import user_data_parts
@@ -94,7 +95,10 @@ class Graph:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        return frozenset(node.name for node in self.nodes)
+        """The names of the nodes, and of the repeats that count on from a block's name."""
+        uses = self.block_layers.items()
+        repeats = (name for id, use in uses for name in use.member_names(self.by_id[id].name))
+        return frozenset(node.name for node in self.nodes).union(repeats)
 
     @cached_property
     def by_id(self) -> Mapping[int, Node]:
@@ -336,6 +340,27 @@ class Objective:
     """None stands for the settings of the document's optimizer."""
 
 
+EXTRA_DTYPES = "float32", "int64", "bool"
+EXTRA_PREFIX = "0."
+"""How the stored key of an extra entry starts. No node has the id 0."""
+
+
+@dataclass(frozen=True)
+class ExtraEntry:
+    """An entry of an imported model's `state_dict` that no node computes with."""
+
+    name: str
+    shape: tuple[int, ...] = ()
+    dtype: str = "float32"
+    alias_of: str | None = None
+    """The key of which this is a second name. Without one, it is a tensor of its own."""
+
+    @property
+    def key(self) -> str:
+        """The key among a run's buffers."""
+        return EXTRA_PREFIX + quote(self.name, safe="")
+
+
 @dataclass(frozen=True)
 class Document:
     """A network with its blocks, its data and its training settings."""
@@ -350,6 +375,8 @@ class Document:
 
     objectives: tuple[Objective, ...] = ()
     """The objectives that take turns. With none, all the losses together train all the layers."""
+    extra_state: tuple[ExtraEntry, ...] = ()
+    """`Plan.extra_state` has those that apply to the network as it is now."""
 
     @property
     def picked_fields(self) -> set[str]:

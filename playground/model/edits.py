@@ -146,7 +146,7 @@ def validate_name(name: str, owner: str = "layer") -> str:
 def rename(graph: Graph, node: int, name: str) -> Graph:
     """Give a node a name that no other node in the graph has."""
     name = validate_name(name)
-    if any(other.name == name and other.id != node for other in graph.nodes):
+    if name in remove(graph, [node]).names:
         raise UserError(f"Another layer is already called {name}. Choose a different name.")
     nodes = (replace(n, name=name) if n.id == node else n for n in graph.nodes)
     return replace(graph, nodes=tuple(nodes))

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, replace
 from graphlib import CycleError, TopologicalSorter
+from math import prod
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
 import msgspec
 from msgspec import Meta, structs
@@ -16,6 +17,7 @@ from playground.model import blocks
 from playground.model.document import (
     CanvasNote,
     Document,
+    ExtraEntry,
     Graph,
     Node,
     Objective,
@@ -36,6 +38,7 @@ FORMAT = "network-playground"
 VERSION = 2
 
 MAX_COORDINATE = 10**9
+_MAX_EXTRA_ELEMENTS = 2**30
 
 _ROOT = JsonLocation(FILE)
 _R = TypeVar("_R", bound=Record)
@@ -100,6 +103,16 @@ class _ObjectiveJson(StrictStruct):
     optimizer: _RecordJson | None = None
 
 
+_Key = Annotated[str, Meta(min_length=1, max_length=1000)]
+
+
+class _ExtraEntryJson(StrictStruct, omit_defaults=True):
+    name: _Key
+    shape: Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(max_length=32)] = ()
+    dtype: Literal["float32", "int64", "bool"] = "float32"
+    alias_of: _Key | None = None
+
+
 class _DocumentJson(StrictStruct, kw_only=True):
     format: str
     version: Positive
@@ -112,6 +125,7 @@ class _DocumentJson(StrictStruct, kw_only=True):
     graph: _GraphJson
     blocks: dict[str, Any]
     """Graphs. They are converted one by one, because msgspec's errors do not name a dict's key."""
+    extra_state: Sequence[_ExtraEntryJson] = ()
 
 
 class _HeaderJson(msgspec.Struct):
@@ -142,6 +156,7 @@ def encode(document: Document, folder: Path | None = None) -> bytes:
         ],
         graph=_encode_graph(document.graph),
         blocks={name: _encode_graph(graph) for name, graph in document.blocks.items()},
+        extra_state=[_ExtraEntryJson(*astuple(entry)) for entry in document.extra_state],
     )
     return validation.dumps(stored, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n"
 
@@ -213,6 +228,7 @@ def decode(content: bytes, folder: Path | None = None) -> Document:
         training=training,
         description=stored.description,
         objectives=_decode_objectives(stored.objectives, _ROOT / "objectives"),
+        extra_state=_decode_extra_state(stored.extra_state, _ROOT / "extra_state"),
     )
     with _ROOT.checking():
         if version == 1:
@@ -243,6 +259,20 @@ def _decode_objectives(
             optimizer = _decode_record(each.optimizer, OPTIMIZERS, where / index / "optimizer")
         decoded.append(Objective(each.name, tuple(each.losses), tuple(each.layers), optimizer))
     return tuple(decoded)
+
+
+def _decode_extra_state(
+    stored: Sequence[_ExtraEntryJson], where: JsonLocation
+) -> tuple[ExtraEntry, ...]:
+    entries: dict[str, ExtraEntry] = {}
+    for index, entry in enumerate(stored):
+        if entry.name in entries:
+            raise (where / index).error(f"repeats the name {entry.name!r:.40}.")
+        entries[entry.name] = ExtraEntry(*structs.astuple(entry))
+    sizes = (prod(filter(None, x.shape)) for x in stored if x.alias_of is None)
+    if sum(sizes) > _MAX_EXTRA_ELEMENTS:
+        raise where.error(f"describes more than {_MAX_EXTRA_ELEMENTS:,} numbers.")
+    return tuple(entries.values())
 
 
 def _decode_source(stored: _SourceJson, folder: Path | None, where: JsonLocation) -> Source:

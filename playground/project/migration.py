@@ -15,7 +15,9 @@ from playground.data.readers.fields import NUMBER, TableField
 from playground.data.source import EmbeddedSource
 from playground.data.split_source import SplitSource
 from playground.errors import UserError
-from playground.model.document import Document
+from playground.layers.identifiers import is_attribute_path, to_identifier
+from playground.model.document import Document, Graph
+from playground.model.edits import MAX_NAME_LENGTH
 
 _RENAMED_IN_ALL = {
     "start": "init", "typed": "initial_weights", "padding_id": "padding_idx", "axis": "dim",
@@ -68,7 +70,21 @@ def upgrade_document(document: Document) -> Document:
         # Format 1 embedded the whole file, and the user has not yet agreed to trim it.
         data = replace(data, keep_all=True)
         data = replace(data, digest=data.cache_key) if isinstance(data, TableSource) else data
-    return replace(document, data=data, description=description)
+    graph = _keep_parameter_names(document.graph)
+    blocks = {name: _keep_parameter_names(body) for name, body in document.blocks.items()}
+    return replace(document, graph=graph, blocks=blocks, data=data, description=description)
+
+
+def _keep_parameter_names(graph: Graph) -> Graph:
+    """Format 1 called the module of "fc.1" fc_1. The node takes that name, so saved weights fit."""
+    nodes, taken = [], set(graph.names)
+    for node in graph.nodes:
+        if is_attribute_path(node.name) and to_identifier(node.name) != node.name:
+            taken.remove(node.name)
+            node = replace(node, name=to_identifier(node.name[: MAX_NAME_LENGTH - 8], taken))
+            taken.add(node.name)
+        nodes.append(node)
+    return replace(graph, nodes=tuple(nodes))
 
 
 def infer_notation(source: Source) -> Source:

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 
 from playground.data import cache
 from playground.layers import format_shape
-from playground.model.document import Document
+from playground.model.document import EXTRA_DTYPES, EXTRA_PREFIX, Document
 from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
 from playground.project import validation
@@ -111,9 +111,8 @@ def check_arrays(state: RunState, plan: Plan | None = None) -> None:
     # arrays need only agree with each other.
     expected = {key: (f"{key!r:.40}", array.shape) for key, array in state.weights.items()}
     if plan:
-        expected |= {
-            spec.key: (spec.name, spec.shape) for spec in (*plan.parameters, *plan.buffers)
-        }
+        entries = (*plan.parameters, *plan.buffers, *plan.unused_tensors)
+        expected |= {entry.key: (entry.name, entry.shape) for entry in entries}
     tables = {
         "value": state.weights,
         "gradient": state.gradients,
@@ -126,6 +125,8 @@ def check_arrays(state: RunState, plan: Plan | None = None) -> None:
             name, shape = expected.get(key.partition("/")[0], (f"{key!r:.40}", array.shape))
             shape = () if key.endswith("/step") else shape
             dtype = "int64" if key.endswith(".num_batches_tracked") else "float32"
+            if key.rpartition("@")[2].startswith(EXTRA_PREFIX) and array.dtype in EXTRA_DTYPES:
+                dtype = array.dtype.name
             if array.shape != shape or array.dtype != dtype:
                 wanted = f"{format_shape(shape)} {dtype}"
                 raise CorruptFileError(

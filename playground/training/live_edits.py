@@ -63,8 +63,9 @@ def as_pretrained(document: Document, weights: Arrays) -> RunState:
 
 def _copy_in(trainer: Trainer, weights: Arrays) -> None:
     runtime = trainer.runtime
+    aliased = {entry.alias_of for entry in trainer.plan.extra_state if entry.name in weights}
     for spec, slot in runtime.slots.items():
-        if spec.name in weights:
+        if spec.name in weights or spec.name in aliased:
             slot.mark_trained()
     tensors = {name: engine.tensor(array) for name, array in weights.items()}
     runtime.net.load_state_dict(tensors, strict=False)

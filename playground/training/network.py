@@ -1,12 +1,14 @@
 """Building the `nn.Module` that runs a plan, and seeding its random numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from engine import Tensor, nn
 from engine.random import fast_generator, fast_seed
-from playground.layers import ForwardContext, Input, TrainableLayer, helpers
+from playground.layers import ForwardContext, Input, TensorLayer, TrainableLayer, helpers
 from playground.model.document import NodePath
 from playground.model.planning.planned import OutputPort, PlannedGraph, PlannedNode, ValueRef
 
@@ -46,12 +48,15 @@ def _derive_seed(*numbers: int) -> int:
 
 def build_layer(planned: PlannedNode, seed: int) -> ForwardContext:
     """Build a layer's module. Its initial weights depend only on the seed and the node's id."""
-    module: nn.Module | None = None
-    if planned.call is not None:
+    layer, module = planned.layer, None
+    if planned.call is not None or isinstance(layer, TensorLayer):
         fast_seed(_derive_seed(_WEIGHTS, seed, *planned.weights_path))
+    if isinstance(layer, TensorLayer):
+        module = layer.create(helpers)
+    elif planned.call is not None:
         module = planned.call.build()
-        if isinstance(planned.layer, TrainableLayer):
-            planned.layer.set_up(helpers, module)
+        if isinstance(layer, TrainableLayer):
+            layer.set_up(helpers, module)
     return planned.context(module, helpers)
 
 
@@ -69,7 +74,7 @@ class OutputRecorder:
         return output
 
 
-class PlannedNetwork(nn.Module):
+class PlannedNetwork(helpers.WithExtraState):
     """The modules of a planned graph, under the same names as in the exported script's class.
 
     Calling it runs the graph, or any part of it.
@@ -77,13 +82,28 @@ class PlannedNetwork(nn.Module):
 
     def __init__(self, graph: PlannedGraph, seed: int) -> None:
         super().__init__()
-        modules: dict[NodePath, nn.Module] = {}
-        _add_modules(self, graph, seed, modules)
-        self._contexts = {
-            x.path: x.context(modules.get(x.weights_path), helpers) for x in graph.walk()
-        }
+        self.extra_state = {}
+        layers = dict(_members(graph))
+        built = {name: build_layer(x, seed).module for name, x in layers.items()}
+        _add_members(self, {name: x for name, x in built.items() if x is not None})
+        names = {planned.weights_path: name for name, planned in layers.items()}
+        self._contexts: dict[NodePath, ForwardContext] = {}
+        self._tensor_names: dict[NodePath, str] = {}
+        """Bare tensors are looked up at each use, because a run replaces them with its own."""
+        for planned in graph.walk():
+            name, is_bare = (
+                names.get(planned.weights_path, ""),
+                isinstance(planned.layer, TensorLayer),
+            )
+            self._contexts[planned.path] = planned.context(
+                None if is_bare else built.get(name), helpers
+            )
+            if is_bare:
+                self._tensor_names[planned.path] = name
 
     def forward_context(self, path: NodePath) -> ForwardContext:
+        if name := self._tensor_names.get(path):
+            return self._contexts[path]._replace(module=attrgetter(name)(self))
         return self._contexts[path]
 
     def seed_noise(self, path: NodePath, key: NoiseKey) -> None:
@@ -112,7 +132,7 @@ class PlannedNetwork(nn.Module):
             else:
                 if planned.layer.is_random:
                     self.seed_noise(planned.path, key)
-                result = planned.apply(self._contexts[planned.path], inputs or [size])
+                result = planned.apply(self.forward_context(planned.path), inputs or [size])
                 outputs = result if planned.output_count > 1 else [result]
             for index, output in enumerate(outputs):
                 recorded = recorder.on_output(planned, index, output) if recorder else output
@@ -131,16 +151,29 @@ class PlannedNetwork(nn.Module):
         return outputs
 
 
-def _add_modules(
-    parent: nn.Module, graph: PlannedGraph, seed: int, modules: dict[NodePath, nn.Module]
-) -> nn.Module:
-    """Add a graph's modules to `parent`, and each layer's to `modules` by its `weights_path`."""
+def _members(graph: PlannedGraph, prefix: str = "") -> Iterator[tuple[str, PlannedNode]]:
+    """Yield each layer that is not tied to another, with its dotted name."""
     for planned in graph.nodes:
-        if planned.tied_to:
-            continue
-        if planned.bodies:
-            copies = [_add_modules(nn.Module(), body, seed, modules) for body in planned.bodies]
-            parent.add_module(planned.attribute, nn.ModuleList(copies) if copies[1:] else copies[0])
-        elif (module := build_layer(planned, seed).module) is not None:
-            parent.add_module(planned.attribute, modules.setdefault(planned.weights_path, module))
-    return parent
+        if not planned.tied_to and not planned.bodies:
+            yield prefix + planned.attribute, planned
+        elif not planned.tied_to:
+            for body_prefix, body in planned.named_bodies(prefix + planned.attribute):
+                yield from _members(body, body_prefix)
+
+
+def _add_members(root: nn.Module, members: Mapping[str, nn.Module | Tensor]) -> None:
+    """Add modules and tensors at their dotted names, with a container for each missing parent."""
+    added: dict[str, Any] = {"": root}
+
+    def add(name: str) -> Any:
+        if name not in added:
+            parent, _, last = name.rpartition(".")
+            member = added[name] = members[name] if name in members else nn.Module()
+            if isinstance(member, nn.Module | nn.Parameter):
+                setattr(add(parent), last, member)
+            else:
+                add(parent).register_buffer(last, member)
+        return added[name]
+
+    for name in members:
+        add(name)

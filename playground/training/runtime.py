@@ -44,7 +44,8 @@ class Runtime:
         store.move(device)
         if device != CPU:
             self.net.to(device)  # For the buffers that are no part of a run's state.
-        self.buffers = [attrgetter(spec.name)(self.net) for spec in plan.buffers]
+        self.buffers = [attrgetter(x.name)(self.net) for x in plan.buffers if not x.is_bare]
+        """The running statistics."""
         self.trainable = {spec: slot for spec, slot in self.slots.items() if not spec.frozen}
         self.trainable_layers = {
             path: list(specs) for path, specs in groupby(self.trainable, key=lambda spec: spec.path)

@@ -10,6 +10,8 @@ import engine
 from engine import Tensor, nn
 from playground.errors import UserError
 from playground.layers import Shape, format_shape
+from playground.layers.helpers import WithExtraState
+from playground.model.document import ExtraEntry
 from playground.model.planning.plan import Plan
 from playground.model.planning.planned import ParameterSpec
 from playground.training.state import Arrays, RunState
@@ -183,9 +185,10 @@ class WeightStore:
     def find(self, spec: ParameterSpec) -> ParameterSlot | None:
         return self._slots.get((spec.key, spec.shape))
 
-    def attach(self, net: nn.Module, plan: Plan) -> dict[ParameterSpec, ParameterSlot]:
+    def attach(self, net: WithExtraState, plan: Plan) -> dict[ParameterSpec, ParameterSlot]:
         """Give a new network the stored weights that fit it, and store its own for the rest."""
         used = {}
+        net.extra_state = {x.name: x.alias_of or self._unused_tensor(x) for x in plan.extra_state}
         latest_buffers = {key: tensor for (key, _), tensor in self._buffers.items()}
         latest = {key: slot for (key, _), slot in self._slots.items() if slot.is_trained}
         for spec in plan.buffers:
@@ -215,9 +218,14 @@ class WeightStore:
         self._slots |= {(spec.key, spec.shape): slot for spec, slot in used.items()}
         return used
 
+    def _unused_tensor(self, entry: ExtraEntry) -> Tensor:
+        if (key := (entry.key, entry.shape)) not in self._buffers:
+            self._buffers[key] = engine.from_numpy(np.zeros(entry.shape, entry.dtype))
+        return self._buffers[key]
+
     def to_state(self, plan: Plan) -> RunState:
         """Copy every array, displaced ones too, so that a restored run handles any edit alike."""
-        used = (*plan.parameters, *plan.buffers) if plan.program else ()
+        used = (*plan.parameters, *plan.buffers, *plan.unused_tensors) if plan.program else ()
         slots, buffers = _by_stored_name(self._slots, used), _by_stored_name(self._buffers, used)
 
         def table(tensors: Iterable[tuple[str, Tensor | None]]) -> Arrays:
@@ -260,7 +268,9 @@ def _parse_key(name: str, array: np.ndarray) -> _SizedKey:
     return name.rpartition("@")[2], array.shape
 
 
-def _by_stored_name(table: Mapping[_SizedKey, T], specs: Iterable[ParameterSpec]) -> dict[str, T]:
+def _by_stored_name(
+    table: Mapping[_SizedKey, T], specs: Iterable[ParameterSpec | ExtraEntry]
+) -> dict[str, T]:
     """Key a table as a file does: a displaced entry gets its age as a prefix."""
     used = {(spec.key, spec.shape) for spec in specs}
     return {
@@ -281,17 +291,26 @@ def _rename_keys(table: Mapping[_SizedKey, T], new_keys: Mapping[str, str]) -> d
 
 
 def require_matching_weights(plan: Plan, weights: Arrays) -> None:
-    """Raise a `UserError` unless a `state_dict` has the plan's names and shapes, and is finite."""
-    expected = {spec.name: format_shape(spec.shape) for spec in (*plan.parameters, *plan.buffers)}
-    errors = [f"{name} ({expected[name]}) is missing" for name in expected if name not in weights]
+    """Raise a `UserError` unless a `state_dict` has the plan's names and shapes, and is finite.
+
+    It may lack the plan's extra entries, and may have a tied tensor under just one of its names.
+    """
+    expected = {name: format_shape(shape) for name, shape in plan.state_shapes.items()}
+    aliases = {x.name: x.alias_of for x in plan.extra_state if x.alias_of and x.name in weights}
+    present = {*weights, *aliases.values(), *(entry.name for entry in plan.extra_state)}
+    errors = [f"{name} ({expected[name]}) is missing" for name in expected if name not in present]
     for name, array in weights.items():
         shape = format_shape(array.shape)
         if name not in expected:
             errors.append(f"{name:.80} ({shape}) is not in the network")
         elif shape != expected[name]:
             errors.append(f"{name} is {shape}, not {expected[name]}")
-        elif not np.isfinite(array).all():
+        elif name not in plan.fixed_tensors and not np.isfinite(array).all():
             errors.append(f"{name} is not finite")
+        elif (source := aliases.get(name)) in weights and not np.array_equal(
+            array, weights[source], True
+        ):
+            errors.append(f"{name} differs from {source}, but the network has one tensor for both")
     if errors:
         if len(errors) > _MAX_LISTED_ERRORS:
             errors[_MAX_LISTED_ERRORS:] = [f"and {len(errors) - _MAX_LISTED_ERRORS:,} more"]

@@ -10,14 +10,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count, groupby
+from typing import NamedTuple
 
 from playground.interop.export import symbols, syntax
+from playground.interop.export.members import MemberTree, is_chain
 from playground.interop.export.symbols import Symbol
 from playground.interop.export.syntax import WrappableCode
-from playground.layers import Block, Input, TensorSpec, TrainableLayer, helpers
+from playground.layers import Block, Input, TensorLayer, TensorSpec, TrainableLayer, helpers
 from playground.layers.calls import ConstructorCall, SourceExpression
 from playground.layers.identifiers import to_identifier
-from playground.model.document import Scope
+from playground.model.document import ExtraEntry, Scope
 from playground.model.planning.planned import NodeOutput, PlannedGraph, PlannedNode, ValueRef
 from playground.model.planning.program import weighted_sum
 
@@ -72,7 +74,11 @@ def variable_name(name: str, taken: Collection[str] = ()) -> str:
 
 
 def generate_classes(
-    network: PlannedGraph, methods: Sequence[Method], lib: Symbol, owners: LineOwners
+    network: PlannedGraph,
+    methods: Sequence[Method],
+    extra_state: Sequence[ExtraEntry],
+    lib: Symbol,
+    owners: LineOwners,
 ) -> str:
     """The marked source of the classes. `lib` stands for the script's globals."""
     writer, uses = _ClassWriter(lib, owners), defaultdict(list)
@@ -80,12 +86,28 @@ def generate_classes(
         uses[definition].append(body)
     for definition, bodies in uses.items():
         writer.define(definition, bodies)
-    texts = (writer.method(method, None, is_named=len(methods) > 1) for method in methods)
-    writer.classes["Net"] = _methods(writer.constructions(network, None), "\n\n".join(texts))
-    return "\n\n\n".join(
-        f"{syntax.statement(f'class {name}(nn.Module):', 0)}\n{methods}"
-        for name, methods in writer.classes.items()
-    )
+    tree = MemberTree(network)
+    texts = (writer.method(method, tree, None, is_named=len(methods) > 1) for method in methods)
+    lines = [writer.constructions(tree, None)]
+    bases = ["nn.ModuleList"] if tree.is_list("") else []
+    if extra_state:
+        bases.insert(0, str(symbols.code_of(lib.WithExtraState)))
+        lines.append(_extra_state_code(extra_state, lib))
+    constructions = "\n".join(filter(None, lines))
+    writer.classes["Net"] = _class("Net", ", ".join(bases), constructions, "\n\n".join(texts))
+    return "\n\n\n".join(writer.classes.values())
+
+
+def _extra_state_code(entries: Sequence[ExtraEntry], lib: Symbol) -> str:
+    def value(entry: ExtraEntry) -> str:
+        if entry.alias_of is not None:
+            return syntax.literal(entry.alias_of)
+        dtype = {} if entry.dtype == "float32" else {"dtype": getattr(lib.engine, entry.dtype)}
+        return str(symbols.code_of(lib.engine.zeros(*entry.shape or [()], **dtype)))
+
+    items = (f"{syntax.literal(entry.name)}: {value(entry)}," for entry in entries)
+    lines = syntax.statement("self.extra_state = {", 2), syntax.indent(items, 3)
+    return "\n".join([*lines, syntax.statement("}", 2)])
 
 
 def _block_bodies(network: PlannedGraph) -> Iterator[tuple[str, tuple[PlannedGraph, Block]]]:
@@ -97,11 +119,24 @@ def _block_bodies(network: PlannedGraph) -> Iterator[tuple[str, tuple[PlannedGra
             yield planned.layer.definition, (body, planned.layer)
 
 
-def _methods(constructions: str, forward: str, *parameters: str) -> str:
-    """The body of a class: `__init__` with these statements and parameters, and `forward`."""
-    start = syntax.statement(f"def __init__({', '.join(('self', *parameters))}):", 1)
-    lines = start, syntax.statement("super().__init__()", 2), constructions
-    return "\n".join(filter(None, lines)) + f"\n\n{forward}"
+def _class(name: str, bases: str, constructions: str, methods: str, *parameters: str) -> str:
+    """A class: `__init__` with these statements and parameters, and any other methods."""
+    lines = (
+        syntax.statement(f"class {name}({bases or 'nn.Module'}):", 0),
+        syntax.statement(f"def __init__({', '.join(('self', *parameters))}):", 1),
+        syntax.statement("super().__init__()", 2),
+        constructions,
+    )
+    return "\n".join(filter(None, lines)) + (f"\n\n{methods}" if methods else "")
+
+
+class _ClassText(NamedTuple):
+    """What the copies of a block that can share a class have in common."""
+
+    base: str
+    constructions: tuple[str, ...]
+    """The statements of `__init__`, in pieces between which the sizes go."""
+    forward: str
 
 
 class _ClassWriter:
@@ -117,20 +152,23 @@ class _ClassWriter:
         """Define a block's classes. Copies that differ only in sizes take those as arguments."""
         alike = defaultdict(list)
         for body, block in bodies:
-            method = Method("forward", body, dict(zip(block.inputs, _short_names(), strict=False)))
-            parts = _WHOLE_NUMBER.split(self.constructions(body, definition))
-            alike[tuple(parts[::2]), self.method(method, definition)].append((body, parts[1::2]))
-        for (texts, forward), copies in alike.items():
-            if not self._define_shared(definition, texts, forward, copies):
+            tree, base, forward = MemberTree(body), "nn.Sequential", ""
+            if not is_chain(body, block):
+                arguments = dict[ValueRef, str](zip(block.inputs, _short_names(), strict=False))
+                forward = self.method(Method("forward", body, arguments), tree, definition)
+                base = "nn.ModuleList" if tree.is_list("") else ""
+            parts = _WHOLE_NUMBER.split(self.constructions(tree, definition))
+            alike[_ClassText(base, tuple(parts[::2]), forward)].append((body, parts[1::2]))
+        for text, copies in alike.items():
+            if not self._define_shared(definition, text, copies):
                 for sizes in dict.fromkeys(tuple(sizes) for _, sizes in copies):
                     same = [copy for copy in copies if tuple(copy[1]) == sizes]
-                    self._define_shared(definition, texts, forward, same)
+                    self._define_shared(definition, text, same)
 
     def _define_shared(
         self,
         definition: str,
-        texts: tuple[str, ...],
-        forward: str,
+        text: _ClassText,
         copies: list[tuple[PlannedGraph, list[str]]],
     ) -> bool:
         """Define one class for these copies, or return False if that makes a line too long."""
@@ -141,50 +179,62 @@ class _ClassWriter:
             for index, column in enumerate(varying, 1)
         }
         arguments = (names.get(column, column[0]) for column in columns)
-        constructions = "".join(chain(*zip(texts, (*arguments, ""), strict=True)))
+        constructions = "".join(chain(*zip(text.constructions, (*arguments, ""), strict=True)))
         lines = strip_marks(constructions).split("\n")
         if names and not all(syntax.fits_line(line) and "fmt: skip" not in line for line in lines):
             return False
         name = _class_name(definition, set(self.classes))
-        self.classes[name] = _methods(constructions, forward, *names.values())
+        self.classes[name] = _class(name, text.base, constructions, text.forward, *names.values())
         for index, (body, _) in enumerate(copies):
             self._calls[id(body)] = f"{name}({', '.join(column[index] for column in varying)})"
         return True
 
-    def constructions(self, network: PlannedGraph, scope: Scope) -> str:
-        """The statements of `__init__` that create a graph's modules."""
-        return "\n".join(
-            self._owners.mark(line, (scope, planned.node.id))
-            for planned in network.nodes
-            for line in self._construction(planned)
-        )
+    def constructions(self, tree: MemberTree, scope: Scope) -> str:
+        """The statements of `__init__` that create a graph's modules and tensors."""
+        lines = []
+        for path, planned in tree.walk():
+            if planned is None:
+                container = "nn.ModuleList()" if tree.is_list(path) else "nn.Module()"
+                lines += tree.registration(path, WrappableCode(container))
+            else:
+                own = self._construction(planned, tree, path)
+                lines += [self._owners.mark(line, (scope, planned.node.id)) for line in own]
+        return "\n".join(lines)
 
-    def _construction(self, planned: PlannedNode) -> list[str]:
-        target = f"self.{planned.attribute}"
-        if planned.tied_to:
-            return []
-        if planned.bodies:
-            return [syntax.assignment(f"{target} = ", self._block(planned), 2)]
-        if planned.call is None:
-            return []
-        call, lines = planned.call, []
+    def _construction(self, planned: PlannedNode, tree: MemberTree, path: str) -> list[str]:
+        layer, call, lines = planned.layer, planned.call, list[str]()
+        if isinstance(layer, TensorLayer):
+            return tree.registration(path, symbols.code_of(layer.create(self._lib)))
+        if isinstance(layer, Block) and tree.has_siblings(planned):
+            index = 0
+            for code, count in self._runs(planned):
+                first = layer.copy_name(path, index)
+                lines += tree.sibling_registration(first, count, WrappableCode(code))
+                index += count
+            return lines
+        if call is None:
+            return tree.registration(path, self._block(planned))
         if not call.module:
             getattr(self._lib, call.name)  # This has the helper copied into the script.
         if call.args and isinstance(inner := call.args[0], ConstructorCall):
             # A nested constructor would make the line too long.
             lines.append(syntax.assignment("layer = ", syntax.constructor_call(inner), 2))
             call = replace(call, args=(SourceExpression("layer", inner), *call.args[1:]))
-        lines.append(syntax.assignment(f"{target} = ", syntax.constructor_call(call), 2))
-        if isinstance(planned.layer, TrainableLayer):
-            for statement in planned.layer.set_up(self._lib, symbols.named(target)):
+        lines += tree.registration(path, syntax.constructor_call(call))
+        if isinstance(layer, TrainableLayer):
+            for statement in layer.set_up(self._lib, symbols.named(tree.reference(path))):
                 lines.append(syntax.assignment("", symbols.code_of(statement), 2))
         return lines
 
+    def _runs(self, planned: PlannedNode) -> list[tuple[str, int]]:
+        """The constructor calls of a block's copies, each with how many times it comes in a row."""
+        copies = (self._calls[id(body)] for body in planned.bodies)
+        return [(code, len(list(run))) for code, run in groupby(copies)]
+
     def _block(self, planned: PlannedNode) -> WrappableCode:
-        copies = [self._calls[id(body)] for body in planned.bodies]
-        if len(copies) == 1:
-            return WrappableCode(copies[0])
-        runs = ((name, len(list(run))) for name, run in groupby(copies))
+        runs = self._runs(planned)
+        if len(planned.bodies) == 1:
+            return WrappableCode(runs[0][0])
         looped = [name if n == 1 else f"*[{name} for _ in range({n})]" for name, n in runs]
         if len(planned.ports) == 1:
             return syntax.function_call("nn.Sequential", looped)
@@ -192,7 +242,9 @@ class _ClassWriter:
             str(symbols.code_of(self._lib.BlockStack)), [f"[{', '.join(looped)}]"]
         )
 
-    def method(self, method: Method, scope: Scope, *, is_named: bool = False) -> str:
+    def method(
+        self, method: Method, tree: MemberTree, scope: Scope, *, is_named: bool = False
+    ) -> str:
         """A method with a statement per layer.
 
         Variables are named after their nodes if `is_named`, and otherwise are reused once free.
@@ -223,7 +275,7 @@ class _ClassWriter:
         results = resolve(graph.results)
         for planned in graph.layers:
             sources, id = resolve(planned.sources), planned.node.id
-            module = symbols.named(f"self.{planned.tied_to or planned.attribute}")
+            module = tree.module_of(planned, self._lib)
             values = [symbols.named(name) for name in [names[ref] for ref in sources] or [_SIZE]]
             code = symbols.code_of(planned.apply(planned.context(module, self._lib), values))
             ended = {ref for ref in sources if last_use[ref] is planned and ref not in results}

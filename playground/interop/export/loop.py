@@ -68,7 +68,16 @@ class TrainingLoop(ABC):
 
     def _weights_code(self) -> str:
         read = templates.READ_WITH_ENGINE if self._lib == ENGINE else templates.READ_WITH_TORCH
-        return templates.WEIGHTS.format(read=read, weights=WEIGHTS_FILE)
+        code = templates.WEIGHTS.format(read=read, weights=WEIGHTS_FILE)
+        if names := sorted(self._plan.fixed_tensors):
+            items = syntax.indent((f"{syntax.literal(name)}," for name in names), 2)
+            code += "\n\n\n" + templates.LOAD_FIXED.format(names=items)
+        return code
+
+    @property
+    def _fixed_branch(self) -> str:
+        """What `fit` does when it loads no weights."""
+        return templates.FIXED_BRANCH if self._plan.fixed_tensors else ""
 
     def _prepare_lines(self, field: DataField) -> list[str]:
         """The body of a function that turns a field's stored array, `x`, into its tensor."""

@@ -1,12 +1,15 @@
 """The training loop of any network: named fields, several losses, and objectives in turn."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 
 from playground.data.source import INPUT_FIELD
 from playground.interop.export import objectives_templates as text
 from playground.interop.export import symbols, syntax, templates
 from playground.interop.export.classes import Method, variable_name
 from playground.interop.export.loop import TrainingLoop
+from playground.interop.export.members import MemberTree
 from playground.interop.export.options import DATA_FILE
 from playground.layers.identifiers import to_identifier
 from playground.model.planning.plan import Plan
@@ -29,13 +32,22 @@ def field_names(program: Program) -> dict[str, str]:
 
 
 def _trained_layers(plan: Plan, objective: PlannedObjective) -> list[str]:
-    """The modules that an objective trains: whole blocks, where it trains all that they can."""
-    names: list[str] = []
-    for node in plan.top_level_nodes:
-        specs = [spec for spec in node.parameter_specs() if not spec.frozen]
-        own = [spec.layer for spec in specs if spec.weights_path in objective.trains]
-        names += [node.attribute] if own and len(own) == len(specs) else dict.fromkeys(own)
-    return names
+    """The names of what an objective trains: whole blocks, where it trains all that they can."""
+    learning = [spec for spec in plan.parameters if not spec.frozen]
+    others = {
+        x for s in learning if s.weights_path not in objective.trains for x in _starts(s.name)
+    }
+    names = (
+        next(x for x in _starts(spec.name) if x not in others)
+        for spec in learning
+        if spec.weights_path in objective.trains
+    )
+    return list(dict.fromkeys(names))
+
+
+def _starts(name: str) -> Iterator[str]:
+    """Yield "a", "a.b" and "a.b.c" for "a.b.c"."""
+    return accumulate(name.split("."), "{}.{}".format)
 
 
 class ObjectivesLoop(TrainingLoop):
@@ -57,7 +69,8 @@ class ObjectivesLoop(TrainingLoop):
     @cached_property
     def _methods(self) -> list[Method]:
         """`forward`, then each objective's loss, and last any other that the sampler needs."""
-        program, taken = self._program, {node.attribute for node in self.modules.nodes}
+        program = self._program
+        taken = {node.attribute.partition(".")[0] for node in self.modules.nodes}
         methods = [
             Method("forward", program.inference, self._arguments(program.inference_arguments))
         ]
@@ -95,7 +108,9 @@ class ObjectivesLoop(TrainingLoop):
         parts = dict.fromkeys(text.DISTRIBUTED_FIT, "")
         if self._distributed:
             parts, report = text.DISTRIBUTED_FIT, ["if RANK == 0:", syntax.INDENT + report[0]]
-        fit = text.FIT.format(lib=lib, report=syntax.indent(report, 2), **parts)
+        fit = text.FIT.format(
+            lib=lib, report=syntax.indent(report, 2), fixed=self._fixed_branch, **parts
+        )
         return [
             self._set_up_code(),
             templates.BATCHES.format(lib=lib),
@@ -161,13 +176,16 @@ class ObjectivesLoop(TrainingLoop):
         function = "net" if method.name == "forward" else f"net.{method.name}"
         call = f"{function}({', '.join(method.arguments.values()) or 'len(batch[0])'})"
         body = self._unpack(sampler.graph.fields)
+        tree = MemberTree(self.modules)
         if diffusion := sampler.diffusion:
             step = f"lambda noisy, level: {call}" if sampler.graph.fields else function
-            body.append(f"*_, x = net.{diffusion.attribute}.denoise({step}, len(batch[0]))")
-        else:
-            body += (
-                [f"latent = net.{sampler.node.attribute}(len(batch[0]))"] if sampler.latent else []
+            body.append(
+                f"*_, x = {tree.reference(diffusion.attribute, 'net')}.denoise({step}, len(batch[0]))"
             )
+        else:
+            if sampler.latent:
+                source = tree.reference(sampler.node.attribute, "net")
+                body.append(f"latent = {source}(len(batch[0]))")
             body.append(f"x = {call}")
         unscaled = "x" if (data.mean, data.std) == (0, 1) else f"x * {data.std!r} + {data.mean!r}"
         lines = f"{syntax.indent(body, 2)}\n{syntax.indent([f'return {unscaled}'], 1)}"

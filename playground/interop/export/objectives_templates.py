@@ -14,8 +14,9 @@ def load_data():
 
 SET_UP = '''\
 def parameters_of(net, *layers):
-    """Return the parameters of some layers, apart from those that are frozen."""
-    found = (p for name in layers for p in net.get_submodule(name).parameters())
+    """Return the parameters at or below some names, apart from the frozen ones."""
+    starts = tuple(f"{layer}." for layer in layers)
+    found = (p for name, p in net.named_parameters() if f"{name}.".startswith(starts))
     return [p for p in found if p.requires_grad]
 
 
@@ -94,7 +95,7 @@ def fit(epochs=EPOCHS, device="cpu", trained=False, weights=None):
     train_data, test_data = load_data()
     net = Net()
     if trained or weights:
-        load_weights(net, weights)
+        load_weights(net, weights){fixed}
     objectives = set_up_training(net.to(device)){join}
     for epoch in range(epochs + 1):
         title = "before training:"

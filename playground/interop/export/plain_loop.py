@@ -43,7 +43,8 @@ class PlainLoop(TrainingLoop):
         if call := self._augment_call("inputs"):
             assigned = "inputs = targets" if self._head.reconstructs else "inputs"
             augment = "\n" + syntax.indent([f"{assigned} = {call}"], 2)
-        train, fit = train.format(lib=self._lib, augment=augment), fit.format(lib=self._lib)
+        train = train.format(lib=self._lib, augment=augment)
+        fit = fit.format(lib=self._lib, fixed=self._fixed_branch)
         batches = templates.BATCHES.format(lib=self._lib)
         return [self._set_up_code(), batches, train, self._evaluate_code(), fit]
 

@@ -38,7 +38,9 @@ class TrainingScript:
         self._loop = loop = (PlainLoop if self._program.is_plain else ObjectivesLoop)(
             plan, options, lib, self._owners
         )
-        self._network = classes.generate_classes(loop.modules, loop.methods(), lib, self._owners)
+        self._network = classes.generate_classes(
+            loop.modules, loop.methods(), plan.extra_state, lib, self._owners
+        )
 
     @property
     def text(self) -> str:
@@ -107,9 +109,14 @@ class TrainingScript:
         code = "\n".join([*constants, *self.sections.values(), main]).replace(self._network, "")
         standard = [line for line, pattern in _STANDARD_IMPORTS.items() if re.search(pattern, code)]
         if abstract := [
-            name for name in ("Callable", "Iterator") if re.search(rf"(:|->) {name}\b", code)
+            name
+            for name in ("Callable", "Iterable", "Iterator")
+            if re.search(rf"(:|->) {name}\b", code)
         ]:
             standard.append(f"from collections.abc import {', '.join(abstract)}")
+        standard.append("from pathlib import Path")
+        if re.search(r"(:|->) Any\b", code):
+            standard.append("from typing import Any")
         modules = "distributed, nn, optim" if distributed else "nn, optim"
         library, submodules = f"import {self._lib}", f"from {self._lib} import {modules}"
         numpy, saving = "import numpy as np", "from safetensors.numpy import save_file"
@@ -119,7 +126,7 @@ class TrainingScript:
             error = "from safetensors import SafetensorError"
             loading = "from safetensors.torch import load_file"
             others = [numpy, library, error, saving, loading, submodules]
-        return "\n".join([*standard, "from pathlib import Path", "", *others, "", *constants])
+        return "\n".join([*standard, "", *others, "", *constants])
 
     def _main_code(self) -> str:
         reader = predict_code.sample_reader(self._plan)
@@ -139,9 +146,9 @@ class TrainingScript:
 
 
 def _helper_sources(names: Collection[str]) -> list[str]:
-    """The source of some helpers, and of the classes among the helpers that they use."""
+    """The source of some helpers, and of the helpers that they call."""
     sources = {name: inspect.getsource(getattr(helpers, name)).rstrip() for name in names}
-    called = set(re.findall(r"(\w+)\(", "".join(sources.values())))
-    if more := {name for name in called - set(names) if inspect.isclass(vars(helpers).get(name))}:
+    called = set(re.findall(r"(?<![.\w])(\w+)\(", "".join(sources.values())))
+    if more := (called & vars(helpers).keys()) - set(names):
         return _helper_sources({*names, *more})
     return [sources[name] for name in sorted(sources)]

@@ -1,6 +1,5 @@
 """Formats values and statements as Python, in the layout that `ruff format` would give them."""
 
-import json
 import re
 import textwrap
 import unicodedata
@@ -42,7 +41,7 @@ def constructor_call(call: ConstructorCall, *first: str) -> WrappableCode:
 def literal(value: Argument) -> str:
     match value:
         case str():
-            return json.dumps(value)
+            return '"' + value.encode("unicode_escape").decode().replace('"', r"\"") + '"'
         case tuple():
             items = ", ".join(map(literal, value))
             return f"({items})" if len(value) > 1 else f"[{items}]"

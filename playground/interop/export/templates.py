@@ -37,6 +37,20 @@ def save_weights(net, path):
     tensors = net.state_dict().items()
     save_file({{key: x.cpu().contiguous().numpy() for key, x in tensors}}, path)'''
 
+LOAD_FIXED = '''\
+def load_fixed_tensors(net):
+    """Load the exported tensors that are never learned, which any weights need."""
+    names = [
+{names}
+    ]
+    load_weights(exported := Net())
+    state = exported.state_dict()
+    net.load_state_dict({{name: state[name] for name in names}}, strict=False)'''
+
+FIXED_BRANCH = """
+    else:
+        load_fixed_tensors(net)"""
+
 READ_WITH_ENGINE = """\
     state = engine.load(path, map_location="cpu")"""
 
@@ -117,7 +131,7 @@ def fit(epochs=EPOCHS, device="cpu", trained=False, weights=None):
     x_train, y_train, x_test, y_test = load_data()
     net = Net()
     if trained or weights:
-        load_weights(net, weights)
+        load_weights(net, weights){fixed}
     training = set_up_training(net.to(device))
     print("before training:", evaluate(net, training[0], x_test, y_test, device))
     for epoch in range(1, epochs + 1):
@@ -135,7 +149,7 @@ def fit(epochs=EPOCHS, device="cpu", trained=False, weights=None):
     x_train, y_train, x_test, y_test = load_data()
     parallel = net = Net()
     if trained or weights:
-        load_weights(net, weights)
+        load_weights(net, weights){fixed}
     training = set_up_training(net.to(device))
     if PROCESSES > 1:
         distributed.init_process_group("gloo" if device == "cpu" else "nccl")

@@ -16,7 +16,7 @@ from engine.autograd.tracing import trace_with
 from playground.errors import UserError
 from playground.interop.onnx.graph import GraphBuilder
 from playground.interop.onnx.lowerings import LOWERINGS
-from playground.interop.onnx.names import INPUT, OUTPUT, model_arguments, value_names
+from playground.interop.onnx.names import INPUT, OUTPUT, model_arguments, value_names, weight_name
 from playground.layers import TensorSpec, ValueType, helpers
 from playground.layers.base import numbered_ports
 from playground.model.document import NodePath
@@ -38,7 +38,7 @@ def trace(plan: Plan, weights: Arrays) -> "NetworkTracer":
         graph = GraphBuilder(batch_size, first_trace=graph)
         for name, tensor in net.state_dict(keep_vars=True).items():
             if tensor.is_floating_point():
-                graph.add_weight(name, tensor, weights[name])
+                graph.add_weight(weight_name(name), tensor, weights[name])
         tracer = NetworkTracer(plan, graph)
         tracer.run(net)
     return tracer
@@ -72,10 +72,13 @@ class NetworkTracer(OutputRecorder):
         """Run the network once. Module hooks keep track of the scope of new names."""
         inference, size = self._program.inference, self.graph.batch_size
         given = {ref: self._add_argument(ref) for ref in model_arguments(self._program)}
-        roots = {net.forward_context(path).module for path in self._layer_names} - {None}
+        modules = (net.forward_context(path).module for path in self._layer_names)
+        roots = {module for module in modules if isinstance(module, nn.Module)}
         try:
             with ExitStack() as hooks, engine.no_grad(), trace_with(self._lower):
-                for name, module in (item for root in roots for item in root.named_modules()):
+                # A layer may lie below another, and then goes by its own name.
+                names = {x: name for root in roots for name, x in root.named_modules()}
+                for module, name in (names | dict.fromkeys(roots, "")).items():
                     hooks.enter_context(
                         module.register_forward_pre_hook(partial(self._enter, name))
                     )

@@ -82,7 +82,7 @@ def verify(
 ) -> Verification:
     """Run the export in `folder`, and compare its results with the app's for these weights."""
     for name, array in weights.items():
-        if not np.isfinite(array).all():
+        if name not in plan.fixed_tensors and not np.isfinite(array).all():
             return not_verified(f"{name} holds NaN or infinity, so {_NOTHING_TO_COMPARE}")
     try:
         with as_memory_error(), np.errstate(all="ignore"):

@@ -1,16 +1,17 @@
 """What the app computes for one batch, under the keys that `verify_runner.py` gives an export's."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 import engine
 from engine import Tensor
 from playground.data.source import INPUT_FIELD
+from playground.interop.export.members import is_chain
 from playground.interop.onnx.names import model_arguments
 from playground.interop.verification import verify_runner
 from playground.interop.verification.verify_runner import STEPS, to_float64
-from playground.layers import Input
+from playground.layers import Block
 from playground.model.planning.plan import Plan
 from playground.model.planning.planned import OutputPort, PlannedGraph, ValueRef
 from playground.training import sampling
@@ -32,6 +33,25 @@ def max_abs(values: np.ndarray) -> float:
 
 def _numbered(prefix: str, values: Iterable[tuple[str, Tensor]]) -> Expected:
     return {f"{prefix}/{i}": (name, to_numpy(x)) for i, (name, x) in enumerate(values)}
+
+
+def _statement_ports(graph: PlannedGraph, in_sequential: bool = False) -> Iterator[OutputPort]:
+    """The values that a script gives in turn: one for each output of each statement.
+
+    An `nn.Sequential` gives one for each of its modules, so also for each repeat that is one.
+    """
+    for planned in graph.layers:
+        block = planned.layer
+        for body in planned.bodies:
+            assert isinstance(block, Block)
+            yield from _statement_ports(body, is_chain(body, block))
+            if (
+                in_sequential
+                and block.has_siblings(planned.attribute)
+                and body is not planned.bodies[-1]
+            ):
+                yield from ((body.by_id[id].path, index) for id, index in body.results)
+        yield from ((planned.path, index) for index in range(planned.output_count))
 
 
 class Reference:
@@ -107,8 +127,7 @@ class Reference:
     def _statements(
         self, graph: PlannedGraph, values: Mapping[OutputPort, Tensor]
     ) -> list[tuple[str, Tensor]]:
-        layers = (node for node in graph.walk() if not isinstance(node.layer, Input))
-        return self._named(values, ((x.path, i) for x in layers for i in range(x.output_count)))
+        return self._named(values, _statement_ports(graph))
 
     def script_functions(self) -> dict[str, Expected]:
         """The results of the script's functions that sample and classify, by title."""
@@ -150,5 +169,10 @@ class Reference:
             verify_runner.zero_tiny_weights(net)
         after = {name: to_numpy(value) for name, value in net.state_dict().items()}
         change = max(max_abs(after[name] - value) for name, value in before.items())
-        weights = {f"weight/{name}": (layers[name], value) for name, value in after.items()}
+        # The layers' values have shown whether fixed tensors were loaded, and these may be infinite.
+        weights = {
+            f"weight/{name}": (layers.get(name, name), value)
+            for name, value in after.items()
+            if name not in plan.fixed_tensors
+        }
         return _numbered("loss", losses), gradients, weights, change

@@ -19,6 +19,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, redirect_stdout
+from functools import reduce
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -114,6 +115,9 @@ def _load_script(path: Path, record: Any = None) -> NamedValues:
             line.value = ast.Call(ast.Name("_record", ast.Load()), [line.value], [])
     script = {"__name__": "model", "__file__": str(path), "_record": record}
     exec(compile(ast.fix_missing_locations(tree), path.name, "exec"), script)
+    for each in classes:
+        if record and len(each.body) == 1:  # An nn.Sequential, which has no `forward` of its own.
+            script[each.name].forward = lambda net, x: reduce(lambda x, f: record(f(x)), net, x)
     return script
 
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from playground.data import DataDescription
 from playground.errors import UserError
-from playground.layers import Generate, Loss, TensorSpec
-from playground.model.document import Document, Node, NodePath, Port, Scope
+from playground.layers import Block, Generate, Loss, Shape, TensorSpec
+from playground.model.document import Document, ExtraEntry, Node, NodePath, Port, Scope
 from playground.model.optimizers import Optimizer
 from playground.model.planning.planned import Cost, OutputPort, ParameterSpec, PlannedNode
 from playground.model.planning.program import Head, Program
@@ -104,6 +104,43 @@ class Plan:
         )
 
     @cached_property
+    def extra_state(self) -> tuple[ExtraEntry, ...]:
+        """The document's extra entries whose names no layer has taken: tensors, then aliases.
+
+        An alias has the shape and dtype of its source, and is left out if that is gone.
+        """
+        if not self.document.extra_state:
+            return ()
+        own = {x.name: ExtraEntry(x.name, x.shape, x.dtype) for x in self.parameters + self.buffers}
+        free = [entry for entry in self.document.extra_state if entry.name not in own]
+        unused = {entry.name: entry for entry in free if entry.alias_of is None}
+        sources = own | unused
+        aliases = (
+            replace(sources[entry.alias_of], name=entry.name, alias_of=entry.alias_of)
+            for entry in free
+            if entry.alias_of in sources
+        )
+        return (*unused.values(), *aliases)
+
+    @cached_property
+    def unused_tensors(self) -> tuple[ExtraEntry, ...]:
+        """Those of `extra_state` that have values of their own, which a run keeps as buffers."""
+        return tuple(entry for entry in self.extra_state if entry.alias_of is None)
+
+    @cached_property
+    def state_shapes(self) -> Mapping[str, Shape]:
+        """The shape of every entry of the network's `state_dict`, by name."""
+        entries = (*self.parameters, *self.buffers, *self.extra_state)
+        return {entry.name: entry.shape for entry in entries}
+
+    @cached_property
+    def fixed_tensors(self) -> frozenset[str]:
+        """The entries that training never changes or learns. They may be infinite, as masks are."""
+        names = {spec.name for spec in self.buffers if spec.is_bare}
+        names.update(entry.name for entry in self.unused_tensors)
+        return frozenset(names).union(x.name for x in self.extra_state if x.alias_of in names)
+
+    @cached_property
     def _cost_of_layers(self) -> Cost:
         return Cost.total(node.cost for node in self.top_level_nodes)
 
@@ -192,9 +229,10 @@ class Plan:
         for depth, id in enumerate(path, 1):
             if id > 0:  # A negative entry numbers a repeat of the block before it. See `NodePath`.
                 planned, following = self.nodes[path[:depth]], path[depth : depth + 1]
-                names.append(planned.node.name)
-                if following and len(planned.bodies) > 1:
-                    names.append(str(max(0, -following[0])))
+                name = planned.node.name
+                if following and isinstance(planned.layer, Block):
+                    name = planned.layer.copy_name(name, max(0, -following[0]))
+                names.append(name)
         return ".".join(names)
 
     def output_name(self, port: OutputPort) -> str:

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import compress
 from typing import Any
 
-from playground.layers import ForwardContext, Input, Layer, Shape, TensorSpec, TrainableLayer
+from playground.layers import Block, ForwardContext, Input, Layer, Shape, TensorSpec, TrainableLayer
 from playground.layers.calls import ConstructorCall
-from playground.layers.sources import NO_INPUT
+from playground.layers.sources import NO_INPUT, TensorLayer
 from playground.model.document import Node, NodePath
 
 NodeOutput = tuple[int, int]
@@ -43,11 +43,17 @@ class ParameterSpec:
     init: str = "default"
     num_chunks: int = 1
     """How many equal parts are stacked along the first axis, such as an LSTM's four gates."""
+    is_bare: bool = False
+    """Whether the layer is the tensor itself, so that the name has no `member`."""
 
     @property
     def name(self) -> str:
         """The name as in `named_parameters()`: "block1.conv1.weight"."""
-        return f"{self.layer}.{self.member}"
+        return self.layer if self.is_bare else f"{self.layer}.{self.member}"
+
+    @property
+    def dtype(self) -> str:
+        return "int64" if self.member.endswith("num_batches_tracked") else "float32"
 
     @property
     def key(self) -> str:
@@ -86,7 +92,7 @@ class PlannedNode:
     weights_path: NodePath
     """The path that keys the node's weights. Tied nodes, and those in tied blocks, share one."""
     attribute: str
-    """The node's name as a Python identifier, which is that of its module in its parent."""
+    """The dotted name of the node's module within that of its graph: see `attributes.py`."""
     ports: tuple[str, ...]
     """The names of the inputs that get a value."""
     sources: tuple[ValueRef, ...]
@@ -152,10 +158,12 @@ class PlannedNode:
         name, layer = prefix + self.attribute, self.layer
         if self.tied_to:
             return
-        if isinstance(layer, TrainableLayer):
-            for member, shape in self.buffer_shapes if buffers else self.parameter_shapes:
+        for member, shape in self.buffer_shapes if buffers else self.parameter_shapes:
+            details = True, "default", 1
+            if isinstance(layer, TrainableLayer):
                 details = layer.frozen, layer.init_key, layer.stacked_matrices(member)
-                yield ParameterSpec(name, member, shape, self.path, self.weights_path, *details)
+            paths, is_bare = (self.path, self.weights_path), isinstance(layer, TensorLayer)
+            yield ParameterSpec(name, member, shape, *paths, *details, is_bare)
         for body_prefix, body in self.named_bodies(name):
             for node in body.nodes:
                 yield from node.parameter_specs(body_prefix, buffers=buffers)
@@ -163,7 +171,8 @@ class PlannedNode:
     def named_bodies(self, name: str) -> Iterator[tuple[str, "PlannedGraph"]]:
         """Yield each body with the prefix of its layers' names, given the block's own name."""
         for repeat, body in enumerate(self.bodies):
-            yield f"{name}.{repeat}." if len(self.bodies) > 1 else f"{name}.", body
+            assert isinstance(self.layer, Block)
+            yield f"{self.layer.copy_name(name, repeat)}.", body
 
 
 @dataclass(frozen=True, eq=False)

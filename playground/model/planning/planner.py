@@ -13,10 +13,10 @@ from playground.layers import ShapeError, TensorSpec, ValueType
 from playground.layers.calls import ConstructorCall
 from playground.layers.fixes import InsertLayers, ReplaceLayer
 from playground.layers.footprints import Footprint
-from playground.layers.identifiers import to_identifier
 from playground.layers.sources import NO_INPUT
-from playground.model.document import Document, Graph, Node, NodePath, port_name
+from playground.model.document import Document, Node, NodePath, Scope, port_name
 from playground.model.planning import assembly, limits, memory
+from playground.model.planning.attributes import assign_attributes
 from playground.model.planning.context import GraphContext
 from playground.model.planning.plan import Plan, Problem
 from playground.model.planning.planned import Cost, PlannedGraph, PlannedNode
@@ -68,6 +68,7 @@ class _Planner:
         self.nodes: dict[NodePath, PlannedNode] = {}
         self.problems: list[Problem] = []
         self.batch_size = min(document.training.batch_size, self.data.train_size)
+        self._attributes: dict[Scope, dict[int, str]] = {}
 
     def plan_program(self) -> Program | None:
         """Plan the main graph. Returns None if a problem blocks it."""
@@ -140,7 +141,8 @@ class _Planner:
         """Plan every node of a graph that can be. Returns the ids of those that the ends need."""
         graph = context.graph
         used = graph.upstream(*ends) if ends else set(graph.by_id)
-        attributes = _attributes(graph, used)
+        if (attributes := self._attributes.get(context.scope)) is None:
+            attributes = self._attributes[context.scope] = assign_attributes(graph, used)
         for id in graph.topological_order(*ends):
             node, count = graph.by_id[id], len(self.problems)
             try:
@@ -250,11 +252,7 @@ class _Planner:
             raise ShapeError("has more outputs than inputs, so no repeat can take them.", fix)
         bodies, values, name = [], planned.inputs, planned.node.name
         for copy in range(layer.repeat):
-            prefix = (
-                f"{context.prefix}{name}.{copy}."
-                if layer.repeat > 1
-                else f"{context.prefix}{name}."
-            )
+            prefix = f"{context.prefix}{layer.copy_name(name, copy)}."
             suffix, before = (-copy,) if copy else (), len(self.problems)
             inside = GraphContext(
                 graph, dict(zip(layer.inputs, values, strict=True)),
@@ -327,11 +325,3 @@ def _field_spec(data: DataField, title: str) -> TensorSpec:
     return TensorSpec(
         data.shape, ValueType.IDS if data.labels else value_type, len(data.labels), title
     )
-
-
-def _attributes(graph: Graph, used: Collection[int]) -> dict[int, str]:
-    """Give each node a unique Python identifier. If two clash, the one that trains goes first."""
-    owners: dict[str, int] = {}
-    for node in sorted(graph.nodes, key=lambda node: node.id not in used):
-        owners[to_identifier(node.name, owners)] = node.id
-    return {id: attribute for attribute, id in owners.items()}

@@ -8,6 +8,7 @@ from PySide6.QtCore import QModelIndex
 from PySide6.QtWidgets import QWidget
 
 from playground.app.editor import Editor
+from playground.layers import Block
 from playground.model.document import NodePath
 from playground.model.planning.limits import describe_memory, format_bytes
 from playground.model.planning.planned import Cost, PlannedGraph, PlannedNode
@@ -117,4 +118,6 @@ def _rows(nodes: Iterable[PlannedNode], indent: str = "") -> Iterator[_Row]:
         yield _Row(indent + planned.node.name, planned.path, planned.cost, is_tied)
         for number, body in enumerate(planned.bodies):
             repeat_prefix = f"{number}." if len(planned.bodies) > 1 else ""
+            if isinstance(block := planned.layer, Block) and block.has_siblings(planned.node.name):
+                repeat_prefix = f"{block.copy_name(planned.node.name, number).split('.')[-1]}."
             yield from _rows(body.layers, f"   {indent}{repeat_prefix}")
