@@ -27,11 +27,15 @@ class IncompatibleKeys(NamedTuple):
 
 
 def load_state(
-    module: Module, state: Mapping[str, Tensor], strict: bool, assign: bool
+    module: Module,
+    own: Mapping[str, Tensor],
+    state: Mapping[str, Tensor],
+    strict: bool,
+    assign: bool,
 ) -> IncompatibleKeys:
+    """Copy `state` into `own`, which are the module's parameters and buffers by name."""
     if not isinstance(state, Mapping):
         raise TypeError(f"load_state_dict needs a dict of tensors but got {type_name(state)}.")
-    own = module.state_dict(keep_vars=True)
     keys = IncompatibleKeys(
         [key for key in own if key not in state and not _is_optional(key)],
         [key for key in state if key not in own],

@@ -315,7 +315,8 @@ class Module(HookMixin):
         Returns:
             The `missing_keys` and the `unexpected_keys`.
         """
-        return load_state(self, state_dict, strict, assign)
+        own = Module.state_dict(self, keep_vars=True)  # As in PyTorch, an override has no say.
+        return load_state(self, own, state_dict, strict, assign)
 
     # Printing
 

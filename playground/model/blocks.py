@@ -190,7 +190,7 @@ def ungroup(document: Document, scope: Scope, id: int) -> Document:
 
 
 def _with_full_names(layers: Graph, block: str) -> Graph:
-    """Put a block's name before its layers' where names are paths, so that parameters keep theirs."""
+    """Where names are paths, put a block's before its layers', so that parameters keep theirs."""
     names = block, *layers.names
     if all(name.isidentifier() or not is_attribute_path(name) for name in names):
         return layers

@@ -299,6 +299,17 @@ GRAPHS = {
         learned=L.Parameter(),
         teacher=(L.MSELoss(), "fc", "learned"),
     ),
+    "stored shapes": document(
+        SEQUENCES,
+        x=L.Input(),
+        gain=L.Parameter(stored_shape="scalar"),
+        shift=L.Parameter("6, 2", "1, 2, 3, 1, 2"),
+        offset=L.Buffer("1, 2", "1, 1, 2"),
+        mix=(L.Formula("x * g + s + o"), "x", "gain", "shift", "offset"),
+        last=L.LastStep(),
+        fc=L.Linear(1),
+        loss=L.MSELoss(),
+    ),
 }
 
 ALL_LAYERS = [

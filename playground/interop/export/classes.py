@@ -207,10 +207,10 @@ class _ClassWriter:
             return tree.registration(path, symbols.code_of(layer.create(self._lib)))
         if isinstance(layer, Block) and tree.has_siblings(planned):
             index = 0
-            for code, count in self._runs(planned):
+            for code, copies in self._runs(planned):
                 first = layer.copy_name(path, index)
-                lines += tree.sibling_registration(first, count, WrappableCode(code))
-                index += count
+                lines += tree.sibling_registration(first, copies, WrappableCode(code))
+                index += copies
             return lines
         if call is None:
             return tree.registration(path, self._block(planned))

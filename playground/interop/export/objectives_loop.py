@@ -179,9 +179,8 @@ class ObjectivesLoop(TrainingLoop):
         tree = MemberTree(self.modules)
         if diffusion := sampler.diffusion:
             step = f"lambda noisy, level: {call}" if sampler.graph.fields else function
-            body.append(
-                f"*_, x = {tree.reference(diffusion.attribute, 'net')}.denoise({step}, len(batch[0]))"
-            )
+            module = tree.reference(diffusion.attribute, "net")
+            body.append(f"*_, x = {module}.denoise({step}, len(batch[0]))")
         else:
             if sampler.latent:
                 source = tree.reference(sampler.node.attribute, "net")

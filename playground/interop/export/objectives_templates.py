@@ -15,8 +15,8 @@ def load_data():
 SET_UP = '''\
 def parameters_of(net, *layers):
     """Return the parameters at or below some names, apart from the frozen ones."""
-    starts = tuple(f"{layer}." for layer in layers)
-    found = (p for name, p in net.named_parameters() if f"{name}.".startswith(starts))
+    starts = tuple(f"{{layer}}." for layer in layers)
+    found = (p for name, p in net.named_parameters() if f"{{name}}.".startswith(starts))
     return [p for p in found if p.requires_grad]
 
 

@@ -169,7 +169,7 @@ class Reference:
             verify_runner.zero_tiny_weights(net)
         after = {name: to_numpy(value) for name, value in net.state_dict().items()}
         change = max(max_abs(after[name] - value) for name, value in before.items())
-        # The layers' values have shown whether fixed tensors were loaded, and these may be infinite.
+        # Fixed tensors may be infinite. The layers' values have shown that they were loaded.
         weights = {
             f"weight/{name}": (layers.get(name, name), value)
             for name, value in after.items()

@@ -72,7 +72,7 @@ class _AttributeTree:
     def __init__(self) -> None:
         self._members: dict[str, _Member] = {}
         self._below: dict[str, set[tuple[str, _Member]]] = defaultdict(set)
-        """For each start of a path, the parts that follow it, with the members that they lead to."""
+        """For each start of a path, the parts that follow it, and the members they lead to."""
 
     def add(self, path: str, member: _Member) -> None:
         self._members[path] = member
