@@ -96,7 +96,7 @@ class ParameterDetailProbe(_ParameterProbe[ParameterDetail]):
 
 def matrix_shape(shape: tuple[int, ...]) -> tuple[int, int]:
     """Return a parameter's shape as a table: one row per index of its first axis, in C order."""
-    return shape[0], prod(shape[1:])
+    return prod(shape[:1]), prod(shape[1:])
 
 
 @dataclass(frozen=True)

@@ -125,8 +125,10 @@ def _histogram(values: Tensor, limit: float) -> Histogram:
 @lru_cache(maxsize=64)
 def _parameter_layout(shape: Shape) -> np.ndarray:
     """Lay out kernels as tiles, with a row per filter; a matrix as it is; and a vector in rows."""
-    if len(shape) == 1:
-        return _wrapped_layout(min(shape[0], _MAX_ROWS**2), aspect=1)
+    if len(shape) <= 1:
+        return _wrapped_layout(min(prod(shape), _MAX_ROWS**2), aspect=1)
+    if shape[0] == 1 and len(shape) != 4 and shape[2:]:  # Such as positions, as 1×T×C.
+        return _parameter_layout(shape[1:])
     if len(shape) != 4:
         return _strided_layout((shape[0], prod(shape[1:])), _MAX_ROWS, _MAX_COLUMNS)
     filters, channels, height, width = shape

@@ -217,7 +217,7 @@ def test_a_network_that_is_only_an_input_returns_it():
     )
     plan = make_plan(Document(graph))
     model, x = (
-        onnx.load_from_string(build_model(plan, {"w.weight": np.ones(1)})),
+        onnx.load_from_string(build_model(plan, {"w": np.ones(1)})),
         batch(plan.data, 2),
     )
     onnx.checker.check_model(model, full_check=True)

@@ -133,7 +133,11 @@ def test_planned_shapes_are_the_real_ones(document):
             [(n, x) for n, x in theirs.named_buffers() if n in theirs.state_dict()],
         ),
     ):
-        assert [(spec.name, spec.shape) for spec in specs] == [(n, x.shape) for n, x in real]
+        shapes = {name: x.shape for name, x in real}
+        assert {spec.name: spec.shape for spec in specs} == shapes
+        # PyTorch lists a module's bare tensors before those of its layers, whenever they run.
+        in_layers = [spec.name for spec in specs if not spec.is_bare]
+        assert in_layers == [name for name in shapes if name in in_layers]
     assert trainer.plan.cost.parameters == sum(weight.numel() for weight in theirs.parameters())
     assert all_probe_results(trainer)[ThumbnailsProbe()].images.keys() == {
         path for path, _ in outputs
