@@ -108,7 +108,7 @@ class PinnedProbe(Probe[Mapping[Pin, PinnedCurves]]):
     def compute(self, context: ProbeContext) -> Mapping[Pin, PinnedCurves]:
         return {
             pin: PinnedCurves(
-                f"{spec.name}{list(pin.index)}", *(x.curve(self.points, self.span) for x in series)
+                spec.element_name(pin.index), *(x.curve(self.points, self.span) for x in series)
             )
             for pin, series in context.history.pinned.items()
             if (spec := pin.find(context.plan.parameters))

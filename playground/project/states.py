@@ -111,8 +111,7 @@ def check_arrays(state: RunState, plan: Plan | None = None) -> None:
     # arrays need only agree with each other.
     expected = {key: (f"{key!r:.40}", array.shape) for key, array in state.weights.items()}
     if plan:
-        entries = (*plan.parameters, *plan.buffers, *plan.unused_tensors)
-        expected |= {entry.key: (entry.name, entry.shape) for entry in entries}
+        expected |= {entry.key: (entry.name, entry.shape) for entry in plan.stored_tensors}
     tables = {
         "value": state.weights,
         "gradient": state.gradients,

@@ -225,7 +225,7 @@ class WeightStore:
 
     def to_state(self, plan: Plan) -> RunState:
         """Copy every array, displaced ones too, so that a restored run handles any edit alike."""
-        used = (*plan.parameters, *plan.buffers, *plan.unused_tensors) if plan.program else ()
+        used = plan.stored_tensors if plan.program else []
         slots, buffers = _by_stored_name(self._slots, used), _by_stored_name(self._buffers, used)
 
         def table(tensors: Iterable[tuple[str, Tensor | None]]) -> Arrays:

@@ -127,11 +127,16 @@ class Plan:
         """Those of `extra_state` that have values of their own, which a run keeps as buffers."""
         return tuple(entry for entry in self.extra_state if entry.alias_of is None)
 
+    @property
+    def stored_tensors(self) -> list[ParameterSpec | ExtraEntry]:
+        """All whose values a run keeps."""
+        return [*self.parameters, *self.buffers, *self.unused_tensors]
+
     @cached_property
     def state_shapes(self) -> Mapping[str, Shape]:
         """The shape of every entry of the network's `state_dict`, by name."""
-        entries = (*self.parameters, *self.buffers, *self.extra_state)
-        return {entry.name: entry.shape for entry in entries}
+        shapes = {entry.name: entry.shape for entry in self.stored_tensors}
+        return shapes | {entry.name: entry.shape for entry in self.extra_state}
 
     @cached_property
     def fixed_tensors(self) -> frozenset[str]:

@@ -60,6 +60,10 @@ class ParameterSpec:
         """The key in stored weights and history: "2.weight"."""
         return f"{path_key(self.weights_path)}.{self.member}"
 
+    def element_name(self, index: Sequence[int]) -> str:
+        """The name of one element: "fc.weight[0, 1]", or just the name if there are no axes."""
+        return f"{self.name}{list(index) or ''}"
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -159,11 +163,13 @@ class PlannedNode:
         if self.tied_to:
             return
         for member, shape in self.buffer_shapes if buffers else self.parameter_shapes:
-            details = True, "default", 1
+            frozen, init, chunks = True, "default", 1
             if isinstance(layer, TrainableLayer):
-                details = layer.frozen, layer.init_key, layer.stacked_matrices(member)
-            paths, is_bare = (self.path, self.weights_path), isinstance(layer, TensorLayer)
-            yield ParameterSpec(name, member, shape, *paths, *details, is_bare)
+                frozen, init, chunks = layer.frozen, layer.init_key, layer.stacked_matrices(member)
+            yield ParameterSpec(
+                name, member, shape, self.path, self.weights_path, frozen, init, chunks,
+                is_bare=isinstance(layer, TensorLayer),
+            )  # fmt: skip
         for body_prefix, body in self.named_bodies(name):
             for node in body.nodes:
                 yield from node.parameter_specs(body_prefix, buffers=buffers)

@@ -279,7 +279,7 @@ class Run:
             note = "weights loaded from a file"
         else:
             spec = next(filter(action.element.is_in, self.trainer.plan.parameters))
-            note = f"{spec.name}{list(action.element.index)} set to {action.value:g}"
+            note = f"{spec.element_name(action.element.index)} set to {action.value:g}"
         self._log_event(step, action, note)
 
     def _log_edit(self, before: Document, after: Document) -> None:

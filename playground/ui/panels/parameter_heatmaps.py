@@ -107,7 +107,7 @@ class ParameterHeatmaps(QWidget):
         bins = (column.histogram.describe_bin() for column in self._columns)
         if cell and self._detail:
             index = _pin_at(self._detail, cell).index
-            self.readout.setText(f"{self._detail.spec.name}{list(index)}")
+            self.readout.setText(self._detail.spec.element_name(index))
         else:
             prompt = _DOWNSAMPLED_PROMPT if self.weight_column.map.is_downsampled else _PROMPT
             self.readout.setText(next(filter(None, bins), prompt if self._detail else ""))

@@ -116,7 +116,7 @@ def to_columns(tensors: Mapping[str, TensorImage], shape: Shape) -> Columns:
     """Return CSV columns with a row per element shown: its index, and its value in each heatmap."""
     index = next(iter(tensors.values())).index.ravel()
     order = np.argsort(index)[np.count_nonzero(index < 0) :]
-    indices = np.unravel_index(index[order], shape)
+    indices = np.unravel_index(index[order], shape) if shape else ()
     return {
         **{f"axis {axis}": item.tolist() for axis, item in enumerate(indices)},
         **{name: item.values.ravel()[order].tolist() for name, item in tensors.items()},

@@ -127,7 +127,7 @@ class WeightsPage(ViewPage):
         self.part.select(focus.part)
         pin = focus.element
         spec = next((spec for spec in plan.parameters if pin and pin.is_in(spec)), None)
-        name = f"{spec.name}{list(pin.index)}" if pin and spec else ""
+        name = spec.element_name(pin.index) if pin and spec else ""
         self.element.setText(name or "Click a value to select it")
         self.pin.setText("Unpin" if pin in focus.pins else "Pin")
         self.pin.setEnabled(spec is not None)

@@ -83,7 +83,7 @@ class ParameterHeatmapView(ParameterDetailView):
     def describe(self, result: ParameterDetail, point: QPointF) -> str | None:
         if (weight := self._weight_at(result, point)) is None:
             return None
-        name = f"{result.spec.name}{list(weight[0].index)}"
+        name = result.spec.element_name(weight[0].index)
         return f"{name}: {next(iter(result.views))} {format_value(weight[1])}"
 
     def click(self, result: ParameterDetail, point: QPointF, *, double: bool) -> None:

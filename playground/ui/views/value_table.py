@@ -154,7 +154,7 @@ class ValueTableView(ParameterView[NumberBlock]):
         if (weight := self._weight_at(result, point)) is None:
             return None
         pin, value = weight
-        return f"{result.spec.name}{list(pin.index)}: {self.focus.part} {format_exact(value)}"
+        return f"{result.spec.element_name(pin.index)}: {self.focus.part} {format_exact(value)}"
 
     def click(self, result: NumberBlock, point: QPointF, *, double: bool) -> None:
         if weight := self._weight_at(result, point):
