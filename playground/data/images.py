@@ -15,6 +15,7 @@ import numpy as np
 from playground.data import cache, fitting, splitting
 from playground.data.builtin import standard_sets
 from playground.data.image_folders import FolderScan, scan_folders, scan_folders_version_1
+from playground.data.preparation import PreparedImages, resized
 from playground.data.readers import image_files
 from playground.data.readers.files import (
     Progress,
@@ -28,8 +29,6 @@ from playground.data.source import (
     DataArrays,
     DataDescription,
     Source,
-    pixels_setting,
-    with_pixels,
 )
 from playground.data.split_source import SplitSource, align_classes, make_dataset
 from playground.errors import UserError
@@ -51,7 +50,7 @@ class ImageTargets(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ImageSource(SplitSource):
+class ImageSource(SplitSource, PreparedImages):
     """An image classification data set on disk.
 
     A project does not embed the images. It stores their path and what was found there.
@@ -59,13 +58,6 @@ class ImageSource(SplitSource):
 
     kind = "images"
 
-    image_size: int | None = setting(
-        None, "Image size", "Crop square and resize to this.", limits=(4, 512), automatic="auto"
-    )
-    channels: str = setting(
-        "auto", "Channels", "Grey trains faster.", choices=("auto", "grey", "colour")
-    )
-    pixels: str = pixels_setting()
     flip: bool = setting(False, "Random flip", "Augment by mirroring half of the images.")
     shift: int = setting(0, "Random shift", "Augment by up to this many pixels.", limits=(0, 32))
     path: str = ""
@@ -95,7 +87,7 @@ class ImageSource(SplitSource):
             self.title, self.credit or f"Images in {self.title}.", self.shape, mean=self.mean,
             std=self.std, flip=self.flip, shift=self.shift,
         )  # fmt: skip
-        return with_pixels(data, self.pixels)
+        return self.with_pixel_scale(data)
 
     def identity(self) -> object:
         return replace(self, path="", stamp="", frozen=False)
@@ -196,18 +188,12 @@ class ImageSource(SplitSource):
         return replace(source, shape=data.x_train.shape[1:], mean=mean, std=std), data
 
     def _shape(self, size: int, coloured: bool) -> tuple[int, int, int]:
-        channels = 3 if self.channels == "colour" or (self.channels == "auto" and coloured) else 1
-        return channels, self.image_size or size, self.image_size or size
+        return self.prepared_shape((3 if coloured else 1, size, size))
 
     def _read_standard_set(self, location: Path, progress: Progress) -> tuple[Self, DataArrays]:
         progress("Reading images", 0)
         data, classes, known = standard_sets.read(location)
-        channels, height, width = data.x_train.shape[1:]
-        shape = self._shape(height, channels == 3)
-        shape = shape if self.image_size else (shape[0], height, width)
-        if shape != (channels, height, width):
-            x_train, x_test = (_resize(x, shape, progress) for x in (data.x_train, data.x_test))
-            data = replace(data, x_train=x_train, x_test=x_test)
+        data = resized(data, self.prepared_shape(data.x_train.shape[1:]), progress)
         title, credit = (known.title, known.credit) if known else (Path(self.path).name, "")
         source = replace(
             self, title=title, credit=credit, classes=classes, notes=(), split_notes=(), digest="",
@@ -321,16 +307,3 @@ def _detect_size_and_colour(listing: FileListing) -> tuple[int, bool]:
             results.append(reader.size_and_colour(name, listing.content(name)))
     size = median_low([size for size, _ in results] or [_DEFAULT_SIZE])
     return max(4, min(size, _DEFAULT_SIZE)), any(coloured for _, coloured in results)
-
-
-def _resize(images: np.ndarray, shape: tuple[int, int, int], progress: Progress) -> np.ndarray:
-    from PIL import Image
-
-    fitting.require_memory(3 * len(images) * prod(shape), "The images", "Choose a smaller size.")
-    resized = np.empty((len(images), *shape), np.uint8)
-    for i, pixels in enumerate(images):
-        if i % 1024 == 0:
-            progress("Scaling images", i / len(images))
-        image = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
-        resized[i] = image_files.crop_and_resize(image, shape)
-    return resized

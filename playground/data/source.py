@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -13,14 +13,21 @@ from playground.data.readers.files import Progress, ignore_progress
 from playground.data.readers.image_files import ImageReader
 from playground.data.readers.new_rows import TableReader
 from playground.data.splitting import GIVEN, Keys, keys_of_samples
-from playground.schema import Record, setting
+from playground.schema import Record
 from playground.text import format_count
 
 MAX_CLASSES, MAX_MASK_CLASSES = 10_000, 64
 INPUT_FIELD, TARGET_FIELD = "x", "y"
 """The names of the two fields that all data has."""
 SUBSETS = "train", "test", "validation"
-STANDARDISED = "standardised"
+
+Scale = float | tuple[float, ...]
+"""A mean or a standard deviation: of all values, or of each channel of an image."""
+
+
+def broadcastable(scale: Scale) -> float | np.ndarray:
+    """Shape a scale so that it applies to a sample, or to a batch."""
+    return np.array(scale, np.float32).reshape(-1, 1, 1) if isinstance(scale, tuple) else scale
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,8 @@ class DataField:
     """The shape in one sample. Only a field of ids may have no axes."""
     labels: tuple[str, ...] = ()
     """The class or token that each id stands for, if the field holds ids."""
-    mean: float = 0.0
-    std: float = 1.0
+    mean: Scale = 0.0
+    std: Scale = 1.0
     has_unit_range: bool = False
     """Whether the prepared values range from 0 to 1."""
     scales: tuple[ValueScale, ...] = ()
@@ -61,7 +68,8 @@ class DataField:
         if self.scales or self.labels:
             return self.scales
         count = 1 if len(self.shape) == 3 else self.shape[-1]
-        return numbered_scales(self.name, [ValueScale("", self.mean, self.std)] * count)
+        scale = ValueScale("", float(np.mean(self.mean)), float(np.mean(self.std)))
+        return numbered_scales(self.name, [scale] * count)
 
     @property
     def summary(self) -> str:
@@ -74,7 +82,12 @@ class DataField:
         """Standardise stored values: (values − mean) / std, in float32. Ids become int64."""
         if self.labels:
             return np.asarray(values, np.int64)
-        return (np.asarray(values, np.float32) - self.mean) / self.std
+        centred = np.asarray(values, np.float32) - broadcastable(self.mean)
+        return centred / broadcastable(self.std)
+
+    def restore(self, prepared: np.ndarray) -> np.ndarray:
+        """Convert prepared numbers back to their stored scale."""
+        return np.asarray(prepared * broadcastable(self.std) + broadcastable(self.mean))
 
 
 @dataclass(frozen=True)
@@ -93,8 +106,8 @@ class DataDescription:
     classes: tuple[str, ...]
     train_size: int
     test_size: int
-    mean: float = 0.0
-    std: float = 1.0
+    mean: Scale = 0.0
+    std: Scale = 1.0
     tokens: tuple[str, ...] = ()
     """The vocabulary, if the inputs are token ids."""
     has_unit_range: bool = False
@@ -140,22 +153,6 @@ class DataDescription:
     def prepare(self, x: np.ndarray) -> np.ndarray:
         """Prepare stored inputs for the network."""
         return self.fields[INPUT_FIELD].prepare(x)
-
-
-def pixels_setting() -> Any:
-    return setting(
-        STANDARDISED,
-        "Pixels",
-        "Scale pixels to mean 0 and standard deviation 1, or to the range 0 to 1.",
-        choices=(STANDARDISED, "0 to 1"),
-    )
-
-
-def with_pixels(data: DataDescription, pixels: str) -> DataDescription:
-    """Apply a `pixels_setting` to the description of standardised images that are bytes."""
-    return (
-        data if pixels == STANDARDISED else replace(data, mean=0.0, std=255.0, has_unit_range=True)
-    )
 
 
 def _empty_array() -> np.ndarray:
@@ -220,6 +217,10 @@ class Source(Record, ABC):
     def fit(self, progress: Progress = ignore_progress) -> Self:
         """Return a copy with the split, classes and scales computed from the data. May be slow."""
         return self
+
+    def unused_settings(self) -> tuple[str, ...]:
+        """Return the names of the settings that the others make idle. A form leaves them out."""
+        return ()
 
     def embedded_key(self) -> str | None:
         """Return the cache key of the data that a project file must embed, if any."""

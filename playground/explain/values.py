@@ -93,7 +93,8 @@ def _from_data(traced: TracedPass, node: PlannedNode, index: Index) -> Derivatio
     if field.labels:
         label = field.labels[traced.trace.batch[field.name][index].item()]
         return Derivation(note=f"It is the id of {label!r}, from the data.")
-    scaling = f", less {field.mean:.4g} and over {field.std:.4g}"
+    mean, std = (x[index[1]] if isinstance(x, tuple) else x for x in (field.mean, field.std))
+    scaling = f", less {mean:.4g} and over {std:.4g}"
     is_scaled = (field.mean, field.std) != (0, 1)
     return Derivation(note=f"It comes from the data{scaling if is_scaled else ''}.")
 

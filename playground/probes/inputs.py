@@ -93,6 +93,6 @@ def _to_pixels(trainer: Trainer, x: np.ndarray, field: DataField) -> np.ndarray:
     examples = trainer.data.dataset.subset("test")[field.name][:16]
     (low, high), stride = prediction.pixel_range(examples), ceil(max(x.shape[2:]) / _MAX_SIZE)
     channels = x[:, [0, 1, 2] if x.shape[1] == 3 else [0, 0, 0], ::stride, ::stride]
-    stored = channels.astype(np.float64) * field.std + field.mean
+    stored = field.restore(channels.astype(np.float64))
     pixels = np.rint(255 * np.nan_to_num((stored - low) / (high - low or 1)).clip(0, 1))
     return np.asarray(pixels.astype(np.uint8).transpose(0, 2, 3, 1).copy())

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
 import msgspec
+import numpy as np
 from msgspec import Meta, structs
 
 from playground.data import SOURCES, Source
@@ -287,7 +288,7 @@ def _decode_source(stored: _SourceJson, folder: Path | None, where: JsonLocation
         hints = get_type_hints(type(source))
         source = replace(source, **{key: msgspec.convert(found[key], hints[key]) for key in found})
     data = source.describe()
-    if min(data.train_size, data.test_size, *data.input_shape) < 1 or not data.std > 0:
+    if min(data.train_size, data.test_size, *data.input_shape) < 1 or not np.min(data.std) > 0:
         raise where.error("has a size or a scale of 0.")
     return source
 

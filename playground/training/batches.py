@@ -8,7 +8,7 @@ import numpy as np
 import engine
 from engine import Tensor
 from playground.data import DataDescription, Source, validation
-from playground.data.source import INPUT_FIELD, SUBSETS
+from playground.data.source import INPUT_FIELD, SUBSETS, broadcastable
 from playground.errors import UserError
 from playground.layers import helpers
 from playground.model.document import TrainingSettings
@@ -89,7 +89,8 @@ class BatchLoader:
         """
         if (key := (head.field, count)) not in self._baselines:
             train, test = (self._subsets[subset][head.field] for subset in ("train", "test"))
-            rows, std = self.test_rows(count), self.description.fields[head.field].std
+            rows = self.test_rows(count)
+            std = broadcastable(self.description.fields[head.field].std)
             chunks = (test[rows[start : start + 1024]] for start in range(0, count, 1024))
             if head.is_classification:
                 majority = np.bincount(train.reshape(-1)).argmax()

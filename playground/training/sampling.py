@@ -96,7 +96,7 @@ def generate(trainer: Trainer, count: int, seed: int) -> Work[GeneratedSamples]:
             sampling_noise(seed, start),
         )
         if sampler:
-            values = to_numpy(run_sampler(runtime, batch, key)[-1]) * data.std + data.mean
+            values = data.fields[name].restore(to_numpy(run_sampler(runtime, batch, key)[-1]))
         else:
             values = to_numpy(runtime.predicted_class(runtime.head_output(batch, key)))
         parts.append(values)

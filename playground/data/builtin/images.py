@@ -7,6 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from playground.data import validation
+from playground.data.preparation import PreparedImages, resized
+from playground.data.readers.files import ignore_progress
 from playground.data.source import (
     INPUT_FIELD,
     SUBSETS,
@@ -15,8 +17,6 @@ from playground.data.source import (
     DataDescription,
     DataField,
     Source,
-    pixels_setting,
-    with_pixels,
 )
 from playground.schema import setting
 
@@ -33,22 +33,22 @@ FASHION_CLASSES = (
 
 
 @dataclass(frozen=True)
-class _BundledImages(Source):
+class _BundledImages(PreparedImages):
     """Base class of the image data sets that are stored as `<kind>.npz`."""
 
     description: ClassVar[DataDescription]
-    """The description of the data set with standardised pixels."""
-
-    pixels: str = pixels_setting()
+    """The description of the data set with the default settings."""
 
     def describe(self) -> DataDescription:
-        return with_pixels(self.description, self.pixels)
+        shape = self.prepared_shape(_SHAPE)
+        return self.with_pixel_scale(replace(self.description, input_shape=shape))
 
     def load(self) -> DataArrays:
         with (_FOLDER / f"{self.kind}.npz").open("rb") as file, np.load(file) as stored:
             x_train, x_test = stored["x_train"], stored["x_test"]
             y_train, y_test = (stored[name].astype(np.int64) for name in ("y_train", "y_test"))
-        return DataArrays(x_train, y_train, x_test, y_test)
+        data = DataArrays(x_train, y_train, x_test, y_test)
+        return resized(data, self.prepared_shape(_SHAPE), ignore_progress)
 
     def licence(self) -> str:
         return (_FOLDER / f"{self.kind}.LICENSE.txt").read_text(encoding="utf-8")

@@ -86,7 +86,10 @@ class TrainingLoop(ABC):
             return [f"return {self._lib}.from_numpy(x.astype(np.{dtype}))"]
         # The same arithmetic as `DataField.prepare`, so that they agree to the last bit.
         scaled = f"return {self._lib}.from_numpy((x.astype(np.float32) - mean) / std)"
-        return [f"mean, std = {field.mean!r}, {field.std!r}", scaled]
+        if not any(isinstance(x, tuple) for x in (field.mean, field.std)):
+            return [f"mean, std = {field.mean!r}, {field.std!r}", scaled]
+        scales = {"mean": field.mean, "std": field.std}.items()
+        return [*(f"{k} = np.float32({x!r}).reshape(-1, 1, 1)" for k, x in scales), scaled]
 
     def _augment_call(self, inputs: str) -> str:
         """The call that augments a batch's inputs. It is empty if the data has no augmentation."""

@@ -187,5 +187,9 @@ class ObjectivesLoop(TrainingLoop):
                 body.append(f"latent = {source}(len(batch[0]))")
             body.append(f"x = {call}")
         unscaled = "x" if (data.mean, data.std) == (0, 1) else f"x * {data.std!r} + {data.mean!r}"
+        if any(isinstance(x, tuple) for x in (data.mean, data.std)):
+            scales = {"mean": data.mean, "std": data.std}.items()
+            body += [f"{k} = x.new_tensor({x!r}).reshape(-1, 1, 1)" for k, x in scales]
+            unscaled = "x * std + mean"
         lines = f"{syntax.indent(body, 2)}\n{syntax.indent([f'return {unscaled}'], 1)}"
         return [text.SAMPLE.format(lib=self._lib, body=lines)]

@@ -66,7 +66,7 @@ def _check_size(model: onnx.ModelProto, initializers: Arrays) -> None:
 def _metadata(plan: Plan, inputs: Mapping[str, str]) -> dict[str, str]:
     """What a model's user must know. Each entry is JSON, and is left out if it does not apply.
 
-    input:   {"mean", "std"}. The model takes (x − mean) / std.
+    input:   {"mean", "std"}. The model takes (x − mean) / std. Lists are by channel.
     tokens:  The token of each id, in place of `input`, if the model takes ids.
     classes: The name of each class, by index.
     targets: [{"name", "mean", "std"}, …]. The model gives (value − mean) / std.

@@ -135,8 +135,9 @@ class Reference:
         batch = {name: self._values[name] for name in self._batch}
         if sampler := program.sampler:
             self._draws.clear()
-            samples = sampling.run_sampler(runtime, batch, ())[-1] * data.std + data.mean
-            results["Samples"] = {"sample": (sampler.node.node.name, to_numpy(samples))}
+            prepared = to_numpy(sampling.run_sampler(runtime, batch, ())[-1])
+            samples = data.fields[INPUT_FIELD].restore(prepared)
+            results["Samples"] = {"sample": (sampler.node.node.name, samples)}
         if program.head and program.head.is_classification and not program.is_plain:
             self._draws.clear()
             scores = runtime.head_output(batch)

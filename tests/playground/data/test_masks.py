@@ -272,7 +272,10 @@ def test_sides_are_a_multiple_of_four_unless_chosen_and_nothing_is_augmented():
     source = load(write_pairs(shape=(19, 23)))
     assert source.describe().target_shape == (16, 16)
     assert replace(source, image_size=10).fit().describe().target_shape == (10, 10)
-    assert list(source.values()) == ["image_size", "channels", "pixels", "test_fraction", "seed"]
+    assert list(source.values()) == [
+        "image_size", "image_width", "channels", "pixels", "pixel_mean", "pixel_std",
+        "test_fraction", "seed",
+    ]  # fmt: skip
     with pytest.raises(UserError, match="no flip"):
         replace(source, flip=True)
 

@@ -61,7 +61,8 @@ class DataPanel(SidePage):
         self._classes.set_text_or_hide("" if is_plane else descriptions.format_classes(data))
         self.extra_fields.set_text_or_hide(descriptions.format_extra_fields(data))
         self.problem.set_text_or_hide(descriptions.strip_flags(self._current.problem))
-        self._fields.show_record(self._current.source, self._locate)
+        pending = self._current.source
+        self._fields.show_record(pending, self._locate, pending.unused_settings())
         self._locate.setVisible(self._current.are_images_missing)
         self._columns.setVisible(isinstance(source, TableSource))
         self.points.setVisible(is_plane)

@@ -126,7 +126,7 @@ class PreviewDialog(DisposableDialog):
                 self.columns.show_table(source, preview)
         if source and source != self._shown:
             self._shown = source
-            self._fields.show_record(source, self.columns.target)
+            self._fields.show_record(source, self.columns.target, source.unused_settings())
         self._update_summary()
         self.use.setEnabled(source is not None and not draft.problem)
         self.network.setEnabled(self.use.isEnabled())
