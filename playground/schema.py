@@ -43,6 +43,8 @@ class Setting:
     automatic: str | None = None
     pattern: tuple[str, str] | None = None
     """A regular expression that text must match, and a description of it for error messages."""
+    is_rare: bool = False
+    """Whether few people need it. A form then shows it on request, or once it has been changed."""
 
     def check(self, value: object) -> None:
         """Raise a `UserError` that says what is expected, unless the value is valid."""
@@ -77,14 +79,16 @@ def setting(
     automatic: str | None = None,
     pattern: tuple[str, str] | None = None,
     last: bool = False,
+    rare: bool = False,
 ) -> Any:
     """Declare a field of a `Record`. It has the type of its default or, for None, of its limits.
 
-    With `last`, the field follows those of subclasses in forms, and is keyword-only.
+    With `last`, the field follows those of subclasses in forms, and is keyword-only. So does
+    a `rare` one.
     """
     kind = str if pattern else type(limits[0] if default is None and limits else default)
-    spec = Setting("", kind, default, label, help, limits, choices, automatic, pattern)
-    return field(default=default, kw_only=last, metadata={"setting": spec})
+    spec = Setting("", kind, default, label, help, limits, choices, automatic, pattern, rare)
+    return field(default=default, kw_only=last or rare, metadata={"setting": spec})
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,8 @@ class Record:
     def settings(cls) -> tuple[Setting, ...]:
         """The descriptions of the record's settings, in the order of its form."""
         ordered = sorted(fields(cls), key=lambda f: bool(f.kw_only))
-        return tuple(replace(f.metadata["setting"], name=f.name) for f in ordered if f.metadata)
+        specs = (replace(f.metadata["setting"], name=f.name) for f in ordered if f.metadata)
+        return tuple(sorted(specs, key=lambda spec: spec.is_rare))
 
     def values(self) -> dict[str, Value]:
         """The value of each setting, by name."""

@@ -11,7 +11,7 @@ import numpy as np
 import engine
 from engine import Tensor
 from playground.explain.traced_pass import Index
-from playground.layers import ConvolutionLayer, Linear
+from playground.layers import ConvolutionLayer, Embedding, Linear
 from playground.model.planning.planned import PlannedNode
 from playground.training.network import build_layer
 
@@ -72,10 +72,17 @@ class ConvConnections:
         return np.where(counts == 1, _to_indices(self._run(x, _numbered(shape))), -1)
 
 
+def has_connections(node: PlannedNode) -> bool:
+    """Whether each of a node's outputs is a sum of weights times inputs."""
+    layer = node.layer
+    is_decoder = isinstance(layer, Embedding) and layer.is_decoding(node.inputs[0])
+    return is_decoder or isinstance(layer, Linear | ConvolutionLayer)
+
+
 def connections_of(node: PlannedNode) -> LinearConnections | ConvConnections | None:
-    if isinstance(node.layer, Linear):
-        return LinearConnections(node)
-    return ConvConnections(node) if isinstance(node.layer, ConvolutionLayer) else None
+    if isinstance(node.layer, ConvolutionLayer):
+        return ConvConnections(node)
+    return LinearConnections(node) if has_connections(node) else None
 
 
 def _numbered(shape: Index) -> Tensor:

@@ -98,7 +98,7 @@ def _through_jacobian(traced: TracedPass, node: PlannedNode, port: int, index: I
         def name_derivative(output: Index, value: float) -> Factor:
             return traced.broadcast_input(node, output, 1 - port)
 
-    elif isinstance(node.layer, L.MaxPool2d):
+    elif isinstance(node.layer, L.MaximumLayer):
         caption = "over the windows in which it was the largest"
     total = _chain_rule(traced, "∂L/∂x", caption, columns, affected, name_derivative)
     name = traced.plan.qualified_name(node.path)

@@ -8,7 +8,7 @@ import numpy as np
 
 import engine
 from playground import layers as L
-from playground.explain.connections import connections_of
+from playground.explain.connections import connections_of, has_connections
 from playground.explain.custom import derive_formula
 from playground.explain.derivation import (
     Derivation,
@@ -66,12 +66,12 @@ def _through_layer(
             return ActivationExplainer(traced, node, index).value()
         case L.NormalizationLayer():
             return NormExplainer(traced, node, index).value()
-        case L.Linear() | L.ConvolutionLayer():
+        case _ if has_connections(node):
             return _dot_product(traced, node, index)
         case L.Layer(is_weighted_sum=True):
             return _weighted_sum(traced, node, index, port)
-        case L.MaxPool2d() as pool:
-            return _window_maximum(traced, node, index, pool)
+        case L.MaximumLayer() as layer:
+            return _maximum(traced, node, index, layer)
         case L.Softmax() as softmax:
             return _softmax(traced, node, index, softmax.dim or node.output.feature_axis)
         case L.Embedding():
@@ -168,6 +168,10 @@ def _weighted_sum(
         return product(input) if scale == 1 else product(Factor(f"{scale:.4g}", scale), input)
 
     equations, field = [sum_equation("y", node.layer.kind, values, term)], None
+    if not used and isinstance(node.layer, L.Pad) and node.layer.fill:
+        return Derivation(
+            [equation("y", "It is padding.", product(Factor("value", node.layer.fill)))]
+        )
     if not used:
         note = "No input reaches it: it is padding, or was dropped or silenced."
         return Derivation(equations, note)
@@ -188,23 +192,18 @@ def _moved_id(traced: TracedPass, node: PlannedNode, index: Index, output: int) 
     return Derivation([equation("y", node.layer.kind, product(input))])
 
 
-def _window_maximum(
-    traced: TracedPass, node: PlannedNode, index: Index, pool: L.MaxPool2d
+def _maximum(
+    traced: TracedPass, node: PlannedNode, index: Index, layer: L.MaximumLayer
 ) -> Derivation:
     x = traced.inputs(node)
-
-    def window_range(axis: int) -> range:
-        if axis in (0, node.inputs[0].feature_axis):
-            return range(index[axis], index[axis] + 1)
-        first = index[axis] * pool.effective_stride - pool.padding
-        return range(max(0, first), min(x.shape[axis], first + pool.kernel_size))
-
-    cells = itertools.product(*map(window_range, range(x.ndim)))
+    cells = itertools.product(index[:1], *layer.compared(node.inputs[0], index[1:]))
     window = sorted(cells, key=lambda cell: -np.nan_to_num(x[cell], nan=np.inf))
     factors = tuple(traced.input(node, cell) for cell in window[:_MAX_COMPARED])
     fields = ", ".join(f"{{{i}}}" for i in range(len(factors)))
     ellipsis = ", …" if len(window) > len(factors) else ""
     term = Term(f"max({fields}{ellipsis})", factors, factors[0].value)
+    if not isinstance(layer, L.SpatialLayer):
+        return Derivation([equation("y", "the largest along the axis", term)])
     indices = np.ravel_multi_index(tuple(np.transpose(window)[1:]), x.shape[1:])
     field = traced.receptive_field(node, index[0], indices, indices[0])
     return Derivation([equation("y", "the largest in its window", term)], receptive_field=field)

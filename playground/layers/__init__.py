@@ -9,7 +9,7 @@ type checkers can see them.
 # mypy: implicit-reexport
 
 from playground.layers.activation import GELU, Activation, LeakyReLU, ReLU, Sigmoid, Softmax, Tanh
-from playground.layers.attention import MultiheadAttention
+from playground.layers.attention import MultiheadAttention, ScaledDotProductAttention
 from playground.layers.base import (
     CATALOGUE,
     Family,
@@ -28,12 +28,26 @@ from playground.layers.dense import Embedding, Linear
 from playground.layers.generative import AddNoise, Generate, ShiftRight
 from playground.layers.loss import BCEWithLogitsLoss, CrossEntropyLoss, MSELoss
 from playground.layers.loss_base import Loss
-from playground.layers.norm import BatchNorm2d, Dropout, LayerNorm, NormalizationLayer, Silence
-from playground.layers.parts import Detach, MatMul, Slice, Split
-from playground.layers.pooling import AdaptiveAvgPool2d, MaxPool2d
+from playground.layers.norm import (
+    BatchNorm2d,
+    Dropout,
+    DropPath,
+    LayerNorm,
+    NormalizationLayer,
+    Silence,
+)
+from playground.layers.parts import Detach, MatMul, Rearrange, Slice, Split
+from playground.layers.pooling import (
+    AdaptiveAvgPool2d,
+    AdaptiveMaxPool1d,
+    AdaptiveMaxPool2d,
+    Max,
+    MaximumLayer,
+    MaxPool2d,
+)
 from playground.layers.positions import ClassToken, LearnedPositions, PositionalEncoding
 from playground.layers.recurrent import GRU, LSTM
-from playground.layers.resizing import Upsample
+from playground.layers.resizing import Pad, Upsample
 from playground.layers.shapes import Shape, ValueType, format_shape
 from playground.layers.shaping import Add, Concat, Flatten, LastStep, Multiply, Reshape
 from playground.layers.sources import Buffer, Constant, Noise, Parameter, SourceLayer, TensorLayer

@@ -1,6 +1,7 @@
 """Layers in which each step of a sequence chooses which other steps to read."""
 
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, ClassVar
 
 from playground.layers import positions  # noqa: F401 - Its layers come first in the palette.
@@ -17,11 +18,14 @@ from playground.layers.base import (
 from playground.layers.calls import ConstructorCall
 from playground.layers.dense import Linear
 from playground.layers.fixes import InsertLayers, ReplaceLayer, change_setting
-from playground.layers.footprints import FLOAT_BYTES, BatchBytes, Footprint
-from playground.layers.formulas import Formulas
-from playground.layers.shapes import Shape, nearest_divisor
+from playground.layers.footprints import FLOAT_BYTES, BatchBytes, Footprint, batch_bytes
+from playground.layers.formulas import Formulas, join_lines
+from playground.layers.shapes import Shape, format_shape, nearest_divisor
 from playground.layers.shaping import require_sequence
 from playground.schema import setting
+
+_CAUSAL_NOTE = "M is minus infinity for later steps, else 0"
+_WITH_DROPOUT = Formulas("each step takes a weighted sum of steps, with dropout on the weights")
 
 
 # PyTorch has two names for the number of heads. Each is declared in a base class of its own, so
@@ -163,13 +167,13 @@ class MultiheadAttention(AttentionLayer, _NumHeads):
 
     def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
         if self.dropout:
-            return Formulas("each step takes a weighted sum of steps, with dropout on the weights")
+            return _WITH_DROPOUT
         formula = MultiheadAttention.help().formula
         if others:
             formula += " for Q and in the context for K and V"
         if self.causal:
             formula = formula.replace("√d)", "√d + M)")
-            formula += "; M is minus infinity for later steps, else 0"
+            formula = join_lines(formula, _CAUSAL_NOTE)
         return Formulas(formula)
 
 
@@ -184,3 +188,93 @@ class CrossAttention(MultiheadAttention):
 
     aliases = ("xattn", "encoder decoder attention")
     optional_inputs = 1
+
+
+@dataclass(frozen=True)
+class ScaledDotProductAttention(Layer):
+    """Each query takes a weighted mean of the values, by how well it matches their keys.
+
+    Formula: y = softmax(query keyᵀ / √d) value; d counts the features of a query
+    Shapes: L×E, S×E and S×V → L×V. All three may have a first axis of heads.
+    Use: To build attention from Linear layers of your own. It has no parameters.
+    """
+
+    family = Family.ATTENTION
+    stem = "attention"
+    aliases = ("sdpa", "flash attention")
+    is_rare = True
+    inputs = ("query", "key", "value", "mask")
+    keyword_inputs = ("mask",)
+    keyword_note = "the mask is added to the scores before the softmax"
+    has_attention_maps = True
+
+    causal: bool = setting(False, "Causal", "Let no step see a later one.")
+    dropout: float = setting(0.0, "Dropout", "The fraction dropped in training.", limits=(0, 1))
+    scale: float | None = setting(
+        None, "Scale", "The factor on the scores.", limits=(0.0, 1e6), automatic="1 / √d"
+    )
+
+    def caption(self) -> str:
+        return "Causal attention" if self.causal else "Attention"
+
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
+        key, value = others
+        for port, input in enumerate((x, key, value)):
+            if len(input.shape) < 2:
+                require_sequence(input, port)
+        for name, other in (("key", key), ("value", value)):
+            if len(other.shape) != len(x.shape) or other.shape[:-2] not in (x.shape[:-2], (1,)):
+                needs = f"needs as many heads in its {name} as in its query"
+                raise ShapeError(f"{needs}, but gets {other} and {x}.")
+        if (width := x.shape[-1]) != key.shape[-1]:
+            raise ShapeError(
+                f"needs as many features in its key as in its query, but gets {key} and {x}.",
+                InsertLayers((Linear(width),), port=1) if len(x.shape) == 2 else None,
+            )
+        if key.shape[-2] != value.shape[-2]:
+            raise ShapeError(f"needs a value for each key, but gets {value} and {key}.")
+        return (*x.shape[:-1], value.shape[-1])
+
+    @staticmethod
+    def _scores(query: TensorSpec, key: TensorSpec) -> Shape:
+        return (*query.shape[:-1], key.shape[-2])
+
+    def check_keyword(self, port: str, value: TensorSpec, *inputs: TensorSpec) -> None:
+        scores = self._scores(*inputs[:2])
+        if value.vocab_size:
+            raise ShapeError(f"needs numbers as its mask but gets token ids from {value.origin}.")
+        pairs = zip(value.shape, scores, strict=False)
+        if len(value.shape) != len(scores) or any(size not in (1, full) for size, full in pairs):
+            needs = f"needs a mask of {format_shape(scores)}, in which any size may be 1"
+            raise ShapeError(f"{needs}, but gets {value}.")
+
+    def multiply_adds(self, x: TensorSpec, *others: TensorSpec) -> int:
+        key, value = others
+        return prod(self._scores(x, key)) * (key.shape[-1] + value.shape[-1])
+
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
+        scores = batch_bytes(size.samples, self._scores(x, others[0]))
+        gradients = size.input + sum(batch_bytes(size.samples, other.shape) for other in others)
+        if self.dropout:  # The fused op has no dropout, so its plain definition runs.
+            return Footprint(
+                size.output, 3 * scores + size.input, scores, scores + gradients, scores
+            )
+        return Footprint(size.output, scores, 0, 2 * scores + gradients, scores)
+
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
+        return ConstructorCall.with_settings("DotProductAttention", (), self.values())
+
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
+        return ctx.module(x, *others, **ctx.keywords)
+
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
+        return _WITH_DROPOUT if self.dropout else self.eval_formulas(x, *others)
+
+    def eval_formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
+        scale, notes = "/ √d", "d counts the features of a query"
+        if self.scale is not None:
+            scale, notes = f"· {self.scale:g}", ""
+        mask, mask_note = (" + M", _CAUSAL_NOTE) if self.causal else ("", "")
+        return Formulas(
+            join_lines(f"y = softmax(query keyᵀ {scale}{mask}) value", notes, mask_note)
+        )

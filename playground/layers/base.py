@@ -142,6 +142,8 @@ class Layer(Record):
     aliases: ClassVar[tuple[str, ...]] = ()
     """What papers and other libraries call the layer, for the palette's search."""
     in_palette: ClassVar[bool] = True
+    is_rare: ClassVar[bool] = False
+    """Whether the palette lists the layer only among the results of a search."""
 
     keyword_inputs: ClassVar[tuple[str, ...]] = ()
     """Optional ports that change no shape, such as a mask's. `forward` finds them in `ctx`."""

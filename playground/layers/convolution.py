@@ -28,10 +28,11 @@ from playground.layers.formulas import (
 from playground.layers.shapes import Shape, format_shape, nearest_divisor
 from playground.layers.spatial import (
     KERNEL_HELP,
+    MAX_KERNEL,
     MAX_PADDING,
     PADDING_HELP,
     STRIDE_HELP,
-    SpatialLayer,
+    WindowLayer,
     max_padding,
 )
 from playground.schema import setting
@@ -40,7 +41,7 @@ _MAX_CHANNELS = 16_384
 
 
 @dataclass(frozen=True)
-class ConvolutionLayer(SpatialLayer, TrainableLayer, abstract=True):
+class ConvolutionLayer(WindowLayer, TrainableLayer, abstract=True):
     """The base of convolutions and transposed convolutions."""
 
     family = Family.CONVOLUTION
@@ -49,8 +50,8 @@ class ConvolutionLayer(SpatialLayer, TrainableLayer, abstract=True):
         8, "Output channels", "The number of filters.", limits=(1, _MAX_CHANNELS),
         automatic="as block input",
     )  # fmt: skip
-    kernel_size: int = setting(3, "Kernel size", KERNEL_HELP, limits=(1, 255))
-    stride: int = setting(1, "Stride", STRIDE_HELP, limits=(1, 255))
+    kernel_size: int = setting(3, "Kernel size", KERNEL_HELP, limits=(1, MAX_KERNEL))
+    stride: int = setting(1, "Stride", STRIDE_HELP, limits=(1, MAX_KERNEL))
     padding: int | None = setting(
         0, "Padding", PADDING_HELP, limits=(0, MAX_PADDING), automatic="same"
     )
@@ -64,25 +65,28 @@ class ConvolutionLayer(SpatialLayer, TrainableLayer, abstract=True):
 
     def caption(self) -> str:
         channels = f" {self.out_channels}" if self.out_channels else ""
-        stride = f" /{self.stride}" if self.stride > 1 else ""
-        return f"{self.kind}{channels} · {format_shape(self._kernel_shape)}{stride}"
+        strides = dict.fromkeys(self.window.stride[-self.dims :])
+        stride = f" /{format_shape(tuple(strides))}" if max(strides) > 1 else ""
+        return f"{self.kind}{channels} · {format_shape(self.kernel_shape)}{stride}"
 
     def with_default_size(self, width: int) -> Self:
         return replace(self, out_channels=self.out_channels or min(width, _MAX_CHANNELS))
 
     @property
-    def effective_kernel_size(self) -> int:
-        """The side of the window, including the gaps that dilation leaves."""
-        return self.dilation * (self.kernel_size - 1) + 1
+    def same_padding(self) -> Shape:
+        """The padding of the height and the width that keeps their sizes, if the kernel is odd."""
+        kernel = self._pair(self.kernel_size, self.kernel_width)
+        return tuple(self.dilation * (size - 1) // 2 for size in kernel)
 
     @property
-    def effective_padding(self) -> int:
-        """The padding as a number, also where the setting is "same"."""
-        return (self.effective_kernel_size - 1) // 2 if self.padding is None else self.padding
-
-    @property
-    def _kernel_shape(self) -> Shape:
-        return (self.kernel_size,) * self.dims
+    def window(self) -> Window:
+        padding = self.same_padding if self.padding is None else self._pair(self.padding, None, 0)
+        return Window(
+            self._pair(self.kernel_size, self.kernel_width),
+            self._pair(self.stride, self.stride_width),
+            padding if self.padding_width is None else (padding[0], self.padding_width),
+            self._pair(self.dilation, None),
+        )
 
     def _channels(self, x: TensorSpec) -> tuple[int, int]:
         """The numbers of input and output channels. Raises `ShapeError` if groups do not fit."""
@@ -97,19 +101,13 @@ class ConvolutionLayer(SpatialLayer, TrainableLayer, abstract=True):
         return x.features, self.out_channels
 
     def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
-        return self._call(*self._channels(x), padding=self.effective_padding)
+        kernel, stride, padding = map(self._argument, self.window[:3])
+        return self._call(*self._channels(x), kernel_size=kernel, stride=stride, padding=padding)
 
     def _workspace(self, batch: int, source: TensorSpec, channels: int) -> Workspace:
         """The temporary memory of the kernels that convolve `source` to so many channels."""
-
-        def pair(value: int, neutral: int = 1) -> tuple[int, int]:
-            # The engine treats a sequence as an image of one row.
-            return value if self.dims == 2 else neutral, value
-
-        padding = pair(self.effective_padding, 0)
-        window = Window(pair(self.kernel_size), pair(self.stride), padding, pair(self.dilation))
-        images = (batch, source.features, *(1, *self.spatial_shape(source))[-2:])
-        return workspace(images, channels, window, self.groups, FLOAT_BYTES)
+        images = (batch, source.features, *self._image_size(source))
+        return workspace(images, channels, self.window, self.groups, FLOAT_BYTES)
 
 
 @dataclass(frozen=True)
@@ -129,20 +127,18 @@ class Conv2d(ConvolutionLayer):
     )
 
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
-        mode, padding = self.padding_mode, self.effective_padding
-        sizes = self._window_counts(
-            x, self.effective_kernel_size, self.stride, padding, MAX_PADDING
-        )
-        if padding > max_padding(mode, min(self.spatial_shape(x))):
-            raise ShapeError(
-                f"cannot {mode.replace('circular', 'wrap')} {padding} of {x}.",
-                ReplaceLayer(replace(self, padding_mode="zeros"), "Pad with zeros"),
-            )
+        mode, sizes = self.padding_mode, self._window_counts(x, (MAX_PADDING, MAX_PADDING))
+        for padding, side in zip(self.window.padding, self._image_size(x), strict=True):
+            if padding > max_padding(mode, side):
+                raise ShapeError(
+                    f"cannot {mode.replace('circular', 'wrap')} {padding} of {x}.",
+                    ReplaceLayer(replace(self, padding_mode="zeros"), "Pad with zeros"),
+                )
         return self._with_channels(self._channels(x)[1], sizes)
 
     def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         inputs, outputs = self._channels(x)
-        return weight_and_bias((outputs, inputs // self.groups, *self._kernel_shape), self.bias)
+        return weight_and_bias((outputs, inputs // self.groups, *self.kernel_shape), self.bias)
 
     def multiply_adds(self, x: TensorSpec, *others: TensorSpec) -> int:
         return prod(self.output_shape(x)) * prod(self.parameter_shapes(x)["weight"][1:])
@@ -151,13 +147,13 @@ class Conv2d(ConvolutionLayer):
         work = self._workspace(size.samples, x, self._channels(x)[1])
         # Any mode but zeros pads each axis in turn, and every padded copy is saved.
         copies = 0 if self.padding_mode == "zeros" else self.dims
-        padded = copies * size.input * self._padding_growth(x, self.effective_padding)
+        padded = copies * size.input * self._padding_growth(x)
         backward = size.input + max(work.input_gradient, work.weight_gradient)
         inference = work.convolve + padded / self.dims
         return Footprint(size.output, padded, work.convolve, backward, inference)
 
     def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
-        position, cell = self._window_subscripts(self.stride, self.effective_padding, self.dilation)
+        position, cell = self._window_subscripts()
         inputs, outputs = (count // self.groups for count in self._channels(x))
         c = f"c + {inputs}·⌊o / {outputs}⌋" if self.groups > 1 else "c"
         w = "W" + brackets("o", "c", *"pq"[: self.dims])
@@ -166,7 +162,7 @@ class Conv2d(ConvolutionLayer):
             f"y{position('o')} = {'b[o] + ' if self.bias else ''}Σ {w} · x{cell(c)}",
             f"∂L/∂x{cell(c)} += ∂L/∂y{position('o')} · {w}",
             join_lines(f"∂L/∂{w} = Σ ∂L/∂y{position('o', 'n')} · x{cell(c, 'n')}", bias),
-            PADDING_NOTES[self.padding_mode] if self.effective_padding else "",
+            PADDING_NOTES[self.padding_mode] if any(self.window.padding) else "",
         )
 
 
@@ -196,8 +192,8 @@ class ConvTranspose2d(ConvolutionLayer):
     stem = "deconv"
     aliases = ("transposed convolution", "deconvolution")
 
-    kernel_size: int = setting(4, "Kernel size", KERNEL_HELP, limits=(1, 255))
-    stride: int = setting(2, "Stride", "How much larger the output is.", limits=(1, 255))
+    kernel_size: int = setting(4, "Kernel size", KERNEL_HELP, limits=(1, MAX_KERNEL))
+    stride: int = setting(2, "Stride", "How much larger the output is.", limits=(1, MAX_KERNEL))
     padding: int | None = setting(
         1, "Padding", "How much is cut from every side of the output.", limits=(0, MAX_PADDING)
     )
@@ -206,19 +202,22 @@ class ConvTranspose2d(ConvolutionLayer):
     )
 
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
-        if self.output_padding >= max(self.stride, self.dilation):
+        window, axes = self.window, range(2 - self.dims, 2)
+        if self.output_padding >= max(min(window.stride[-self.dims :]), self.dilation):
             message = "needs Output padding to be less than its stride or its dilation."
             raise ShapeError(message, change_setting(self, "output_padding", 0))
-        growth = self.effective_kernel_size - 2 * self.effective_padding + self.output_padding
-        sizes = [(size - 1) * self.stride + growth for size in self.spatial_shape(x)]
+        sizes = [
+            window.min_input_size(i, self._image_size(x)[i]) + self.output_padding for i in axes
+        ]
         if min(sizes) < 1:
+            name = self._padding_setting(axes[sizes.index(min(sizes))])
             message = f"would cut away the whole of what it makes of {x}."
-            raise ShapeError(message, change_setting(self, "padding", 0))
+            raise ShapeError(message, change_setting(self, name, 0))
         return self._with_channels(self._channels(x)[1], sizes)
 
     def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
         inputs, outputs = self._channels(x)
-        shapes: Shapes = {"weight": (inputs, outputs // self.groups, *self._kernel_shape)}
+        shapes: Shapes = {"weight": (inputs, outputs // self.groups, *self.kernel_shape)}
         return shapes | ({"bias": (outputs,)} if self.bias else {})
 
     def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
@@ -228,7 +227,7 @@ class ConvTranspose2d(ConvolutionLayer):
         return Footprint(size.output, 0, forward, backward, forward)
 
     def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
-        position, cell = self._window_subscripts(self.stride, self.effective_padding, self.dilation)
+        position, cell = self._window_subscripts()
         inputs, outputs = (count // self.groups for count in self._channels(x))
         o = f"o + {outputs}·⌊c / {inputs}⌋" if self.groups > 1 else "o"
         w = "W" + brackets("c", "o", *"pq"[: self.dims])
@@ -238,7 +237,7 @@ class ConvTranspose2d(ConvolutionLayer):
             join_lines(start, f"y{cell(o)} += {w} · x{position('c')}"),
             f"∂L/∂x{position('c')} = Σ ∂L/∂y{cell(o)} · {w}",
             join_lines(f"∂L/∂{w} = Σ ∂L/∂y{cell(o, 'n')} · x{position('c', 'n')}", bias),
-            NO_PADDING_NOTE if self.effective_padding else "",
+            NO_PADDING_NOTE if any(self.window.padding) else "",
         )
 
 

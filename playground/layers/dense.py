@@ -1,11 +1,13 @@
 """Layers in which every output has its own weight for every input."""
 
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, Self
 
 from playground.layers.activation import ReLU
 from playground.layers.base import (
     Family,
+    ForwardContext,
     ShapeError,
     Shapes,
     TensorSpec,
@@ -13,7 +15,7 @@ from playground.layers.base import (
     weight_and_bias,
 )
 from playground.layers.calls import ConstructorCall
-from playground.layers.fixes import InsertLayers, ReplaceLayer
+from playground.layers.fixes import InsertLayers, ReplaceLayer, change_setting
 from playground.layers.footprints import BatchBytes, Footprint
 from playground.layers.formulas import Formulas, brackets, join_lines, remove_biases
 from playground.layers.shapes import Shape, ValueType, format_shape
@@ -110,7 +112,6 @@ class Embedding(TrainableLayer):
     family = Family.DENSE
     stem = "embed"
     takes_ids = True
-    memory = Footprint(1, backward=1)
 
     embedding_dim: int = setting(
         32, "Embedding size", "The length of each vector.", limits=(1, 65_536)
@@ -119,31 +120,69 @@ class Embedding(TrainableLayer):
         None, "Padding id", "A token whose vector is not trained.", limits=(0, 10**7),
         automatic="none",
     )  # fmt: skip
+    num_embeddings: int | None = setting(
+        None, "Rows", "The number of vectors, if that is more than the data has tokens.",
+        limits=(1, 10**7), automatic="as tokens", rare=True,
+    )  # fmt: skip
+    decodes: bool = setting(
+        False, "Decodes",
+        "Given vectors in place of ids, score each against every row. A node that is tied to "
+        "this one is then a language model's output layer.",
+        rare=True,
+    )  # fmt: skip
 
     def caption(self) -> str:
         return f"Embedding {self.embedding_dim}"
 
+    def is_decoding(self, x: TensorSpec) -> bool:
+        """Whether the layer computes x Wᵀ for this input, as a Linear layer does."""
+        return self.decodes and x.value_type is not ValueType.IDS
+
+    def _rows(self, x: TensorSpec) -> int:
+        return self.num_embeddings or x.vocab_size
+
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
-        if x.value_type is not ValueType.IDS:
+        if x.value_type is not ValueType.IDS and not self.decodes:
             fix = ReplaceLayer(Linear(self.embedding_dim), "Use Linear")
             raise ShapeError(f"needs token ids but gets {x.value_type.value} from {x.origin}.", fix)
-        if (self.padding_idx or 0) >= x.vocab_size:
+        if not (rows := self._rows(x)):
+            raise ShapeError("gives a score for each token, so set Rows to the number of tokens.")
+        if rows < x.vocab_size:
+            message = f"has {rows:,} rows, but {x.origin} gives {x.vocab_size:,} different tokens."
+            raise ShapeError(message, change_setting(self, "num_embeddings", x.vocab_size))
+        if (self.padding_idx or 0) >= rows:
             fix = ReplaceLayer(replace(self, padding_idx=None), "Use no padding id")
-            raise ShapeError(f"has a padding id beyond the data's {x.vocab_size} tokens.", fix)
+            owner = "its" if self.num_embeddings else "the data's"
+            raise ShapeError(f"has a padding id beyond {owner} {rows} tokens.", fix)
         if len(x.shape) > 2:
             require_flat(x)
-        return (*x.shape, self.embedding_dim)
+        if not self.is_decoding(x):
+            return (*x.shape, self.embedding_dim)
+        if x.features != self.embedding_dim:
+            message = f"decodes vectors of {self.embedding_dim} features but gets {x}."
+            raise ShapeError(message, InsertLayers((Linear(self.embedding_dim),)))
+        return (*x.shape[:-1], rows)
 
     def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
-        return {"weight": (x.vocab_size, self.embedding_dim)}
+        return {"weight": (self._rows(x), self.embedding_dim)}
 
     def multiply_adds(self, x: TensorSpec, *others: TensorSpec) -> int:
-        return 0
+        return prod(x.shape) * self._rows(x) if self.is_decoding(x) else 0
+
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
+        return Footprint(size.output, backward=size.input if self.is_decoding(x) else size.output)
 
     def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
-        return self._call(x.vocab_size, self.embedding_dim)
+        return self._call(self._rows(x), self.embedding_dim)
+
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
+        if self.is_decoding(ctx.inputs[0]):
+            return ctx.lib.nn.functional.linear(x, ctx.module.weight)
+        return ctx.module(x)
 
     def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
+        if self.is_decoding(x):
+            return Linear(bias=False).formulas(x)
         steps = "tu"[: len(x.shape)]
         forward = f"y{brackets(*steps, 'c')} = W[x{brackets(*steps)}, c]"
         weight = f"∂L/∂W[x{brackets('n', *steps)}, c] += ∂L/∂y{brackets('n', *steps, 'c')}"

@@ -65,6 +65,16 @@ def silence(x: engine.Tensor, units: list[int], axis: int) -> engine.Tensor:
     return x.masked_fill(silent.reshape(-1, *[1] * (x.dim() - axis - 1)), 0)
 
 
+def rearrange(
+    x: engine.Tensor,
+    split: tuple,
+    order: tuple,
+    shape: tuple,
+) -> engine.Tensor:
+    """Reshape each sample, put its axes in another order, and reshape it again."""
+    return x.reshape(-1, *split).permute(0, *order).reshape(-1, *shape)
+
+
 def contrastive_terms(
     distance: engine.Tensor, is_same: engine.Tensor, margin: float
 ) -> engine.Tensor:
@@ -154,6 +164,40 @@ class FrozenBatchNorm(nn.BatchNorm1d):
     def forward(self, input: engine.Tensor) -> engine.Tensor:
         tensors = self.running_mean, self.running_var, self.weight, self.bias
         return nn.functional.batch_norm(input, *tensors, eps=self.eps)
+
+
+class DropoutPerSample(nn.Dropout2d):
+    """Drops whole samples in training, by treating each as one channel."""
+
+    def forward(self, x: engine.Tensor) -> engine.Tensor:
+        return super().forward(x.reshape(x.size(0), 1, 1, -1)).reshape(x.shape)
+
+
+class DotProductAttention(nn.Module):
+    """Attention with no weights of its own. Its dropout applies only in training."""
+
+    def __init__(
+        self,
+        causal: bool = False,
+        dropout: float = 0.0,
+        scale: float | None = None,
+    ) -> None:
+        super().__init__()
+        self.causal, self.dropout, self.scale = causal, dropout, scale
+
+    def forward(
+        self,
+        query: engine.Tensor,
+        key: engine.Tensor,
+        value: engine.Tensor,
+        mask: engine.Tensor | None = None,
+    ) -> engine.Tensor:
+        causal, dropout = self.causal, self.dropout if self.training else 0.0
+        if causal and mask is not None:  # PyTorch takes only one of the two.
+            later = query.new_full((query.size(-2), key.size(-2)), float("-inf"))
+            causal, mask = False, mask + later.triu(1)
+        attend = nn.functional.scaled_dot_product_attention
+        return attend(query, key, value, mask, dropout, causal, scale=self.scale)
 
 
 class FixedValue(nn.Module):

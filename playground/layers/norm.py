@@ -163,9 +163,7 @@ class _SampleNorm(NormalizationLayer, abstract=True):
     elementwise_affine: bool = setting(True, "Affine", _AFFINE_HELP)
 
     def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
-        names = ("weight", "bias") if self.subtracts_mean else ("weight",)
-        shape = x.shape[x.feature_axis - 1 :]
-        return dict.fromkeys(names, shape) if self.elementwise_affine else {}
+        return {"weight": x.shape[x.feature_axis - 1 :]} if self.elementwise_affine else {}
 
     def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return self._call(x.shape if len(x.shape) == 3 else x.features)
@@ -174,6 +172,7 @@ class _SampleNorm(NormalizationLayer, abstract=True):
         return index[: x.feature_axis]
 
 
+@dataclass(frozen=True)
 class LayerNorm(_SampleNorm):
     """Standardizes each sample by itself: each step of a sequence, or the whole of an image.
 
@@ -185,6 +184,12 @@ class LayerNorm(_SampleNorm):
 
     aliases = ("layer normalization", "layer normalisation")
     memory = Footprint(1, backward=2)
+
+    bias: bool = setting(True, "Bias", "With Affine, learn a shift as well as a scale.", rare=True)
+
+    def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
+        shapes = super().parameter_shapes(x)
+        return shapes | {"bias": shapes["weight"]} if shapes and self.bias else shapes
 
 
 class RMSNorm(_SampleNorm):
@@ -288,6 +293,22 @@ class Dropout2d(Dropout):
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         require_image(x)
         return x.shape
+
+
+class DropPath(Dropout):
+    """Sets whole samples to zero at random in training, and does nothing in evaluation.
+
+    Formula: y = x · mask / (1 − p); mask is 0 for a whole sample with probability p, else 1
+    Shapes: any → the same
+    Use: At the end of a residual branch, so that each sample skips some blocks.
+    """
+
+    aliases = ("stochastic depth",)
+    is_rare = True
+    memory = Footprint(1, 0, 0, 1, -1)
+
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
+        return ConstructorCall("DropoutPerSample", (self.p,))
 
 
 @dataclass(frozen=True)

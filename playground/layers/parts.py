@@ -1,4 +1,4 @@
-"""Layers that take parts of a tensor, multiply two as matrices, or stop the gradient."""
+"""Layers that cut or shuffle a tensor, multiply two as matrices, or stop the gradient."""
 
 from dataclasses import dataclass, replace
 from math import prod
@@ -15,8 +15,17 @@ from playground.layers.base import (
 from playground.layers.fixes import ReplaceLayer, change_setting
 from playground.layers.footprints import BatchBytes, Footprint, batch_bytes
 from playground.layers.formulas import Formulas, axis_letters, brackets, gather_formulas
-from playground.layers.shapes import Shape, nearest_divisor, parse_ints
-from playground.layers.shaping import AXIS_HELP, MergeLayer, RearrangingLayer, require_axis
+from playground.layers.shapes import Shape, format_shape, nearest_divisor, parse_ints
+from playground.layers.shaping import (
+    AXES_PATTERN,
+    AXIS_HELP,
+    SIZES_HELP,
+    MergeLayer,
+    RearrangingLayer,
+    infer_shape,
+    require_axis,
+    sizes_pattern,
+)
 from playground.schema import setting
 
 _BOUND = r"\s*(-?\d{1,9})?\s*"
@@ -131,6 +140,60 @@ class Split(_PartLayer):
     def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         spec = ctx.inputs[0]
         return x.split(list(self._sizes(spec)), dim=require_axis(self, self.dim, spec))
+
+
+@dataclass(frozen=True)
+class Rearrange(RearrangingLayer):
+    """Splits a sample into several axes, puts them in another order, and joins them again.
+
+    Formula: the input is reshaped to the split sizes; those axes are put in the order given;
+        the result is reshaped to the shape given
+    Shapes: any → the shape given
+    Use: To shuffle channels or pixels, or to cut an image into patches.
+    """
+
+    aliases = ("einops", "patchify", "channel shuffle", "pixel shuffle")
+    is_rare = True
+    has_module = False
+
+    split: str = setting("2, -1", "Split into", SIZES_HELP, pattern=sizes_pattern(8))
+    order: str = setting("2, 1", "Order", "The first split size is axis 1.", pattern=AXES_PATTERN)
+    shape: str = setting("-1", "Shape", SIZES_HELP, pattern=sizes_pattern())
+
+    def caption(self) -> str:
+        return f"Rearrange {format_shape(parse_ints(self.shape))}"
+
+    def _split(self, x: TensorSpec) -> Shape:
+        return infer_shape(parse_ints(self.split), prod(x.shape), x)
+
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
+        axes = list(range(1, len(self._split(x)) + 1))
+        if sorted(parse_ints(self.order)) != axes:
+            reverse = replace(self, order=", ".join(map(str, reversed(axes))))
+            raise ShapeError(
+                f"splits its input into {format_shape(self._split(x))}, so its order must name "
+                f"each axis from 1 to {len(axes)} once.",
+                ReplaceLayer(reverse, "Reverse the axes"),
+            )
+        return infer_shape(parse_ints(self.shape), prod(x.shape), x)
+
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
+        return Footprint(size.output, backward=size.input, keeps_inputs=False)
+
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
+        split, shape = self._split(ctx.inputs[0]), self.output_shape(ctx.inputs[0])
+        return ctx.lib.rearrange(x, split, parse_ints(self.order), shape)
+
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
+        split, order, shape = (
+            ", ".join(map(str, numbers))
+            for numbers in (self._split(x), parse_ints(self.order), self.output_shape(x))
+        )
+        return Formulas(
+            f"the input is reshaped to {split}; those axes are put in the order {order}; "
+            f"the result is reshaped to {shape}",
+            "each output's gradient goes back to the place that its value came from",
+        )
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,24 @@
 """Layers that prepare a sequence for attention: positions, and a class token."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from playground.layers.base import (
     Family,
     ForwardContext,
     Layer,
+    ShapeError,
     Shapes,
     TensorSpec,
     TrainableLayer,
 )
 from playground.layers.calls import ConstructorCall
+from playground.layers.fixes import change_setting
 from playground.layers.footprints import Footprint
 from playground.layers.formulas import Formulas
 from playground.layers.shapes import Shape
 from playground.layers.shaping import require_sequence
+from playground.schema import setting
 
 
 class PositionalEncoding(Layer, abstract=True):
@@ -32,6 +36,7 @@ class PositionalEncoding(Layer, abstract=True):
         return 0
 
 
+@dataclass(frozen=True)
 class LearnedPositions(TrainableLayer, PositionalEncoding):
     """Adds a learned vector for each step.
 
@@ -41,16 +46,36 @@ class LearnedPositions(TrainableLayer, PositionalEncoding):
     """
 
     aliases = ("positional embedding",)
-    fixed_formulas = Formulas(backward="∂L/∂x = ∂L/∂y", parameters="∂L/∂W = Σ ∂L/∂y")
+
+    max_length: int | None = setting(
+        None, "Rows", "The number of vectors, if that is more than there are steps.",
+        limits=(1, 10**7), automatic="as steps", rare=True,
+    )  # fmt: skip
+
+    def _table(self, x: TensorSpec) -> Shape:
+        return self.max_length or x.shape[0], x.features
+
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
+        steps, _ = super().output_shape(x)
+        if steps > (rows := self._table(x)[0]):
+            message = f"has vectors for {rows:,} steps but gets {x}."
+            raise ShapeError(message, change_setting(self, "max_length", steps))
+        return x.shape
 
     def parameter_shapes(self, x: TensorSpec, *others: TensorSpec) -> Shapes:
-        return {"weight": x.shape}
+        return {"weight": self._table(x)}
 
     def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
-        return ConstructorCall("Embedding", x.shape)
+        return ConstructorCall("Embedding", self._table(x))
 
     def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
-        return x + ctx.module.weight
+        (spec,), weight = ctx.inputs, ctx.module.weight
+        return x + (weight if self._table(spec) == spec.shape else weight[: spec.shape[0]])
+
+    def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
+        uses_all = self._table(x) == x.shape
+        weight = "∂L/∂W = Σ ∂L/∂y" if uses_all else "∂L/∂W[t, c] = Σ ∂L/∂y[n, t, c]"
+        return Formulas(backward="∂L/∂x = ∂L/∂y", parameters=weight)
 
 
 class SinusoidalPositions(PositionalEncoding):

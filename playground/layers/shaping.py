@@ -13,10 +13,15 @@ from playground.layers.shapes import Shape, format_shape, parse_ints
 from playground.schema import setting
 
 AXIS_HELP = "The first of a sample's sizes is axis 1."
-_SIZES_HELP = "One size may be -1, for whatever fits."
-_SIZES = r"(-1|[1-9]\d{0,8})(\s*[ ,x×]\s*(-1|[1-9]\d{0,8})){0,2}", "up to 3 sizes, such as 8, -1"
-_AXES = r"\d(\s*[ ,]\s*\d)*", "axes, such as 2, 1"
+SIZES_HELP = "One size may be -1, for whatever fits."
+AXES_PATTERN = r"\d(\s*[ ,]\s*\d)*", "axes, such as 2, 1"
 _SAME_ORDER = Formulas(backward="flatten(∂L/∂x) = flatten(∂L/∂y)")
+
+
+def sizes_pattern(count: int = 3) -> tuple[str, str]:
+    """The pattern of a setting that holds up to so many sizes, any of which may be -1."""
+    size = r"(-1|[1-9]\d{0,8})"
+    return rf"{size}(\s*[ ,x×]\s*{size}){{0,{count - 1}}}", f"up to {count} sizes, such as 8, -1"
 
 
 def require_image(x: TensorSpec) -> None:
@@ -55,7 +60,7 @@ def require_axis(layer: Layer, dim: int | None, x: TensorSpec) -> int:
     return axis
 
 
-def _infer_shape(sizes: Shape, count: int, x: TensorSpec) -> Shape:
+def infer_shape(sizes: Shape, count: int, x: TensorSpec) -> Shape:
     """The sizes, with any −1 replaced so that they hold `count` values."""
     known = abs(prod(sizes))
     shape = tuple(count // known if size == -1 else size for size in sizes)
@@ -219,13 +224,13 @@ class Reshape(RearrangingLayer):
     has_module = False
     fixed_formulas = _SAME_ORDER
 
-    shape: str = setting("-1", "Shape", _SIZES_HELP, pattern=_SIZES)
+    shape: str = setting("-1", "Shape", SIZES_HELP, pattern=sizes_pattern())
 
     def caption(self) -> str:
         return f"Reshape {format_shape(parse_ints(self.shape))}"
 
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
-        return _infer_shape(parse_ints(self.shape), prod(x.shape), x)
+        return infer_shape(parse_ints(self.shape), prod(x.shape), x)
 
     def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return x.reshape(-1, *self.output_shape(ctx.inputs[0]))
@@ -242,10 +247,10 @@ class Unflatten(RearrangingLayer):
 
     fixed_formulas = _SAME_ORDER
 
-    unflattened_size: str = setting("1, -1", "Sizes", _SIZES_HELP, pattern=_SIZES)
+    unflattened_size: str = setting("1, -1", "Sizes", SIZES_HELP, pattern=sizes_pattern())
 
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
-        shape = x.shape[:-1] + _infer_shape(parse_ints(self.unflattened_size), x.shape[-1], x)
+        shape = x.shape[:-1] + infer_shape(parse_ints(self.unflattened_size), x.shape[-1], x)
         if len(shape) > 3:
             raise ShapeError(f"would give {format_shape(shape)}, but a sample has at most 3 axes.")
         return shape
@@ -266,7 +271,7 @@ class Permute(RearrangingLayer):
     aliases = ("transpose",)
     has_module = False
 
-    dims: str | None = setting(None, "Order", AXIS_HELP, pattern=_AXES, automatic="reversed")
+    dims: str | None = setting(None, "Order", AXIS_HELP, pattern=AXES_PATTERN, automatic="reversed")
 
     def _axes(self, x: TensorSpec) -> tuple[int, ...]:
         all_axes = range(1, len(x.shape) + 1)
@@ -291,18 +296,13 @@ class Permute(RearrangingLayer):
 
 
 @dataclass(frozen=True)
-class Mean(Layer):
-    """Averages along one axis.
-
-    Formula: y[c] = mean of x[t, c]
-    Shapes: any → the same without that axis
-    Use: To sum up a sequence after attention, where every step counts alike.
-    """
+class AxisReduction(Layer, abstract=True):
+    """The base of layers that reduce one axis to a single value, and so drop it."""
 
     family = Family.SHAPE
     has_module = False
-    is_weighted_sum = True
-    memory = Footprint(1, 0, 1, 1, 1, keeps_inputs=False)  # The gradient is a broadcast view.
+    method: ClassVar[str]
+    """The tensor method that does it."""
 
     dim: int = setting(1, "Axis", AXIS_HELP, limits=(1, 3))
 
@@ -311,13 +311,29 @@ class Mean(Layer):
         return x.shape[: axis - 1] + x.shape[axis:] or (1,)
 
     def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
-        is_flat = len(ctx.inputs[0].shape) == 1
-        return x.mean(dim=1, keepdim=True) if is_flat else x.mean(dim=self.dim)
+        reduce, is_flat = getattr(x, self.method), len(ctx.inputs[0].shape) == 1
+        return reduce(dim=1, keepdim=True) if is_flat else reduce(dim=self.dim)
+
+    def _subscripts(self, x: TensorSpec) -> tuple[str, str]:
+        """The subscripts of the input and of the output."""
+        letters = axis_letters(x.shape)
+        return brackets(*letters), brackets(*letters[: self.dim - 1] + letters[self.dim :] or "0")
+
+
+class Mean(AxisReduction):
+    """Averages along one axis.
+
+    Formula: y[c] = mean of x[t, c]
+    Shapes: any → the same without that axis
+    Use: To sum up a sequence after attention, where every step counts alike.
+    """
+
+    method = "mean"
+    is_weighted_sum = True
+    memory = Footprint(1, 0, 1, 1, 1, keeps_inputs=False)  # The gradient is a broadcast view.
 
     def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
-        letters, count = axis_letters(x.shape), x.shape[self.dim - 1]
-        kept = letters[: self.dim - 1] + letters[self.dim :]
-        input, output = brackets(*letters), brackets(*kept or "0")
+        (input, output), count = self._subscripts(x), x.shape[self.dim - 1]
         return Formulas(f"y{output} = mean of x{input}", f"∂L/∂x{input} = ∂L/∂y{output} / {count}")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import engine
 from engine import Tensor, nn
 from playground.data.source import INPUT_FIELD
-from playground.layers import LSTM, Embedding, Input
+from playground.layers import LSTM, Embedding, Input, ScaledDotProductAttention
 from playground.model.document import NodePath
 from playground.model.planning.planned import OutputPort, PlannedGraph, ValueRef
 from playground.probes import inputs, tensor_images
@@ -245,7 +245,16 @@ class AttentionProbe(Probe[AttentionMaps]):
         with ExitStack() as hooks, runtime.inspecting():
             for module in names:
                 hooks.enter_context(module.register_forward_hook(record_weights, with_kwargs=True))
-            planned.apply(ctx, trace.inputs(planned))
+            inputs = list(trace.inputs(planned))
+            if is_bare := isinstance(planned.layer, ScaledDotProductAttention):
+                # With the identity matrix as its values, attention gives its own weights.
+                keys = inputs[1].size(-2)
+                identity = engine.eye(keys, device=inputs[1].device)
+                inputs[2] = identity.expand(*inputs[1].shape[:-1], keys)
+            output = planned.apply(ctx, inputs)[0]
+        if is_bare:
+            weights = output.reshape(-1, *output.shape[-2:])
+            heads[planned.attribute] = _image_stack(weights, "head", slice(_MAX_HEADS), _MAX_STEPS)
         vocabulary = context.plan.data.tokens
         # The positions are those of the input only in a layer that reads no other field.
         ids = (

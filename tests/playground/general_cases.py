@@ -284,6 +284,15 @@ GRAPHS = {
         pull=L.ContrastiveLoss(coefficient=0.5, summed=True),
         labelled=(L.FormulaLoss("exp(-s) * (x - target) ** 2 + s", "s=0.5"), "size"),
     ),
+    "tied language model": document(
+        DIGITS,
+        x=L.Input(),
+        embed=L.Embedding(8, num_embeddings=10, decodes=True),
+        bias=L.Parameter("1, 4"),
+        attention=(L.ScaledDotProductAttention(causal=True), "embed", "embed", "embed", "bias"),
+        head="embed",
+        loss=L.CrossEntropyLoss(),
+    ),
     "sources": document(
         SEQUENCES,
         x=L.Input(),

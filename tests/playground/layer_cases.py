@@ -49,11 +49,10 @@ def repaired(document):
 
 
 def around(data, *layers, end=(), loss=None, skip=None):
-    """A repaired chain. With `skip`, the node of that id feeds the last layer's second input."""
+    """A repaired chain. With `skip`, the node of that id feeds the last layer's further inputs."""
     graph = chain(L.Input(), *layers, *end, *([loss] if loss else []))
-    if skip:
-        port = Port(len(layers) + 1, layers[-1].inputs[1])
-        graph = edits.connect(graph, Port(skip, "output"), port)
+    for name in layers[-1].required_inputs[1:] or layers[-1].inputs[1:2] if skip else ():
+        graph = edits.connect(graph, Port(skip, "output"), Port(len(layers) + 1, name))
     blocks = {block.name: block.body for block in BUILTIN_BLOCKS}
     return repaired(Document(graph, blocks, data, SGD(0.002), TrainingSettings(batch_size=8)))
 
@@ -178,6 +177,35 @@ def _cases():
         yield around(YesOrNo(), L.Linear(), loss=loss("input", **weighted))
 
 
+def _rare_cases():
+    """The layers and settings that imported models need, and few drawn ones."""
+    widths = {"kernel_width": 2, "stride_width": 1, "padding_width": 0}
+    for layer in (
+        L.Conv2d(3, 3, 2, 1, **widths), L.Conv2d(3, 1, padding=None, kernel_width=5),
+        L.ConvTranspose2d(3, 3, **widths), L.MaxPool2d(3, 2, 1, ceil_mode=True, **widths),
+        L.AvgPool2d(3, 2, 1, **widths), L.AvgPool2d(3, 2, 1, count_include_pad=False),
+        L.AvgPool2d(3, 2, 1, ceil_mode=True), L.AdaptiveAvgPool2d(1, output_width=3),
+        L.AdaptiveMaxPool2d(3, output_width=2), L.Max(2),
+        L.Rearrange("2, 2, -1", "2, 1, 3", "4, 2, -1"),
+        L.Pad("0, 1, 2, -1, 1, 0", value=0.5), L.Pad("2, 0", "reflect"),
+        L.Upsample(mode="bilinear", align_corners=True), L.Upsample(size="11, 5"),
+    ):  # fmt: skip
+        yield image(layer)
+    for layer in (
+        L.MaxPool1d(3, 2, ceil_mode=True),
+        L.AvgPool1d(3, 2, 1, ceil_mode=True, count_include_pad=False),
+        L.AdaptiveMaxPool1d(4), L.Max(), L.LayerNorm(bias=False), L.DropPath(0.3),
+        L.Pad("0, 0, 2, 1", "circular"), L.LearnedPositions(max_length=9),
+        L.Embedding(8, num_embeddings=5, decodes=True),
+    ):  # fmt: skip
+        yield sequence(layer)
+    for layer in (L.Max(), L.Rearrange(), L.Pad("1, 2", "replicate")):
+        yield flat(layer)
+    yield around(DIGITS, L.Embedding(6, num_embeddings=14))
+    yield sequence(L.AvgPool1d(), L.ScaledDotProductAttention(True, 0.2, 0.7), skip=2)
+    yield image(L.Tanh(), L.ScaledDotProductAttention(), skip=2)
+
+
 def _initialized_and_frozen(documents):
     """For each kind that has parameters, its first case with `init` and `frozen` changed."""
     done = set()
@@ -200,6 +228,6 @@ def _title(document):
     return "-".join(names)
 
 
-_DOCUMENTS = list(_cases())
+_DOCUMENTS = [*_cases(), *_rare_cases()]
 _DOCUMENTS += _initialized_and_frozen(_DOCUMENTS[:])
 CASES = {f"{number} {_title(case)}": case for number, case in enumerate(_DOCUMENTS)}

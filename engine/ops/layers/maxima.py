@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import engine
 from engine import shapes
+from engine.autograd.tracing import traceable
 from engine.ops.gather import gather_unchecked
 from engine.ops.indexing import Index
 from engine.ops.layers.images import Sizes, check_input
@@ -42,6 +43,7 @@ def _adaptive_max_pool(
     return values.reshape(shape), indices.reshape(shape)
 
 
+@traceable
 def adaptive_max_pool1d(input: Tensor, output_size: Sizes, return_indices: bool = False) -> Any:
     """Reduce (N, C, L) to a fixed length, by the maxima of the windows of `adaptive_avg_pool1d`.
 
@@ -50,6 +52,7 @@ def adaptive_max_pool1d(input: Tensor, output_size: Sizes, return_indices: bool 
     return _adaptive_max_pool(1, input, output_size, return_indices)
 
 
+@traceable
 def adaptive_max_pool2d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine import Tensor
 from engine.nn import functional as F
-from engine.ops.layers import convolution, normalization, recurrent
+from engine.ops.layers import convolution, normalization, pooling, recurrent
 from playground.interop.onnx.graph import GraphBuilder
 
 _PAD_MODES = {"replicate": "edge", "circular": "wrap"}
@@ -69,19 +69,49 @@ def _conv_transpose(
     return y if bias is None else y + bias.reshape(-1, *[1] * dims)
 
 
+def _pool_window(x: Tensor, *settings: Any, ceil_mode: bool) -> dict[str, Any]:
+    """A pool's attributes. Runtimes differ on `ceil_mode`, so padding stands for any overhang."""
+    attributes, dims = _window(x, *settings), x.ndim - 2
+    window = pooling.pooling_window("pool", dims, x, *settings, ceil_mode)  # type: ignore[call-arg]
+    size = (1, *x.shape[2:])[-2:]
+    ends = np.subtract(window.padded_size(size), size) - window.padding
+    attributes["pads"][dims:] = ends[-dims:].tolist()
+    return attributes
+
+
 def _max_pool(graph: GraphBuilder, x: Tensor, *arguments: Any) -> Any:
-    *window, ceil_mode, return_indices = arguments
-    if ceil_mode or return_indices:
+    *settings, ceil_mode, return_indices = arguments
+    if return_indices:
         return NotImplemented
-    return graph.op("MaxPool", x, **_window(x, *window))
+    return graph.op("MaxPool", x, **_pool_window(x, *settings, ceil_mode=ceil_mode))
 
 
 def _avg_pool(graph: GraphBuilder, x: Tensor, *arguments: Any) -> Any:
     kernel, stride, padding, ceil_mode, count_include_pad, *divisor = arguments
-    if ceil_mode or any(divisor):
+    if any(divisor):
         return NotImplemented
-    window = _window(x, kernel, stride, padding, 1)
+    window = _pool_window(x, kernel, stride, padding, 1, ceil_mode=ceil_mode)
+    margins = _per_axis(x, padding)
+    if count_include_pad and window["pads"] != margins * 2:
+        # The padding counts and the overhang does not, so the padding joins the input.
+        x = F.pad(x, np.repeat(margins[::-1], 2).tolist()) if any(margins) else x
+        window["pads"], count_include_pad = np.subtract(window["pads"], margins * 2).tolist(), False
     return graph.op("AveragePool", x, count_include_pad=int(count_include_pad), **window)
+
+
+def _adaptive_max_pool(graph: GraphBuilder, x: Tensor, output_size: Any, indices: bool) -> Any:
+    sizes = _per_axis(x, output_size)
+    if indices or None in sizes:
+        return NotImplemented
+    if set(sizes) == {1}:
+        return graph.op("GlobalMaxPool", x)
+    if not np.remainder(x.shape[2:], sizes).any():
+        kernel = np.floor_divide(x.shape[2:], sizes).tolist()
+        return graph.op("MaxPool", x, kernel_shape=kernel, strides=kernel)
+    for axis, count in enumerate(sizes, 2):
+        cells, _, stops = pooling.bin_cells(x.shape[axis], count, x.device)
+        x = graph.op("Gather", x, cells.minimum(stops[:, None] - 1), axis=axis).amax(axis + 1)
+    return x
 
 
 def _adaptive_avg_pool(graph: GraphBuilder, x: Tensor, output_size: Any) -> Any:
@@ -172,6 +202,7 @@ NN_LOWERINGS: dict[object, Callable[..., Any]] = {
     **dict.fromkeys((F.max_pool1d, F.max_pool2d), _max_pool),
     **dict.fromkeys((F.avg_pool1d, F.avg_pool2d), _avg_pool),
     **dict.fromkeys((F.adaptive_avg_pool1d, F.adaptive_avg_pool2d), _adaptive_avg_pool),
+    **dict.fromkeys((F.adaptive_max_pool1d, F.adaptive_max_pool2d), _adaptive_max_pool),
     F.pad: _pad,
     F.interpolate: _interpolate,
     F.batch_norm: _batch_norm,

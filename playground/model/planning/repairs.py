@@ -202,10 +202,10 @@ def _pad_branch(graph: Graph, ids: set[int], a: L.Shape, b: L.Shape) -> Repair |
     if not len(a) == len(b) > 1 or (a[1:] == b[1:] if len(a) == 3 else a[0] == b[0]):
         return None
     padded = {
-        id: replace(layer, padding=None)
+        id: replace(layer, padding=None, padding_width=None)
         for id in sorted(ids)
         if isinstance(layer := graph.by_id[id].layer, L.Conv2d)
-        and layer.effective_padding < (layer.effective_kernel_size - 1) // 2
+        and any(a < b for a, b in zip(layer.window.padding, layer.same_padding, strict=True))
     }
     if not padded:
         return None

@@ -157,6 +157,8 @@ class Scope:
         """What Σ and mean do where there are no subscripts: a function of `np.sum` and an array."""
         self.border = None
         """A mode of `np.pad`, or "left out", for subscripts beyond an array's edges."""
+        self.fill = 0
+        """The value beyond the edges, if `border` is "constant"."""
         self.sizes = {}
         """The ranges of subscripts that index no axis by themselves."""
         self.assigned, self.unread = set(), set()
@@ -256,7 +258,7 @@ class Scope:
         assert self.over, "Nothing says what the sum or the mean is over."
         return self.over(reduce, value)
 
-    def _value(self, tree, missing=0):
+    def _value(self, tree, missing=None):
         if isinstance(tree, str):
             self.unread.discard(tree)
             return self._grids[tree] if tree in self._grids else self.values[tree]
@@ -265,7 +267,7 @@ class Scope:
         operation, *operands = tree
         if operation == "[":
             places, inside = self._places(tree)
-            return np.where(inside, self._value(operands[0])[places], missing)
+            return np.where(inside, self._value(operands[0])[places], missing or self.fill)
         if operation in (*_REDUCTIONS, "mean"):
             ignored = operation == "max of" and self.border == "left out"
             value = self._value(*operands, -np.inf if ignored else 0)

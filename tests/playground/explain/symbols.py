@@ -15,7 +15,6 @@ _PARAMETERS = {
 }  # fmt: skip
 _SETTINGS = {"eps": "ε", "alpha": "α", "beta": "β", "delta": "δ"}
 _BORDERS = {
-    "is 0": "constant",
     "is mirrored": "reflect",
     "repeats them": "edge",
     "wraps round": "wrap",
@@ -173,19 +172,23 @@ class FormulaChecker:
         elif words == "sum and mean are over the values of one sample":
             scope.over = lambda reduce, x: reduce(x, tuple(range(1, x.ndim)), keepdims=True)
             values["sum"] = lambda x: scope.over(np.sum, x)
+        elif match := re.fullmatch(r"beyond its edges x is (-?[\d.]+)", words):
+            scope.border, scope.fill = "constant", float(match[1])
         elif match := re.fullmatch("beyond its edges x (.*)", words):
             scope.border = _BORDERS[match[1]]
         elif words == "places beyond the edges are left out":
             scope.border = "left out"
         elif match := re.fullmatch("(p|p and q) runs? over the kernel", words):
-            scope.sizes = dict.fromkeys(match[1].split(" and "), layer.kernel_size)
+            scope.sizes = dict(zip(match[1].split(" and "), layer.kernel_shape, strict=True))
         elif match := re.fullmatch("N counts the (.*) in the batch", words):
             counts = {"samples": len(x), "labels": self.target.size, "values of x": x.size}
             values["N"] = counts[match[1].replace("terms", "values of x")]
         elif words == "target is 1 at the label and 0 elsewhere":
             assert self.target.shape == x.shape[:-1]
         elif words == "M is minus infinity for later steps, else 0":
-            values["M"] = np.triu(np.full((x.shape[1],) * 2, -np.inf), 1)
+            values["M"] = np.triu(np.full((x.shape[-2], self.inputs[-1].shape[-2]), -np.inf), 1)
+        elif words == "d counts the features of a query":
+            values["d"] = x.shape[-1]
         elif words.startswith("mask is 0 "):
             values["mask"] = self._mask(words.removeprefix("mask is 0 ").removesuffix(", else 1"))
         elif words.startswith("each head has Q, K and V of d features, Linear in the input"):
@@ -214,7 +217,11 @@ class FormulaChecker:
         if when == "for each chosen unit":
             units = np.arange(self.node.inputs[0].features)
             return self._by_feature(~np.isin(units, self.layer.unit_indices))
-        whole = {"with probability p": (), "for a whole channel with probability p": (2, 3)}[when]
+        whole = {
+            "with probability p": (),
+            "for a whole channel with probability p": (2, 3),
+            "for a whole sample with probability p": tuple(range(1, self.y.ndim)),
+        }[when]
         mask = (self.y != 0).any(whole, keepdims=True)
         assert 1 - mask.mean() == pytest.approx(self.layer.p, abs=1.5 / mask.size**0.5)
         return mask

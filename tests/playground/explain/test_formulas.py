@@ -43,6 +43,7 @@ _ONLY_WORDS = {
     L.Generate,
     L.Split,
     L.ClassToken,
+    L.Rearrange,
 }
 _MORE_CASES = [
     flat(L.Tanh(), L.Concat(), skip=3),
