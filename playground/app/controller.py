@@ -61,6 +61,9 @@ class RunController:
       correct the window's idea of the state and of the document.
     """
 
+    _poll_ms = POLL_MS
+    _poll_method: Callable[..., Frame] = staticmethod(Server.poll)
+
     def __init__(self, editor: Editor, transport: Transport, make_timer: TimerFactory) -> None:
         self.updated = Signal[()]()
         """There is a new `snapshot`."""
@@ -91,7 +94,7 @@ class RunController:
         self._seek_target: int | None = None
         self._poll_id = self._last_request_id = self._last_change_id = self._shown_request_id = 0
         self._last_new_id = self._last_open_id = 0
-        self._poll_pause = make_timer(POLL_MS, self._poll)
+        self._poll_pause = make_timer(self._poll_ms, self._poll)
         self._poll_soon = make_timer(0, self._poll)
         self._unresponsive_timer = make_timer(UNRESPONSIVE_MS, self.state_changed.emit)
         transport.exited.connect(self._on_worker_exit)
@@ -124,6 +127,11 @@ class RunController:
     def latest_document(self) -> Document:
         """The document at the run's end, which a save writes. The editor's may be earlier."""
         return self._end_document if self.snapshot.location.is_rewound else self._editor.document
+
+    @property
+    def sample_count(self) -> int:
+        """How many samples there are to follow through the network."""
+        return self._editor.plan.data.test_size
 
     @property
     def probes(self) -> tuple[Probe[Any], ...]:
@@ -327,7 +335,7 @@ class RunController:
         if is_changing or not set(self.probes) <= set(self._polled_probes):
             self._polled_probes = self.probes
             self._poll_id = self.connection.send(
-                Server.poll, (self._polled_probes,), self._on_frame, self._on_poll_failure
+                self._poll_method, (self._polled_probes,), self._on_frame, self._on_poll_failure
             )
             self._poll_pause.start()
             self._unresponsive_timer.start()

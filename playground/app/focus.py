@@ -24,7 +24,7 @@ class Focus:
         self.pins_changed = Signal[()]()
         self.breakpoints_changed = Signal[()]()
         self.explanation_requested = Signal[Subject]()
-        self._run = run
+        self._run, self._can_pin = run, not editor.is_read_only
         self.sample = 0
         """The test sample that is followed through the network."""
         self.query: UserSample | None = None
@@ -65,7 +65,7 @@ class Focus:
 
     def select_weight(self, element: Pin, part: str, *, pin: bool = False) -> None:
         self.set(parameter=element.key, element=element, part=part)
-        if pin:
+        if pin and self._can_pin:
             self.toggle_pin(element)
         else:
             self.explain(ParameterSubject(element, part))

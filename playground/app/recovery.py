@@ -144,7 +144,8 @@ class Recovery:
         text = f"Recover {manifest.name}?"
         self._dialogs.ask(Question(text, detail, answers, "Not Now", on_cancel=other.release))
 
-    def _retry(self, autosave: Autosave) -> None:
+    def take_over(self, autosave: Autosave) -> None:
+        """Recover an autosave without asking."""
         if other := self._store.claim(autosave):  # Another window may have taken it meanwhile.
             with suppress(UserError):
                 self._recover(other, autosave.read())
@@ -181,7 +182,7 @@ class Recovery:
         if self._files.path:
             detail += f" To get the saved weights back, open {self._files.path.name}."
         self._files.forget_path()
-        retry = {"Try the Last Save Again": partial(self._retry, autosave)} if autosave else {}
+        retry = {"Try the Last Save Again": partial(self.take_over, autosave)} if autosave else {}
         self._dialogs.ask(Question(_WORKER_ENDED, detail, retry, "OK", defaults_to_cancel=True))
 
     def _read_runs(self, source: LockedAutosave, manifest: AutosaveManifest) -> bool:

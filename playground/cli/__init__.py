@@ -1,7 +1,6 @@
 """The `playground` command. It imports Qt only to open the window."""
 
 import gc
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +9,7 @@ from contextlib import contextmanager, suppress
 from playground.cli import data, export, predict, projects, sample, train
 from playground.cli.arguments import make_parser
 from playground.cli.report import Report, print_notice
-from playground.errors import EXIT_INTERRUPTED, EXIT_USER_ERROR, NO_WINDOW_ADVICE, UserError
+from playground.errors import EXIT_INTERRUPTED, EXIT_USER_ERROR, UserError, require_display
 from playground.project import PartlyCorruptError, open_project
 from playground.training.devices import CPU, as_memory_error, out_of_memory_message
 
@@ -53,12 +52,6 @@ def _run(args: Namespace) -> int:
         raise UserError(out_of_memory_message(getattr(args, "device", CPU))) from None
     report.show(args.json)
     return report.status
-
-
-def require_display() -> None:
-    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
-        raise UserError(f"There is no display to open the window on. {NO_WINDOW_ADVICE}")
 
 
 def _open_window(project: str | None) -> int:

@@ -12,8 +12,7 @@ import threading
 from pathlib import Path
 
 from playground.api.project import Project
-from playground.cli import require_display
-from playground.errors import UserError
+from playground.errors import UserError, require_display
 
 _OPENED = b"The project is open."
 

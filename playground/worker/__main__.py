@@ -8,15 +8,13 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from playground.worker.jobs import run_job
-from playground.worker.protocol import Decoder, Request, encode
+from playground.worker.protocol import Request, encode, read_messages
 from playground.worker.server import Server
 
 
 def _read(pipe: int, messages: SimpleQueue[Any]) -> None:
-    decoder = Decoder()
-    while data := os.read(pipe, 1 << 16):
-        for message in decoder.feed(data):
-            messages.put(message)
+    for message in read_messages(pipe):
+        messages.put(message)
     # The window has closed or was killed. The main thread may be deep in a long step.
     os._exit(0)
 

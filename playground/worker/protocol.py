@@ -5,9 +5,10 @@ with the same id. The worker never speaks first: what happens during training co
 in the `Frame` that answers the next poll. It exits when its standard input closes.
 """
 
+import os
 import pickle
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -116,3 +117,16 @@ class Decoder:
             messages.append(pickle.loads(self._buffer[_LENGTH.size : end]))
             del self._buffer[:end]
         return messages
+
+
+def read_messages(pipe: int) -> Iterator[Any]:
+    """Yield the messages from a file descriptor, until its other end is closed."""
+    decoder = Decoder()
+    while data := os.read(pipe, 1 << 16):
+        yield from decoder.feed(data)
+
+
+def write_all(pipe: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(pipe, rest) :]

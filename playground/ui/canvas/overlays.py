@@ -129,7 +129,8 @@ class Breadcrumb(QWidget):
             for node in graph.nodes
             if isinstance(node.layer, Block) and node.layer.definition == self._editor.scope
         )
-        shared = f" · edits here change all {format_count(uses, 'use')}" if uses > 1 else ""
+        is_shared = uses > 1 and not self._editor.is_read_only
+        shared = f" · edits here change all {format_count(uses, 'use')}" if is_shared else ""
         self._title.setText(self._elide(name))
         self._description.setText(f"{self._editor.scope}{shared} · Esc closes")
 

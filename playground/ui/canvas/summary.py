@@ -34,7 +34,7 @@ def _caption(editor: Editor, layer: Layer) -> str:
     if not isinstance(layer, Input | Output):
         return layer.caption()
     name = port_name(layer)
-    if isinstance(layer, Input) and not editor.path:
+    if isinstance(layer, Input) and not (editor.path or editor.is_read_only):
         title = editor.plan.data.title
         return title if layer.field in (None, INPUT_FIELD) else f"{name} · {title}"
     return layer.kind if name == layer.kind.lower() else f"{layer.kind} · {name}"

@@ -189,6 +189,8 @@ class Canvas(Viewport):
             return PanGesture(self, point, self.setFocus)
         editor, card, clicked = self.editor, self.graph.card_at(point), self._selection_at(point)
         adding = bool(event.modifiers() & _MULTI_SELECT_KEYS)
+        if editor.is_read_only:
+            return PanGesture(self, point, partial(editor.select, clicked))
         if not clicked:
             base_selection = editor.selection if adding else Selection()
             return gestures.RubberBandGesture(self, point, base_selection)
@@ -238,14 +240,16 @@ class Canvas(Viewport):
 
     def _open(self, card: CardItem | None, point: QPointF) -> None:
         node = card and self.editor.graph.by_id.get(card.id)
-        if card is None:
+        if isinstance(node, Node) and isinstance(node.layer, Block):
+            self.editor.open_block(node.id)
+        elif self.editor.is_read_only:
+            return
+        elif card is None:
             wire = next(iter(self._selection_at(point).wires), None)
             corner = point.x() - WIDTH / 2, point.y() - HEIGHT / 2
             self._ask_for_layer(InsertionPoint.on(wire) if wire else InsertionPoint(), corner)
         elif not isinstance(node, Node):
             self.prompts.edit_note(card.id)
-        elif isinstance(node.layer, Block):
-            self.editor.open_block(node.id)
         else:
             self.prompts.rename(node)
 
@@ -256,7 +260,7 @@ class Canvas(Viewport):
         self.menu_requested.emit(self.viewport().mapToGlobal(self.mapFromScene(point)))
 
     def _hover(self, point: QPointF | None) -> None:
-        card = None if point is None else self.graph.card_at(point)
+        card = None if point is None or self.editor.is_read_only else self.graph.card_at(point)
         if self._hovered and self._hovered is not card:
             self._hovered.hover(None)
         self._hovered = card if isinstance(card, NodeItem) else None

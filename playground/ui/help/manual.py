@@ -31,7 +31,7 @@ _SIZE, _PARAGRAPH_GAP = QSize(1040, 720), 10
 class ManualDialog(DisposableDialog):
     """The manual's list of pages, beside the selected page rendered from Markdown."""
 
-    def __init__(self, window: QWidget, theme: Theme) -> None:
+    def __init__(self, window: QWidget, theme: Theme, page: str = PAGES[0]) -> None:
         super().__init__(window, "Manual", _SIZE)
         folder = files("playground.docs")
         self._texts = [(folder / f"{name}.md").read_text("utf-8") for name in PAGES]
@@ -44,7 +44,7 @@ class ManualDialog(DisposableDialog):
         hbox(self.contents, (self.page, 1), parent=self, margins=(theme.gap, 0, 0, 0))
         self.contents.currentRowChanged.connect(self._show_page)
         self.page.anchorClicked.connect(self._open_link)
-        self.contents.setCurrentRow(0)
+        self.contents.setCurrentRow(PAGES.index(page))
 
     def _show_page(self, index: int) -> None:
         self.page.setMarkdown(self._texts[index])

@@ -14,6 +14,14 @@ from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _MAX_LISTED = 12
+_ALL_CLEAR = (
+    "Nothing has been found. While it trains, the run is checked for vanishing and exploding "
+    "gradients, dead and saturated units, a learning rate that is too high or too low, "
+)
+_SCRIPT_CHECKS = (
+    "and a stalled loss.\n\nThe loop is checked for a missing zero_grad, parameters that are never "
+    "trained, training in eval() mode, and Softmax before cross-entropy."
+)
 
 
 class FindingCard(QFrame):
@@ -33,6 +41,7 @@ class FindingCard(QFrame):
         heading = hbox((self.title, 1), self.reveal, self.fix)
         margins = theme.margin - 2, theme.gap, theme.margin - 2, theme.gap
         vbox(heading, self.evidence, self.advice, parent=self, margins=margins, spacing=2)
+        self.fix.setVisible(not context.is_watching)
 
     def show_finding(self, finding: Finding) -> None:
         self.finding = finding
@@ -81,13 +90,8 @@ class HealthPanel(SidePage):
         super().__init__("Health", context.theme)
         self._run = context.run
         self.list = FindingList(context)
-        self.all_clear = Label(
-            "Nothing has been found. While it trains, the run is checked for vanishing and "
-            "exploding gradients, dead and saturated units, a learning rate that is too high or "
-            "too low, a stalled loss and overfitting.",
-            "muted",
-            wrap=True,
-        )
+        checks = _SCRIPT_CHECKS if context.is_watching else "a stalled loss and overfitting."
+        self.all_clear = Label(_ALL_CLEAR + checks, "muted", wrap=True)
         add_items(self.column, self.list, self.all_clear, STRETCH)
         RefreshWhenVisible(self, self._refresh, self._run.updated)
 

@@ -11,7 +11,7 @@ from playground.model.planning.planned import ParameterSpec
 from playground.probes.parameters import ParameterDetail, ParameterDetailProbe, ParameterRowsProbe
 from playground.ui.panels.block_library import BlockLibrary
 from playground.ui.panels.health import FindingList
-from playground.ui.panels.layer_settings import LayerSettings, ProjectSummary
+from playground.ui.panels.layer_settings import LayerDescription, LayerSettings, ProjectSummary
 from playground.ui.panels.parameter_heatmaps import ParameterHeatmaps
 from playground.ui.panels.parameter_table import ParameterTable
 from playground.ui.views.activations import AttentionView, FeatureMapView, StateView
@@ -29,16 +29,18 @@ _MIN_VIEW_HEIGHT = 220
 class Inspector(SidePage):
     """The selected layer's form and findings, above the Parameters, Values and Projection tabs."""
 
-    def __init__(self, context: ViewContext, library: BlockLibrary) -> None:
+    def __init__(self, context: ViewContext, library: BlockLibrary | None = None) -> None:
+        """There is no `library` where nothing can be edited."""
         super().__init__("Inspector", context.theme)
         editor, run, focus, theme = context.editor, context.run, context.focus, context.theme
         self._context, self._preferred_tab = context, PARAMETERS
-        self.layer, self.project = LayerSettings(editor, library, theme), ProjectSummary(theme)
+        self.layer = LayerSettings(editor, library, theme) if library else LayerDescription(editor)
+        self.project = ProjectSummary(editor, theme)
         self.findings = FindingList(context, beside_node=True)
         self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
         self.tabs.setAccessibleName("Details")
         self.filter = with_accessible_name(QLineEdit(placeholderText="Filter"), "Filter parameters")
-        self.table, self.detail = ParameterTable(theme), ParameterHeatmaps(theme)
+        self.table, self.detail = ParameterTable(theme), ParameterHeatmaps(context)
         self._separator = separator()
         self.maps, self.projection = FeatureMapView(context), ProjectionView(context)
         self.attention, self.states = AttentionView(context), StateView(context)
@@ -73,6 +75,7 @@ class Inspector(SidePage):
         self.tabs.setProperty("role", "small")
         for title in ("Parameters", "Values", "Projection"):
             self.tabs.addTab(title)
+        self.tabs.setTabVisible(PROJECTION, not self._context.is_watching)
         self.filter.setProperty("role", "small")
         self.filter.setMaximumWidth(110)
         heading = hbox((self.tabs, 1), self.filter)
@@ -104,7 +107,9 @@ class Inspector(SidePage):
 
     def _show_tab(self, tab: int) -> None:
         path = self._context.inspected_layer
-        layer = self._context.plan.nodes[path].layer if path else None
+        # Attention maps and states take a pass of their own, which only a trainer can make.
+        can_run = not self._context.is_watching
+        layer = self._context.plan.nodes[path].layer if path and can_run else None
         for widget in (self.filter, self.table, self._separator, self.detail):
             widget.setVisible(tab == PARAMETERS)
         self.attention.setVisible(tab == VALUES and layer is not None and layer.has_attention_maps)

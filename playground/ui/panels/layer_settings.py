@@ -30,7 +30,7 @@ from playground.ui.widgets.form_grid import FormGrid
 from playground.ui.widgets.formatting import format_spec, help_details, help_tooltip
 from playground.ui.widgets.forms import TextField
 from playground.ui.widgets.formula_field import FormulaEditor
-from playground.ui.widgets.labels import Label, make_button
+from playground.ui.widgets.labels import ElidedLabel, Label, make_button
 from playground.ui.widgets.layouts import STRETCH, hbox, make_grid, vbox
 
 _MAX_DESCRIPTION_LENGTH = 400
@@ -171,11 +171,31 @@ class LayerSettings(QWidget):
             self._editor.configure(node.id, layer)
 
 
+class LayerDescription(QWidget):
+    """What stands in for `LayerSettings` where nothing can be edited."""
+
+    def __init__(self, editor: Editor) -> None:
+        super().__init__()
+        self._editor = editor
+        self.name = ElidedLabel(role="heading")
+        self.shapes, self.details = (Label(role="caption", wrap=True) for _ in range(2))
+        labels = self.name, self.shapes, self.details
+        vbox(*labels, STRETCH, parent=self, margins=(0, 4, 0, 0), spacing=4)
+
+    def show_node(self, node: Node) -> None:
+        planned, caption = self._editor.planned_node(node.id), node.layer.caption()
+        self.name.setText(self._editor.plan.qualified_name(planned.path) if planned else node.name)
+        self.shapes.setText(_describe_shapes(planned) if planned else node.layer.kind)
+        parts = caption.removeprefix(node.layer.kind).strip(" ·"), _count_parameters(planned)
+        self.details.set_text_or_hide(" · ".join(filter(None, parts)))
+
+
 class ProjectSummary(QWidget):
     """The project's description, total cost and data, shown while no layer is selected."""
 
-    def __init__(self, theme: Theme) -> None:
+    def __init__(self, editor: Editor, theme: Theme) -> None:
         super().__init__()
+        self._is_read_only = editor.is_read_only
         self.description = Label(wrap=True)
         self.cost = Label(role="caption", wrap=True)
         self.data = Label(role="caption", wrap=True)
@@ -183,10 +203,20 @@ class ProjectSummary(QWidget):
         vbox(*labels, STRETCH, parent=self, margins=(0, 4, 0, 0), spacing=theme.gap)
 
     def show_plan(self, plan: Plan) -> None:
+        if self._is_read_only:
+            self.description.setText("Select a layer to see its parameters and values.")
+            self.cost.setText(format_count(plan.parameter_count, "parameter"))
+            self.data.hide()
+            return
         description = plan.document.description or "Select a layer to edit it."
         self.description.setText(shorten(description, _MAX_DESCRIPTION_LENGTH, placeholder="…"))
         self.cost.set_text_or_hide(describe_cost(plan.cost))
         self.data.setText(describe_data(plan))
+
+
+def _count_parameters(planned: PlannedNode | None) -> str:
+    count = planned.cost.parameters if planned else 0
+    return format_count(count, "parameter") if count else ""
 
 
 def _name_field(name: str, tip: str) -> TextField:

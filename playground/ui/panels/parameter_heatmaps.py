@@ -16,15 +16,17 @@ from playground.ui.plots.cells import Cell, to_columns
 from playground.ui.plots.heatmap import HeatmapWidget
 from playground.ui.plots.histogram import HistogramBars
 from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.formatting import format_number
 from playground.ui.widgets.labels import ElidedLabel, Label, LiveLabel, with_accessible_name
 from playground.ui.widgets.layouts import hbox, make_grid
 from playground.ui.widgets.saving import SaveButton
 
 _PARTS = WEIGHT, GRADIENT, UPDATE
+_AWAITED = {"Weight": "the network is finished", "Gradient": "Backward", "Update": "Update"}
 _COLUMN_GAP = 14
 """Wider than the gap between the kernels within one heatmap."""
-_PROMPT = "Point at a picture to read it. Double-click to pin a weight."
+_PROMPT, _PIN_PROMPT = "Point at a picture to read it.", " Double-click to pin a weight."
 _DOWNSAMPLED_PROMPT = "Each pixel shows the largest of several values. Point to read it."
 
 
@@ -61,15 +63,18 @@ class ParameterHeatmaps(QWidget):
     clicked = Signal(object, str, bool)
     """Carries a `Pin`, which of the three tensors was clicked, and whether it was double."""
 
-    def __init__(self, theme: Theme) -> None:
+    def __init__(self, context: ViewContext) -> None:
         super().__init__()
+        theme, is_watching = context.theme, context.is_watching
+        self._prompt = _PROMPT if is_watching else _PROMPT + _PIN_PROMPT
         self._detail: ParameterDetail | None = None
         self.name = ElidedLabel(role="title")
         self.note = LiveLabel(role="caption")
         self.readout = ElidedLabel(role="caption")
-        self.weight_column = TensorColumn("Weight", "None until the network is finished", theme)
-        self.gradient_column = TensorColumn("Gradient", "None until Backward", theme)
-        self.update_column = TensorColumn("Update", "None until Update", theme)
+        self.weight_column, self.gradient_column, self.update_column = (
+            TensorColumn(title, "None" if is_watching else f"None until {event}", theme)
+            for title, event in _AWAITED.items()
+        )
         self._columns = (self.weight_column, self.gradient_column, self.update_column)
 
         save = SaveButton(lambda: self, self.name.text, self._csv_columns)
@@ -109,7 +114,7 @@ class ParameterHeatmaps(QWidget):
             index = _pin_at(self._detail, cell).index
             self.readout.setText(self._detail.spec.element_name(index))
         else:
-            prompt = _DOWNSAMPLED_PROMPT if self.weight_column.map.is_downsampled else _PROMPT
+            prompt = _DOWNSAMPLED_PROMPT if self.weight_column.map.is_downsampled else self._prompt
             self.readout.setText(next(filter(None, bins), prompt if self._detail else ""))
 
     def _on_click(self, column: TensorColumn, part: str, double: bool) -> None:

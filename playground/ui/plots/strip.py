@@ -159,6 +159,11 @@ class PlotStrip(_Strip):
         self.axis.last = max([self._watch.step, *ends])
 
     def _choose_charts(self) -> None:
+        if self._context.is_watching:  # A script's test set is its own affair.
+            self.loss.help = "The loss on each of the script's training batches."
+            self.accuracy.hide()
+            self.with_accuracy.hide()
+            return
         is_classification, data = self._context.plan.is_classification, self._context.plan.data
         count = sample_size(data)
         subset = f"{count:,} fixed samples of {_TEST_SET}" if count < data.test_size else _TEST_SET
@@ -183,7 +188,9 @@ class PlotStrip(_Strip):
             for chart in self.charts:
                 chart.show_curves({})
             return
-        losses = {"train": curves.train_loss, "test": curves.test_loss}
+        losses = {"train": curves.train_loss}
+        if not self._context.is_watching:
+            losses["test"] = curves.test_loss
         if len(curves.validation_loss.steps):
             losses["validation"] = curves.validation_loss
         self.loss.show_curves(losses)

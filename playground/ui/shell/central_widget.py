@@ -25,15 +25,12 @@ class CentralWidget(QWidget):
         self.network, self.caption = QWidget(), CanvasCaption(context)
         vbox(canvas, self.caption, parent=self.network, spacing=0)
         self.network.setFocusProxy(canvas)
-        self.neurons, self.layers = NeuronsPage(context), LayersPage(context)
-        self.weights, self.results = WeightsPage(context), ResultsPage(context)
-        self.pages = {
-            "Network": self.network,
-            "Neurons": self.neurons,
-            "Layers": self.layers,
-            "Weights": self.weights,
-            "Results": self.results,
-        }
+        self.layers, self.weights = LayersPage(context), WeightsPage(context)
+        self.pages = {"Network": self.network, "Layers": self.layers, "Weights": self.weights}
+        if not context.is_watching:
+            self.neurons, self.results = NeuronsPage(context), ResultsPage(context)
+            first = {"Network": self.network, "Neurons": self.neurons}
+            self.pages = first | self.pages | {"Results": self.results}
         self.tabs = with_accessible_name(QTabBar(expanding=False, usesScrollButtons=False), "Views")
         self.stack = QStackedWidget()
         for title, page in self.pages.items():
@@ -43,27 +40,32 @@ class CentralWidget(QWidget):
         self.sample.setWrapping(True)
         self.sample.setFixedWidth(66)
         self.sample.setKeyboardTracking(False)
-        self.sample.setToolTip("The test sample that is followed through the network.")
+        which = "sample of the script's batch" if context.is_watching else "test sample"
+        self.sample.setToolTip(f"The {which} that is followed through the network.")
         self.gradients = QCheckBox("Gradients")
         self.gradients.setToolTip("Show the gradient at each layer in place of its activations.")
-        self.speed = ValueComboBox("Speed", SPEEDS)
-        self.speed.setToolTip("How many training steps to take in a second.")
-        self.timeline = Timeline(context)
-        controls = Label("Sample", "caption"), self.sample, self.gradients, self.speed
+        controls = Label("Sample", "caption"), self.sample, self.gradients
         gap = context.theme.gap
         heading = hbox((self.tabs, 1), *controls, margins=(0, 0, gap, 0), spacing=gap)
-        vbox(heading, separator(), self.stack, self.timeline, parent=self, spacing=0)
+        column = vbox(heading, separator(), self.stack, parent=self, spacing=0)
+        if not context.is_watching:
+            self.speed, self.timeline = self._make_speed(), Timeline(context)
+            heading.addWidget(self.speed)
+            column.addWidget(self.timeline)
 
         self.tabs.currentChanged.connect(self.stack.setCurrentIndex)
         self.sample.valueChanged.connect(focus.follow_sample)
         self.gradients.toggled.connect(lambda on: focus.set(gradients=on))
-        self.speed.currentIndexChanged.connect(
-            lambda: context.run.configure(Server.set_speed, self.speed.value)
-        )
         for signal in (focus.changed, context.editor.changed):
             signal.connect(self._show_focus)
         context.editor.loaded.connect(self._on_load)
         self._show_focus()
+
+    def _make_speed(self) -> ValueComboBox:
+        speed, run = ValueComboBox("Speed", SPEEDS), self._context.run
+        speed.setToolTip("How many training steps to take in a second.")
+        speed.currentIndexChanged.connect(lambda: run.configure(Server.set_speed, speed.value))
+        return speed
 
     def _on_load(self) -> None:
         if self._context.plan.program is None:
@@ -80,7 +82,7 @@ class CentralWidget(QWidget):
         self.speed.setCurrentIndex(max(0, min(index, len(SPEEDS) - 1)))
 
     def _show_focus(self) -> None:
-        focus, size = self._context.focus, max(1, self._context.plan.data.test_size)
+        focus, size = self._context.focus, max(1, self._context.run.sample_count)
         with QSignalBlocker(self.sample):
             self.sample.setMaximum(size - 1)
             self.sample.setValue(focus.sample % size)

@@ -17,7 +17,6 @@ Area = Qt.DockWidgetArea
 _Option = QMainWindow.DockOption
 LEFT, RIGHT, BOTTOM = Area.LeftDockWidgetArea, Area.RightDockWidgetArea, Area.BottomDockWidgetArea
 
-_LAYOUT_KEY, _GEOMETRY_KEY = "window/layout", "window/geometry"
 _SIZE_FRACTIONS = {LEFT: 0.1, RIGHT: 0.25, BOTTOM: 0.27}
 _GRIP_HEIGHT = 9
 
@@ -111,15 +110,20 @@ class DockManager(QObject):
         panels: Sequence[PanelSpec],
         theme: Theme,
         preferences: Preferences,
+        group: str = "window",
     ) -> None:
+        """Each kind of window has its own `group` of keys in the preferences."""
         super().__init__(window)
         self._window, self._preferences = window, preferences
+        self._layout_key, self._geometry_key = f"{group}/layout", f"{group}/geometry"
         self._docks = {panel.view: Dock(panel, theme, window) for panel in panels}
         window.installEventFilter(self)
         window.setDockOptions(_Option.AllowTabbedDocks | _Option.AllowNestedDocks)
         window.setTabPosition(Area.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         self._arrange()
-        self._is_sized = window.restoreState(self._read_state(_LAYOUT_KEY))
+        self._is_sized = self._was_restored = window.restoreState(
+            self._read_state(self._layout_key)
+        )
 
     def __getitem__(self, view: QWidget) -> Dock:
         return self._docks[view]
@@ -136,13 +140,20 @@ class DockManager(QObject):
         self._arrange()
         self._resize_docks()
 
+    def reveal(self, docks: Sequence[Dock]) -> None:
+        """Show docks that were hidden when the window appeared, at their usual sizes."""
+        for dock in docks:
+            dock.show()
+        if not self._was_restored:
+            self._resize_docks()
+
     def restore_geometry(self) -> bool:
         """Put the window where it was last closed, if that is known."""
-        return self._window.restoreGeometry(self._read_state(_GEOMETRY_KEY))
+        return self._window.restoreGeometry(self._read_state(self._geometry_key))
 
     def save_layout(self) -> None:
         layout, geometry = self._window.saveState(), self._window.saveGeometry()
-        for key, state in ((_LAYOUT_KEY, layout), (_GEOMETRY_KEY, geometry)):
+        for key, state in ((self._layout_key, layout), (self._geometry_key, geometry)):
             self._preferences.set(key, state.toBase64().toStdString())
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

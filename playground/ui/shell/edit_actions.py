@@ -36,21 +36,20 @@ _NUDGES = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
 class CanvasActions(QObject):
     """Adds the canvas's commands to the Edit and View menus, and enables each while it applies."""
 
-    def __init__(self, edit_menu: QMenu, view_menu: QMenu, editor: Editor, canvas: Canvas) -> None:
+    def __init__(
+        self, edit_menu: QMenu | None, view_menu: QMenu, editor: Editor, canvas: Canvas
+    ) -> None:
+        """Without an `edit_menu`, there are only the commands that change nothing."""
         super().__init__(canvas)
         self._editor, self._canvas, self._prompts = editor, canvas, canvas.prompts
         self._conditions: dict[QAction, Callable[[], object]] = {}
-        self._add_history(edit_menu)
-        history_actions = edit_menu.actions()
-        for add_section in (self._add_clipboard, self._add_building, self._add_layout):
-            edit_menu.addSeparator()
-            add_section(edit_menu)
-        self._context_actions = [
-            action
-            for action in edit_menu.actions()
-            if action not in history_actions and not submenu(action)
-        ]
-        edit_menu.addSeparator()
+        self._letter_actions: tuple[QAction, ...] = ()
+        if edit_menu is None:
+            self._add_selecting(view_menu.addMenu("&Select"))
+            self._context_actions = self._add_block_navigation(view_menu)
+            view_menu.addSeparator()
+        else:
+            self._context_actions = self._fill_edit_menu(edit_menu)
         self._add_view_actions(view_menu)
         self._menu = QMenu(canvas)
         self._menu.setAccessibleName("Canvas menu")
@@ -60,6 +59,17 @@ class CanvasActions(QObject):
         if isinstance(application := QApplication.instance(), QApplication):
             application.focusChanged.connect(self._on_focus_changed)
         self._refresh()
+
+    def _fill_edit_menu(self, menu: QMenu) -> list[QAction]:
+        """Returns the actions that belong in the context menu too."""
+        self._add_history(menu)
+        history_actions = menu.actions()
+        for add_section in (self._add_clipboard, self._add_building, self._add_layout):
+            menu.addSeparator()
+            add_section(menu)
+        actions = [x for x in menu.actions() if x not in history_actions and not submenu(x)]
+        menu.addSeparator()
+        return actions
 
     def _add_history(self, menu: QMenu) -> None:
         editor = self._editor
@@ -76,6 +86,9 @@ class CanvasActions(QObject):
         add("&Delete", editor.delete_selection, "Del", "Backspace", when=lambda: editor.selection)
         select = menu.addMenu("&Select")
         self._limit_to_canvas(copy, self._add(select, "Select &All", editor.select_all, "Ctrl+A"))
+        self._add_selecting(select)
+
+    def _add_selecting(self, select: QMenu) -> None:
         for extend, verb, prefix in ((False, "Select", ""), (True, "Also Select", "Shift+")):
             select.addSeparator()
             for key, (name, navigate, step) in _ARROWS.items():
@@ -99,9 +112,14 @@ class CanvasActions(QObject):
         menu.addSeparator()
         add("&Group into Block…", prompts.group, "Ctrl+G", when=lambda: editor.selection.nodes)
         for_node("Ungroup", lambda node: editor.ungroup(node.id), "Ctrl+Shift+G", _is_block)
+        self._add_block_navigation(menu)
+
+    def _add_block_navigation(self, menu: QMenu) -> list[QAction]:
+        editor, for_node = self._editor, partial(self._add_for_node, menu)
         enter = for_node("&Open Block", lambda n: editor.open_block(n.id), "Return", _is_block)
-        leave = add("Close Bloc&k", editor.close_block, "Esc", when=lambda: editor.path)
+        leave = self._add(menu, "Close Bloc&k", editor.close_block, "Esc", when=lambda: editor.path)
         self._limit_to_canvas(enter, leave)
+        return [enter, leave]
 
     def _add_layout(self, menu: QMenu) -> None:
         self._add(menu, "Tid&y Layout", self._tidy, "Ctrl+L", when=lambda: self._editor.graph.nodes)
@@ -119,7 +137,8 @@ class CanvasActions(QObject):
         add_action(menu, "&Fit Network", canvas.fit, "Ctrl+0")
         go_to_canvas = add_action(menu, "&Go to Canvas", canvas.show_requested.emit, "Ctrl+J")
         go_to_canvas.triggered.connect(lambda: canvas.setFocus())
-        _add_toggle(menu, "&Snap to Grid", partial(setattr, canvas, "snapping"), "Ctrl+Shift+L")
+        if not self._editor.is_read_only:
+            _add_toggle(menu, "&Snap to Grid", partial(setattr, canvas, "snapping"), "Ctrl+Shift+L")
         _add_toggle(menu, "Always Show &Minimap", canvas.minimap.set_always_visible, "Ctrl+Shift+M")
         menu.addSeparator()
 
@@ -187,7 +206,8 @@ class CanvasActions(QObject):
         for action in self._menu.actions():
             self._menu.removeAction(action)
         self._menu.addActions([action for action in self._context_actions if action.isEnabled()])
-        self._menu.popup(position)
+        if self._menu.actions():
+            self._menu.popup(position)
 
     def _has_cards(self) -> bool:
         """Whether any node or note is selected."""

@@ -1,6 +1,7 @@
 """What the window does about a bug in the app, and about a worker that does not answer."""
 
 import logging
+import sys
 import traceback
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -16,6 +17,7 @@ from playground.ui.widgets import dialogs
 from playground.ui.widgets.worker_process import WorkerProcess
 
 STOP_MS = 1200
+_ADVICE = "Your network is kept, and it would be wise to save it now."
 
 _log = logging.getLogger("playground")
 
@@ -42,12 +44,17 @@ class ErrorReporter(QObject):
 
     reported = Signal()
 
-    def __init__(self, run: RunController, window: QWidget) -> None:
+    def __init__(self, run: RunController, window: QWidget, advice: str = _ADVICE) -> None:
         super().__init__(window)
+        self._advice = advice
         self.tracebacks: list[str] = []
         self.log_file: Path | None = None
         self._window, self._is_showing = window, False
         run.connection.crashed.connect(self.report)
+
+    def install(self) -> None:
+        """Take over the process's uncaught exceptions, and log them to the user's file."""
+        self.log_file, sys.excepthook = start_error_log(), self.excepthook
 
     def excepthook(
         self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
@@ -66,7 +73,7 @@ class ErrorReporter(QObject):
         if self._is_showing:
             return
         logged = f" The details are also in {self.log_file}." if self.log_file else ""
-        advice = f"Your network is kept, and it would be wise to save it now.{logged}"
+        advice = self._advice + logged
         box = dialogs.show_message(self._window, "Something unexpected went wrong.", advice)
         self._is_showing = True
         box.setDetailedText(details)

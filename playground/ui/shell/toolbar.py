@@ -29,8 +29,8 @@ class Toolbar(QToolBar):
         self.setObjectName("Toolbar")
         self.toggleViewAction().setVisible(False)
         self._editor = editor
-        self.train, self.data = _train_button(actions.train), SourcePicker(editor)
-        buttons = map(_button, (*actions.phases, step_node, actions.reset))
+        self.train, self.data = train_button(actions.train, "Pause"), SourcePicker(editor)
+        buttons = map(action_button, (*actions.phases, step_node, actions.reset))
         content, margins = QWidget(), (theme.margin - 2, 4, theme.margin - 2, theme.gap)
         content.setStyleSheet('QToolButton[role="compact"] { padding: 5px 2px; }')
         self.addWidget(content)
@@ -43,7 +43,7 @@ class Toolbar(QToolBar):
         self.optimizer.activated.connect(self._name_own_optimizers)
         editor.changed.connect(self._show_own_optimizers)
         self._add_setting(RUN, "batch_size")
-        add_items(self._row, STRETCH, _button(actions.export))
+        add_items(self._row, STRETCH, action_button(actions.export))
 
     def _add_setting(self, part: DocumentPart, name: str) -> QWidget:
         form = RecordForm(part.read(self._editor), self, only=(name,))
@@ -75,7 +75,7 @@ class Toolbar(QToolBar):
         add_items(self._row, label, widget)
 
 
-def _button(action: QAction, role: str = "compact") -> QToolButton:
+def action_button(action: QAction, role: str = "compact") -> QToolButton:
     button = QToolButton()
     button.setProperty("role", role)
     button.setDefaultAction(action)
@@ -83,10 +83,10 @@ def _button(action: QAction, role: str = "compact") -> QToolButton:
     return button
 
 
-def _train_button(action: QAction) -> QToolButton:
-    button = _button(action, "primary")
+def train_button(action: QAction, longest_text: str) -> QToolButton:
+    button = action_button(action, "primary")
     button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     button.setIconSize(QSize(14, 14))
     # Wide enough for either word, so that its neighbours stay put when it becomes Pause.
-    button.setFixedWidth(button.fontMetrics().horizontalAdvance("Pause") + 50)
+    button.setFixedWidth(button.fontMetrics().horizontalAdvance(longest_text) + 50)
     return button

@@ -9,7 +9,7 @@ from playground.ui.shell.central_widget import CentralWidget
 from playground.ui.widgets.menus import add_action
 
 
-def fill_menus(view_menu: QMenu, run_menu: QMenu, central: CentralWidget, axis: StepAxis) -> None:
+def fill_view_menu(view_menu: QMenu, central: CentralWidget, axis: StepAxis) -> None:
     pages = view_menu.addMenu("&Page")
     for number, (title, page) in enumerate(central.pages.items(), 1):
         add_action(pages, title, partial(central.show_page, page), f"Alt+{number}")
@@ -25,6 +25,9 @@ def fill_menus(view_menu: QMenu, run_menu: QMenu, central: CentralWidget, axis: 
     add_action(plots, "Later Steps", partial(axis.pan, 0.5))
     add_action(plots, "Whole Run", axis.show_all)
     view_menu.addSeparator()
+
+
+def add_speeds(run_menu: QMenu, central: CentralWidget) -> None:
     run_menu.addSeparator()
     add_action(run_menu, "S&lower", partial(central.change_speed, 1), "Ctrl+[")
     add_action(run_menu, "F&aster", partial(central.change_speed, -1), "Ctrl+]")

@@ -165,7 +165,8 @@ class MainWindow(QMainWindow):
         actions.help_menu.insertAction(actions.help_menu.actions()[-2], tour)
         add_action(actions.edit_menu, "Searc&h the Palette", self._search_palette, "Ctrl+F")
         DataMenu(actions.data_menu, self.importer, self.current_data, self.run, self._predict_file)
-        view_actions.fill_menus(actions.view_menu, actions.run_menu, self.central, self.plots.axis)
+        view_actions.fill_view_menu(actions.view_menu, self.central, self.plots.axis)
+        view_actions.add_speeds(actions.run_menu, self.central)
         self.appearance.fill_menu(actions.view_menu.addMenu("T&heme"))
         self.docks.fill_menu(actions.window_menu)
 

@@ -105,6 +105,7 @@ class WeightsPage(ViewPage):
         self.element.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.pin = make_button("Pin", tip, self._toggle_pin, "small")
         self.column.insertLayout(0, hbox(self.parameter, self.part, (self.element, 1), self.pin))
+        self.pin.setVisible(not context.is_watching)
         self.heatmap, self.table = ParameterHeatmapView(context), ValueTableView(context)
         self.histogram, self.over_time = HistogramView(context), OverTimeView(context)
         self.arrange([self.heatmap, self.table, self.histogram, self.over_time])

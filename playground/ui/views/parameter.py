@@ -26,6 +26,8 @@ class ParameterView(ProbeView[R]):
     def placeholder(self) -> str:
         if self.focus.parameter is None:
             return "The network has no parameters."
+        if self.context.is_watching:
+            return f"No {self.focus.part} has been seen for this parameter."
         phase = "Backward" if self.focus.part == GRADIENT else "Update"
         return super().placeholder() or f"There is no {self.focus.part} until {phase}."
 

@@ -75,6 +75,10 @@ class ValueTableView(ParameterView[NumberBlock]):
     def _area(self) -> QRectF:
         return self.plot_rect.adjusted(_MARGIN, LINE_HEIGHT, -10, -10)
 
+    def help_text(self) -> str:
+        is_watching = self.context.is_watching
+        return "A row for each output. Ctrl+scroll zooms." if is_watching else self.help
+
     def make_probe(self) -> NumberBlockProbe | None:
         if (spec := self._spec) is None:
             self.row_bar.hide()
