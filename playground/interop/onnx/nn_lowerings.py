@@ -16,7 +16,7 @@ from playground.interop.onnx.graph import GraphBuilder
 
 _PAD_MODES = {"replicate": "edge", "circular": "wrap"}
 """The modes that have another name in ONNX."""
-_GATE_ORDERS = {"RNN": [0], "GRU": [1, 0, 2], "LSTM": [0, 3, 1, 2]}
+GATE_ORDERS = {"RNN": [0], "GRU": [1, 0, 2], "LSTM": [0, 3, 1, 2]}
 """PyTorch stacks a GRU's gates as r, z, n and an LSTM's as i, f, g, o. ONNX has z, r, n and
 i, o, f, g."""
 
@@ -175,7 +175,7 @@ def _recurrent(
     if weights.weight_hr is not None:
         return NotImplemented
     op_type, _, activation = kind.partition("_")
-    order = _GATE_ORDERS[op_type]
+    order = GATE_ORDERS[op_type]
 
     def reorder_gates(tensor: Any) -> np.ndarray:
         gates = np.split(graph.values_of(tensor), len(order))

@@ -1,0 +1,175 @@
+"""Builds the engine module that runs a graph, with a submodule for each of the original's."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import methodcaller
+from typing import Any, Self
+
+import numpy as np
+
+import engine
+from engine import Tensor, nn
+from playground.interop.importing.onnx.graph import Graph, Node, Scope, to_tensor
+from playground.interop.importing.onnx.naming import Names
+
+_BUFFER_NAMES = frozenset({"mean", "std", "running_mean", "running_var", "pe", "mask", "inv_freq"})
+
+
+class Position:
+    """The node that is running. A module shares this with its copies."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+        self.on_value: Callable[[str, Tensor], object] = lambda name, value: None
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+@dataclass
+class Program:
+    """What one call of a module does."""
+
+    inputs: list[str]
+    steps: list["Node | tuple[GraphModule, Program]"]
+    outputs: list[str]
+    stored: dict[str, Any]
+    """The graph's numbers, constant arrays and free weights."""
+    position: Position
+
+    def run(self, inputs: Sequence[Tensor]) -> Any:
+        values = dict(zip(self.inputs, inputs, strict=True))
+        for step in self.steps:
+            if isinstance(step, Node):
+                self.position.label = step.label
+                results = step.run(
+                    [values.get(x) if x in values else self._get(x) for x in step.inputs]
+                )
+                for name, value in results.items():
+                    self.position.on_value(name, value)
+                values |= results
+            else:
+                module, call = step
+                given = module(*(values[name] for name in call.inputs), program=call)
+                values |= zip(call.outputs, given if call.outputs[1:] else [given], strict=True)
+        outputs = tuple(values[name] for name in self.outputs)
+        return outputs if outputs[1:] else outputs[0]
+
+    def _get(self, name: str) -> Any:
+        if not isinstance(value := self.stored[name], np.ndarray):
+            return value
+        tensor = to_tensor(value)
+        return tensor.to(engine.get_default_dtype()) if tensor.is_floating_point() else tensor
+
+
+class GraphModule(nn.Module):
+    """A part of an ONNX graph. A module that is called twice has a program for each call."""
+
+    _program: Program
+
+    def forward(self, *inputs: Tensor, program: Program | None = None) -> Any:
+        return (program or self._program).run(inputs)
+
+
+def _new_module(name: str) -> GraphModule:
+    """A module's class names it in messages, and a block on the canvas."""
+    title = "".join(word[:1].upper() + word[1:] for word in name.split("_"))
+    module: GraphModule = type(title if title.isidentifier() else "Block", (GraphModule,), {})()
+    return module
+
+
+def build_module(graph: Graph, names: Names, title: str, position: Position) -> GraphModule:
+    """The module takes and gives the batch first, wherever the file has it."""
+    return _Builder(graph, names, title, position).root
+
+
+def is_buffer(graph: Graph, name: str) -> bool:
+    """Whether a free weight is kept from training. Where the file does not say, its use decides."""
+    weight = graph.weights[name]
+    if weight.is_buffer is not None:
+        return weight.is_buffer
+    is_statistic = any(node.op in ("Sub", "Div") for node in graph.consumers[name])
+    return (is_statistic and not weight.key.endswith(("weight", "bias"))) or (
+        weight.key.rpartition(".")[2] in _BUFFER_NAMES or not np.isfinite(graph.arrays[name]).all()
+    )
+
+
+class _Builder:
+    def __init__(self, graph: Graph, names: Names, title: str, position: Position) -> None:
+        self._graph, self._position, self.root = graph, position, _new_module(title)
+        self._blocks = _called_blocks(graph.nodes, names)
+        used = {name for node in graph.nodes for name in node.inputs} - graph.producers.keys()
+        self._stored: dict[str, Any] = graph.numbers | {
+            name: array for name, array in graph.arrays.items() if name in used
+        }
+        self._layers = {path: node.layer for node, path in names.layers.items()}
+        for node in graph.nodes:  # This order is the state_dict's.
+            for name in node.inputs:
+                if isinstance(self._stored.get(name), np.ndarray) and name in names.weights:
+                    self._add_weight(name, names.weights[name])
+            if node in names.layers:
+                self._module(names.layers[node])
+        steps = list(self._steps(graph.nodes, 0))
+        self.root._program = self._with_batch_first(steps)
+
+    def _module(self, path: Scope) -> Any:
+        if not path:
+            return self.root
+        parent = self._module(path[:-1])
+        if not hasattr(parent, path[-1]):
+            layer = self._layers.get(path)
+            parent.add_module(path[-1], _new_module(path[-1]) if layer is None else layer)
+        return getattr(parent, path[-1])
+
+    def _add_weight(self, name: str, path: Scope) -> None:
+        module, tensor = self._module(path[:-1]), to_tensor(self._stored[name])
+        if is_buffer(self._graph, name):
+            module.register_buffer(path[-1], tensor)
+        else:
+            module.register_parameter(path[-1], nn.Parameter(tensor))
+        self._stored[name] = getattr(module, path[-1])
+
+    def _steps(self, nodes: list[Node], depth: int) -> Iterator[Any]:
+        graph = self._graph
+        for block, run in groupby(nodes, lambda node: self._blocks[node][depth : depth + 1]):
+            if not block:
+                yield from run
+                continue
+            inner = list(run)
+            members, made = set(inner), [name for node in inner for name in node.outputs]
+            taken = dict.fromkeys(name for node in inner for name in node.inputs)
+            inputs = [
+                x for x in taken if x not in self._stored and graph.producers.get(x) not in members
+            ]
+            outputs = [x for x in made if x in graph.outputs or set(graph.consumers[x]) - members]
+            steps = list(self._steps(inner, depth + 1))
+            yield (
+                self._module(block[0][1]),
+                Program(inputs, steps, outputs, self._stored, self._position),
+            )
+
+    def _with_batch_first(self, steps: list[Any]) -> Program:
+        graph, label = self._graph, self._position.label
+        inputs, outputs = list(graph.inputs), list(graph.outputs)
+        for index, name in enumerate(inputs):
+            if axis := graph.layouts[name].axis:
+                inputs[index] = graph.new_name()
+                order = (*range(1, axis + 1), 0, *range(axis + 1, len(graph.layouts[name].shape)))
+                move = methodcaller("permute", order)
+                steps.insert(0, Node("Transpose", move, [inputs[index]], [name], label, ()))
+        for index, name in enumerate(graph.outputs):
+            outputs[index], move_back = graph.new_name(), graph.layouts[name].batch_first
+            steps.append(Node("Transpose", move_back, [name], [outputs[index]], label, ()))
+        return Program(inputs, steps, outputs, self._stored, self._position)
+
+
+def _called_blocks(nodes: list[Node], names: Names) -> dict[Node, list[tuple[Scope, Scope]]]:
+    """Each node's blocks, without the containers whose children are called from outside."""
+    runs: defaultdict[Scope, set[tuple[str, ...]]] = defaultdict(set)
+    for depth in range(max(map(len, names.blocks.values()), default=0)):
+        for block, run in groupby(nodes, lambda node: names.blocks[node][depth : depth + 1]):  # noqa: B023
+            if block:
+                runs[block[0][1]].add(tuple(node.op for node in run))
+    return {node: [x for x in names.blocks[node] if len(runs[x[1]]) == 1] for node in nodes}

@@ -1,0 +1,71 @@
+"""Turns an .onnx file into an engine module that is known to compute the same."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import engine
+from engine import nn
+from playground.interop.importing.onnx.checking import check_module
+from playground.interop.importing.onnx.exporters import Exporter, exporter_of
+from playground.interop.importing.onnx.files import file_inputs, load_model
+from playground.interop.importing.onnx.fusion import fuse_layers
+from playground.interop.importing.onnx.graph import Graph
+from playground.interop.importing.onnx.modules import Position, build_module, is_buffer
+from playground.interop.importing.onnx.naming import Names, choose_names
+from playground.interop.importing.onnx.translation import translate
+from playground.interop.importing.records import InputSpec
+
+
+@dataclass(frozen=True)
+class FileModel:
+    """The model in a file, in evaluation mode."""
+
+    module: nn.Module
+    inputs: tuple[InputSpec, ...]
+    locate: Callable[[], str]
+    """Names the file and the node that is running."""
+    notes: tuple[str, ...]
+
+
+def read_model(path: Path, given: Sequence[InputSpec] = ()) -> FileModel:
+    """Read and check a file. `given` has the shapes of inputs whose sizes it leaves open."""
+    model, file = load_model(path), path.name
+    inputs, exporter = file_inputs(model, given, file), exporter_of(model)
+    position = Position(file)
+    with engine.no_grad(), engine.random.fork_rng(devices=[]):
+        graph = translate(model, inputs, exporter, file)
+        fuse_layers(graph)
+        names = choose_names(graph, exporter)
+        module = build_module(graph, names, re.sub(r"\W", "_", path.stem), position).eval()
+    check_module(module, graph, position, model, inputs, file)
+    notes = [f"The import agrees with ONNX Runtime's results for {file}.", *_guesses(graph, names)]
+    if model.producer_name == "pytorch" and _has_merged_batch_norm(graph, exporter):
+        notes.append(
+            "The exporter has merged BatchNorm layers into the layers before them, so these "
+            "weights do not fit the original class. To keep them apart, import the Python class."
+        )
+    specs = tuple(input.spec for input in inputs)
+    return FileModel(module, specs, lambda: position.label, tuple(notes))
+
+
+def _guesses(graph: Graph, names: Names) -> list[str]:
+    """A note on the free weights that were made buffers without the file's word for it."""
+    keys = [
+        ".".join(path)
+        for name, path in names.weights.items()
+        if graph.weights[name].is_buffer is None and is_buffer(graph, name)
+    ]
+    note = (
+        f"The file does not say which tensors learn. These are kept fixed: {', '.join(keys):.300}."
+    )
+    return [note] if keys else []
+
+
+def _has_merged_batch_norm(graph: Graph, exporter: Exporter) -> bool:
+    if exporter.original_keys:
+        kept = sum(node.op == "BatchNormalization" for node in graph.nodes)
+        return sum(key.endswith("running_var") for key in exporter.original_keys) > kept
+    biases = (node.members.get("bias") for node in graph.nodes if node.op == "Conv")
+    return any(name and not graph.weight_of(name).key for name in biases)

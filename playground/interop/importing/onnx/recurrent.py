@@ -1,0 +1,206 @@
+"""Translates RNN, GRU and LSTM nodes, and joins those that were one layer.
+
+ONNX has a node for each layer of a stack, and our own export has one for each direction too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+import engine
+from engine import Tensor, nn
+from playground.interop.importing.onnx.context import NodeContext, Translation
+from playground.interop.importing.onnx.graph import Graph, Node, Unsupported, set_member
+from playground.interop.importing.onnx.matching import computes, replace_if_same, source_behind
+from playground.interop.onnx.nn_lowerings import GATE_ORDERS
+
+_ACTIVATIONS = {"GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"], "RNN": ["Tanh"]}
+
+
+def _run(layer: nn.Module, x: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
+    """Takes and gives the steps first, as ONNX does. The states follow, as separate values."""
+    output, last = layer(x, state if len(state) > 1 else state[0]) if state else layer(x)
+    return output, *(last if isinstance(last, tuple) else (last,))
+
+
+def _new_layer(kind: str, inputs: int, size: int, activation: str, **options: Any) -> Any:
+    if kind == "RNN":
+        options["nonlinearity"] = activation
+    return getattr(nn, kind)(inputs, size, **options)
+
+
+def _translate(node: NodeContext) -> None:
+    kind, weights = node.op, node.array("W")
+    steps, directions, size = node.shape()[0], len(weights), node.array("R").shape[-1]
+    _check_settings(node, directions)
+    activation = node.setting("activations", ["Tanh"])[0].lower()
+    options = {"bias": "B" in node.ports, "bidirectional": directions == 2}
+    layer = _new_layer(kind, weights.shape[-1], size, activation, **options)
+    arrays = {"weight_ih": weights, "weight_hh": node.array("R")}
+    if "B" in node.ports:
+        arrays["bias_ih"], arrays["bias_hh"] = np.split(node.array("B"), 2, axis=1)
+    order = np.argsort(GATE_ORDERS[kind])
+    for member, array in arrays.items():
+        for stacked, suffix in zip(array, ("_l0", "_l0_reverse"), strict=False):
+            gates = stacked.reshape(len(order), size, *stacked.shape[1:])
+            set_member(layer, member + suffix, gates[order].reshape(stacked.shape))
+    outputs = [*node.outputs, "", ""][: 3 if kind == "LSTM" else 2]
+    inputs = [node.inputs[0], *_initial_state(node, directions, size)]
+    call = node.add(_run, inputs, ["", *outputs[1:]], op="Recurrent", layer=layer)
+    call.members = {"weight_ih_l0": node.ports["W"]}
+    node.add(
+        lambda y: y.reshape(steps, -1, directions, size).permute(0, 2, 1, 3),
+        *(call.outputs[:1], outputs[:1]),
+        op="Transpose",
+    )
+
+
+def _check_settings(node: NodeContext, directions: int) -> None:
+    if node.layout and node.layout.axis == 0:
+        raise Unsupported(
+            "is given the batch as its steps. If the model takes the steps first, export it with "
+            'a dynamic second axis named "batch".'
+        )
+    node.require_batch_axis(1)
+    for name, default in {"layout": 0, "input_forget": 0, "clip": None, "P": None}.items():
+        node.require(name, default)
+    node.require("direction", "forward", "bidirectional")
+    relu = [["Relu"] * directions] if node.op == "RNN" else []
+    node.require("activations", _ACTIVATIONS[node.op] * directions, *relu)
+    node.require("sequence_lens", None, [node.shape()[0]] * node.shape()[1])
+    if node.op == "GRU" and not node.setting("linear_before_reset"):
+        raise Unsupported("applies its reset gate before the weights, unlike PyTorch's GRU.")
+
+
+def _initial_state(node: NodeContext, directions: int, size: int) -> list[str]:
+    """The values that the state starts as, or none if it starts as zeros."""
+    graph = node.graph
+    names = [node.ports.get(x, "") for x in ("initial_h", "initial_c")[: 1 + (node.op == "LSTM")]]
+    if not any(name in graph.layouts or (name and graph.arrays[name].any()) for name in names):
+        return []
+    zeros = graph.add_array(np.zeros((directions, 1, size), np.float32))
+    state = []
+    for name in names:
+        if name in graph.layouts:
+            state.append(node.step("Reshape", lambda h: h.reshape(directions, -1, size), name))
+        else:
+            inputs = [node.for_one_sample(name or zeros, -2), node.inputs[0]]
+            state += node.add(lambda h, x: h.expand(-1, x.shape[1], -1), inputs, [""]).outputs
+    return state
+
+
+def join_recurrent_layers(graph: Graph) -> None:
+    """Make one layer of the nodes that are its two directions, and then of a stack's."""
+    for node in list(graph.nodes):
+        if node.op == "Concat" and len(node.inputs) == 2:
+            _join_directions(graph, node)
+    graph.prune()
+    stacks: dict[Node, list[Node]] = {}
+    for node in (node for node in graph.nodes if node.op == "Recurrent"):
+        below = graph.producers.get(source_behind(graph, node.inputs[0]))
+        if below in stacks and _stacks_on(graph, node, below):
+            stacks[node] = [*stacks.pop(below), node]
+        else:
+            stacks[node] = [node]
+    for stack in stacks.values():
+        if len(stack) > 1:
+            _join_stack(graph, stack)
+    graph.prune()
+
+
+def _settings(node: Node) -> tuple[Any, ...]:
+    layer: Any = node.layer
+    return layer.mode, layer.hidden_size, layer.bias, layer.bidirectional, len(node.inputs)
+
+
+def _joined(parts: Sequence[Node], suffixes: Sequence[str], **options: Any) -> Node:
+    """A node, yet to be wired, whose layer has the parts' weights with "_l0" replaced."""
+    first: Any = parts[0].layer
+    kind, _, activation = first.mode.partition("_")
+    sizes = first.input_size, first.hidden_size
+    layer = _new_layer(kind, *sizes, activation.lower(), bias=first.bias, **options)
+    for part, suffix in zip(parts, suffixes, strict=True):
+        assert part.layer is not None
+        for name, parameter in part.layer.named_parameters():
+            setattr(layer, name.replace("_l0", suffix), parameter)
+    return replace(parts[0], layer=layer)
+
+
+def _join_directions(graph: Graph, concat: Node) -> None:
+    parts = [graph.producers.get(source_behind(graph, name)) for name in concat.inputs]
+    pair = [part for part in parts if part and part.op == "Recurrent"]
+    if len(pair) < 2 or pair[0].scope != pair[1].scope or _settings(pair[0]) != _settings(pair[1]):
+        return
+    if _settings(pair[0])[3] or any(
+        source_behind(graph, x) != y.outputs[0] for x, y in zip(concat.inputs, pair, strict=True)
+    ):
+        return
+    joined = _joined(pair, ("_l0", "_l0_reverse"), bidirectional=True)
+    joined.outputs = [concat.outputs[0], *(graph.new_name() for _ in pair[0].outputs[1:])]
+    joined.inputs, joins = _joined_inputs(graph, pair)
+    starts = [pair[0].inputs[0], *(name for part in pair for name in part.inputs[1:])]
+    if replace_if_same(graph, concat.outputs[0], starts, [*joins, joined]):
+        _share_out_states(graph, joined, pair)
+
+
+def _stacks_on(graph: Graph, node: Node, below: Node) -> bool:
+    if not node.scope or node.scope != below.scope or _settings(node) != _settings(below):
+        return False
+    name, start = node.inputs[0], below.outputs[0]
+    link = graph.region([name], [start], 8)
+    if link is None or any(len(graph.consumers[step.inputs[0]]) > 1 for step in [*link, node]):
+        return False
+    return computes(graph, name, [start], lambda given: given[start])
+
+
+def _join_stack(graph: Graph, stack: list[Node]) -> None:
+    suffixes = [f"_l{index}" for index in range(len(stack))]
+    joined = _joined(stack, suffixes, num_layers=len(stack), bidirectional=_settings(stack[0])[3])
+    joined.outputs = [stack[-1].outputs[0], *(graph.new_name() for _ in stack[0].outputs[1:])]
+    joined.inputs, joins = _joined_inputs(graph, stack)
+    for node in (*joins, joined):
+        graph.measure(node)
+    graph.replace(stack[-1], [*joins, joined])
+    _share_out_states(graph, joined, stack)
+
+
+def _joined_inputs(graph: Graph, parts: Sequence[Node]) -> tuple[list[str], list[Node]]:
+    """The inputs of a joined layer, and the nodes that join its parts' initial states."""
+    label, scope = parts[0].label, parts[0].scope
+    joins = [
+        Node("Concat", lambda *x: engine.cat(x), list(states), [graph.new_name()], label, scope)
+        for states in zip(*(part.inputs[1:] for part in parts), strict=True)
+    ]
+    return [parts[0].inputs[0], *(join.outputs[0] for join in joins)], joins
+
+
+def _share_out_states(graph: Graph, joined: Node, parts: Sequence[Node]) -> None:
+    """Give each part's last state as a slice of the joined one, which also replaces their join."""
+    for index, state in enumerate(joined.outputs[1:], 1):
+        names = [part.outputs[index] for part in parts]
+        rows = graph.layouts[names[0]].shape[0]
+        for row, name in enumerate(names):
+            take = itemgetter(slice(row * rows, (row + 1) * rows))
+            graph.replace(
+                joined, [Node("Slice", take, [state], [name], joined.label, joined.scope)]
+            )
+        for join in _joins_after(graph, names[-1]):
+            whole = Node("Reshape", lambda x: x, [state], join.outputs, join.label, join.scope)
+            replace_if_same(graph, join.outputs[0], [state], [whole])
+
+
+def _joins_after(graph: Graph, name: str) -> list[Node]:
+    """The Concat nodes that a value reaches through reshapes alone."""
+    joins = []
+    for node in graph.consumers[name]:
+        if node.op == "Reshape":
+            joins += _joins_after(graph, node.outputs[0])
+        elif node.op == "Concat":
+            joins.append(node)
+    return joins
+
+
+RECURRENT: dict[str, Translation] = dict.fromkeys(_ACTIVATIONS, _translate)
