@@ -22,6 +22,7 @@ from playground.layers.base import (
     TrainableLayer,
     estimate_footprint,
 )
+from playground.layers.constants import ConstantTensor
 from playground.layers.convolution import Conv2d, ConvolutionLayer, ConvTranspose2d
 from playground.layers.custom import Formula, FormulaLayer, FormulaLoss
 from playground.layers.dense import Embedding, Linear

@@ -32,6 +32,7 @@ from playground.layers.spatial import (
     MAX_PADDING,
     PADDING_HELP,
     STRIDE_HELP,
+    AlongSteps,
     WindowLayer,
     max_padding,
 )
@@ -77,6 +78,10 @@ class ConvolutionLayer(WindowLayer, TrainableLayer, abstract=True):
         """The padding of the height and the width that keeps their sizes, if the kernel is odd."""
         kernel = self._pair(self.kernel_size, self.kernel_width)
         return tuple(self.dilation * (size - 1) // 2 for size in kernel)
+
+    def with_same_padding(self) -> Self:
+        padded = replace(self, padding=None)
+        return padded if self.padding_width is None else replace(padded, padding_width=None)
 
     @property
     def window(self) -> Window:
@@ -166,15 +171,14 @@ class Conv2d(ConvolutionLayer):
         )
 
 
-class Conv1d(Conv2d):
+@dataclass(frozen=True)
+class Conv1d(AlongSteps, Conv2d):
     """Slides small learned filters along the steps of a sequence.
 
     Formula: y[t, o] = b[o] + Σ W[o, c, p] · x[t·stride + p, c]
     Shapes: T×C → T′×out_channels, where T′ = ⌊(T + 2·padding − kernel_size) / stride⌋ + 1
     Use: For short patterns in signals or text. It is quicker than a recurrent layer.
     """
-
-    dims = 1
 
 
 @dataclass(frozen=True)
@@ -241,7 +245,8 @@ class ConvTranspose2d(ConvolutionLayer):
         )
 
 
-class ConvTranspose1d(ConvTranspose2d):
+@dataclass(frozen=True)
+class ConvTranspose1d(AlongSteps, ConvTranspose2d):
     """A 1-D convolution run backwards: each step stamps a learned filter onto the output.
 
     Formula: y[t, o] = b[o]; y[t·stride + p − padding, o] += W[c, o, p] · x[t, c];
@@ -250,5 +255,3 @@ class ConvTranspose1d(ConvTranspose2d):
         where T′ = (T − 1)·stride + kernel_size − 2·padding + output_padding
     Use: To lengthen a sequence in a decoder.
     """
-
-    dims = 1

@@ -211,6 +211,18 @@ class FixedValue(nn.Module):
         return self.value.expand(batch_size, *self.value.shape)
 
 
+class FixedTensor(nn.Module):
+    """Gives the same tensor for each sample, from its numbers as text."""
+
+    def __init__(self, shape: tuple | list, numbers: str) -> None:
+        super().__init__()
+        values = engine.tensor(list(map(float, numbers.replace(",", " ").split())))
+        self.register_buffer("value", values.reshape(shape), persistent=False)
+
+    def forward(self, batch_size: int) -> engine.Tensor:
+        return self.value.expand(batch_size, *self.value.shape)
+
+
 class LearnedValue(nn.Module):
     """Gives the same learned tensor for each sample."""
 

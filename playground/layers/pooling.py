@@ -24,6 +24,7 @@ from playground.layers.spatial import (
     MAX_KERNEL,
     PADDING_HELP,
     STRIDE_HELP,
+    AlongSteps,
     SpatialLayer,
     WindowLayer,
     width_setting,
@@ -242,7 +243,8 @@ class AdaptiveMaxPool2d(_AdaptivePool, MaximumLayer):
         return Formulas(words if max(self._sizes) > 1 else "", _TO_THE_LARGEST)
 
 
-class MaxPool1d(MaxPool2d):
+@dataclass(frozen=True)
+class MaxPool1d(AlongSteps, MaxPool2d):
     """Shortens a sequence by keeping the largest value in each window.
 
     Formula: y[t, c] = max of x[t·stride + p, c]; p runs over the kernel
@@ -250,10 +252,9 @@ class MaxPool1d(MaxPool2d):
     Use: After Conv1d.
     """
 
-    dims = 1
 
-
-class AvgPool1d(AvgPool2d):
+@dataclass(frozen=True)
+class AvgPool1d(AlongSteps, AvgPool2d):
     """Shortens a sequence by keeping the mean of each window.
 
     Formula: y[t, c] = mean of x[t·stride + p, c]; p runs over the kernel
@@ -261,10 +262,9 @@ class AvgPool1d(AvgPool2d):
     Use: To smooth a signal while shortening it.
     """
 
-    dims = 1
 
-
-class AdaptiveAvgPool1d(AdaptiveAvgPool2d):
+@dataclass(frozen=True)
+class AdaptiveAvgPool1d(AlongSteps, AdaptiveAvgPool2d):
     """Averages a sequence down to a given length, whatever its own.
 
     Formula: y[0, c] = mean of x[t, c]
@@ -272,18 +272,15 @@ class AdaptiveAvgPool1d(AdaptiveAvgPool2d):
     Use: To sum up a sequence before a Linear layer.
     """
 
-    dims = 1
 
-
-class AdaptiveMaxPool1d(AdaptiveMaxPool2d):
+@dataclass(frozen=True)
+class AdaptiveMaxPool1d(AlongSteps, AdaptiveMaxPool2d):
     """Shortens a sequence to a given length, whatever its own, by keeping the largest values.
 
     Formula: y[0, c] = max of x[t, c]
     Shapes: T×C → output_size×C
     Use: After Conv1d, to keep how strongly each pattern appears anywhere in a text.
     """
-
-    dims = 1
 
 
 class Max(AxisReduction, MaximumLayer):

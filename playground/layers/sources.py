@@ -31,7 +31,7 @@ _STORED_SHAPE = (
 )
 
 
-def _shape_setting(default: str) -> Any:
+def shape_setting(default: str) -> Any:
     return setting(default, "Shape", "The sizes of one sample's values.", pattern=_SHAPE)
 
 
@@ -65,7 +65,7 @@ class Constant(SourceLayer):
     aliases = ("ones", "zeros")
 
     value: float = setting(1.0, "Value", "The number.", limits=(-(10**9), 10**9))
-    shape: str = _shape_setting("1")
+    shape: str = shape_setting("1")
 
     def caption(self) -> str:
         return f"Constant {self.value:g}"
@@ -85,7 +85,7 @@ class TensorLayer(SourceLayer, abstract=True):
     `ForwardContext.module` is that tensor.
     """
 
-    shape: str = _shape_setting("1")
+    shape: str = shape_setting("1")
     stored_shape: str | None = setting(
         None, "Stored shape", "The sizes in the state dict, such as 1, 1, 768, or scalar.",
         automatic="as Shape", pattern=_STORED_SHAPE,
@@ -171,7 +171,7 @@ class Noise(SourceLayer):
     is_random = True
     memory = Footprint(1)
 
-    shape: str = _shape_setting("2")
+    shape: str = shape_setting("2")
     distribution: str = setting(
         "normal", "Distribution", "Standard normal, or uniform from 0 to 1.",
         choices=("normal", "uniform"),

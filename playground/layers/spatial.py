@@ -2,8 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any, ClassVar, TypeVar
 
@@ -13,7 +12,7 @@ from playground.layers.fixes import change_setting
 from playground.layers.formulas import brackets
 from playground.layers.shapes import Shape, format_shape
 from playground.layers.shaping import require_image, require_sequence
-from playground.schema import Setting, setting
+from playground.schema import setting
 
 MAX_KERNEL, MAX_PADDING = 4096, 255
 KERNEL_HELP = "The side of the window."
@@ -46,13 +45,6 @@ class SpatialLayer(ChannelsFirst, abstract=True):
         """An index within a sample, as its channel and its place."""
         return (index[0], index[1:]) if self.dims == 2 else (index[-1], index[:-1])
 
-    @classmethod
-    @cache
-    def settings(cls) -> tuple[Setting, ...]:
-        """A sequence has no width, so the 1-D form of a layer lacks the settings for it."""
-        settings = super().settings()
-        return tuple(x for x in settings if cls.dims == 2 or not x.name.endswith("_width"))
-
     def _pair(self, height: int, width: int | None, neutral: int = 1) -> Shape:
         """A setting for the height and the width. As in the engine, a sequence is one row."""
         if self.dims == 1:
@@ -64,8 +56,20 @@ class SpatialLayer(ChannelsFirst, abstract=True):
         return pair[1] if self.dims == 1 or pair[0] == pair[1] else pair
 
 
+@dataclass(frozen=True)
+class AlongSteps(SpatialLayer, abstract=True):
+    """Makes the 1-D form of a layer, as its first base. A sequence has no width to set."""
+
+    dims = 1
+
+    kernel_width: int | None = field(default=None, init=False, repr=False)
+    stride_width: int | None = field(default=None, init=False, repr=False)
+    padding_width: int | None = field(default=None, init=False, repr=False)
+    output_width: int | None = field(default=None, init=False, repr=False)
+
+
 def width_setting(label: str, limits: tuple[int, int]) -> Any:
-    """A setting that overrides another along an image's width. Its name must end in "_width"."""
+    """A setting that overrides another along an image's width."""
     help = "Set this if it differs along the width. The plain setting is then the height's."
     return setting(None, label, help, limits=limits, automatic="as height", rare=True)
 

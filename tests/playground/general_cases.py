@@ -293,6 +293,20 @@ GRAPHS = {
         head="embed",
         loss=L.CrossEntropyLoss(),
     ),
+    "constant tensors": document(
+        SEQUENCES,
+        x=L.Input(),
+        mean=L.ConstantTensor("1, 2", "0.5 -1e-1"),
+        shifted=(L.Add(), "x", "mean"),
+        fc=L.Linear(4),
+        band=L.ConstantTensor.of(
+            np.where(np.abs(np.subtract(*np.indices((6, 6)))) > 1, -np.inf, 0)
+        ),
+        attention=(L.ScaledDotProductAttention(), "fc", "fc", "fc", "band"),
+        last=L.LastStep(),
+        fc2=L.Linear(1),
+        loss=L.MSELoss(),
+    ),
     "sources": document(
         SEQUENCES,
         x=L.Input(),

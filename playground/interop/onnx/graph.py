@@ -147,6 +147,8 @@ class GraphBuilder:
             # A tensor such as `zeros_like(x)` may be large, and its shape may follow the batch.
             if value.size > 1 and value.min() == value.max():
                 return self.name_of(self.op("Expand", np.array(value.flat[0]), value.shape))
+            if value.size > 1 and len(value) > 1 and not value.strides[0]:  # Its rows are one row.
+                return self.name_of(self.op("Expand", value[:1], value.shape))
         array = value if isinstance(value, np.ndarray) else np.array(value, np.int64)
         return self._add_constant(self._unique_name(label), array, op_type)
 

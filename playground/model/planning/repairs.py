@@ -185,7 +185,8 @@ def _match_branches(
     if any(x.vocab_size for x in inputs):
         return None
     for source, other in zip(sources[::-1], inputs, strict=True):
-        if isinstance(source.layer, L.SourceLayer):
+        # Written numbers fit no other shape.
+        if isinstance(source.layer, L.SourceLayer) and type(source.layer) is not L.ConstantTensor:
             shape = L.format_shape(other.shape)
             resized = source.layer.from_values(source.layer.values() | {"shape": shape})
             return Repair(f"Make {source.name} {shape}", ((source.id, resized),))
@@ -202,7 +203,7 @@ def _pad_branch(graph: Graph, ids: set[int], a: L.Shape, b: L.Shape) -> Repair |
     if not len(a) == len(b) > 1 or (a[1:] == b[1:] if len(a) == 3 else a[0] == b[0]):
         return None
     padded = {
-        id: replace(layer, padding=None, padding_width=None)
+        id: layer.with_same_padding()
         for id in sorted(ids)
         if isinstance(layer := graph.by_id[id].layer, L.Conv2d)
         and any(a < b for a, b in zip(layer.window.padding, layer.same_padding, strict=True))

@@ -44,6 +44,7 @@ _ONLY_WORDS = {
     L.Split,
     L.ClassToken,
     L.Rearrange,
+    L.ConstantTensor,
 }
 _MORE_CASES = [
     flat(L.Tanh(), L.Concat(), skip=3),

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 import engine
 from playground import layers as L
+from playground.errors import UserError
 from playground.layers import helpers
 from playground.model.planning.planner import make_plan
 from playground.probes.base import ProbeContext
@@ -14,7 +15,8 @@ from playground.probes.sample import AttentionProbe
 from playground.training.trainer import Trainer
 from tests.playground.documents import id_of
 from tests.playground.general_cases import GRAPHS
-from tests.playground.interop.test_onnx import assert_same_network, network_on
+from tests.playground.interop.scripts import load_script
+from tests.playground.interop.test_onnx import assert_same_network, exported, network_on, session
 
 IMAGE, SEQUENCE = (4, 7, 10), (7, 4)
 IDS = L.TensorSpec((7,), L.ValueType.IDS, 10, "x")
@@ -176,6 +178,28 @@ def test_drop_path_drops_whole_samples_and_scales_the_rest():
     assert layer.forward(ctx, x).equal(x)
 
 
+def test_a_constant_tensor_keeps_every_bit_of_its_most_numbers():
+    bits = np.random.default_rng(0).integers(2**32, size=(256, 256), dtype=np.uint32)
+    sample = np.nan_to_num(bits.view(np.float32))
+    sample[0, :6] = np.inf, -np.inf, -0.0, np.finfo(np.float32).min, 1e-45, 16777216
+    sample[1, 0] = np.uint32(0x15AE43FD).view(np.float32)  # Its shortest text rounds twice.
+    layer = L.ConstantTensor.of(sample)
+    ctx = context(layer, (1,))
+    assert layer.forward(ctx, 2).numpy().tobytes() == 2 * sample.tobytes()
+    assert not ctx.module.state_dict()
+    for numbers in (layer.numbers + ", 1", "nan", "1; 2", ""):
+        with pytest.raises(UserError, match="up to 65,536 numbers"):
+            L.ConstantTensor(numbers=numbers)
+
+
+def test_constant_tensors_export_to_onnx_for_any_batch():
+    trainer = Trainer(GRAPHS["constant tensors"])
+    x = trainer.data.test()["x"]
+    (y,) = session(exported(trainer)).run(["output"], {"input": x.numpy()})
+    expected = load_script(trainer, torch)[1](torch.tensor(x.numpy()))
+    np.testing.assert_allclose(y, expected.detach(), atol=1e-5)
+
+
 ATTENTION = L.ScaledDotProductAttention()
 MISTAKES = [
     (L.Rearrange("3, -1"), [IMAGE], "cannot lay out 280 values", False),
@@ -184,6 +208,8 @@ MISTAKES = [
     (L.Embedding(4, decodes=True), [SEQUENCE], "set Rows", False),
     (L.Embedding(5, num_embeddings=9, decodes=True), [SEQUENCE], "vectors of 5 features", False),
     (L.LearnedPositions(max_length=6), [SEQUENCE], "vectors for 6 steps", True),
+    (L.ConstantTensor("2, 2"), [(1,)], "has 3 values, but 2×2 needs 4", True),
+    (L.ConstantTensor("1", "1e39"), [(1,)], "too large for float32", False),
     (L.Pad("1, 1, 1, 1"), [(5,)], "pads 2 axes", True),
     (L.Pad("-2, -2"), [SEQUENCE], "crops away all of axis 2", False),
     (L.Pad("-1, 0", "reflect"), [SEQUENCE], "cannot crop", True),

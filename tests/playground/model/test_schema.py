@@ -28,9 +28,9 @@ RECORDS = [*CATALOGUE.values(), *OPTIMIZERS.values(), *SOURCES.values(), Trainin
         (
             Conv2d,
             {"kernel_size": True},
-            "Kernel size must be a whole number from 1 to 255, not True.",
+            "Kernel size must be a whole number from 1 to 4,096, not True.",
         ),
-        (Conv2d, {"stride": None}, "Stride must be a whole number from 1 to 255, not None."),
+        (Conv2d, {"stride": None}, "Stride must be a whole number from 1 to 4,096, not None."),
         (Conv2d, {"bias": 1}, "Bias must be true or false, not 1."),
         (SGD, {"momentum": math.nan}, "Momentum must be a number from 0 to 1, not nan."),
         (SGD, {"momentum": "0.9"}, "Momentum must be a number from 0 to 1, not '0.9'."),
