@@ -245,7 +245,7 @@ class Tensor(Methods):
             create_graph: Whether to record the backward pass, for higher derivatives.
             inputs: If given, only these tensors receive gradients.
         """
-        backprop.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+        engine.autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
         """Call `hook(grad)` whenever this tensor's gradient is computed. It may return a new one.

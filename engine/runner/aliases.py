@@ -67,10 +67,10 @@ def install() -> None:
         del sys.modules[name]
     for name in ALIASES:
         import_module(name)
-    _keep_own_engine(sys.path[0])
+    keep_own_engine(sys.path[0])
 
 
-def _keep_own_engine(folder: str) -> None:
+def keep_own_engine(folder: str) -> None:
     """Many programs have an `engine.py` of their own. Their imports of it must still find it."""
     found = PathFinder.find_spec("engine", [folder])
     if not (found and found.origin) or Path(found.origin).samefile(engine.__file__):

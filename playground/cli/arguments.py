@@ -103,7 +103,23 @@ def make_parser() -> argparse.ArgumentParser:
     ):
         export.add_argument(flag, action="store_true", help=help)
     export.add_argument("--force", action="store_true", help="replace files that have been edited")
+    _add_watch(command("watch", "run a training script, and watch it train", project=False))
     return parser
+
+
+def _add_watch(watch: argparse.ArgumentParser) -> None:
+    watch.usage = "%(prog)s [options] SCRIPT [ARGUMENTS]"
+    watch.add_argument("--no-window", action="store_true", help="only report, at the end")
+    watch.add_argument(
+        "--save", type=Path, metavar="PROJECT", help="capture the model at the end, and save it"
+    )
+    watch.add_argument("--force", action="store_true", help="let --save replace a file")
+    watch.add_argument(
+        "--engine", action="store_true", help="run on the engine even if PyTorch is installed"
+    )
+    watch.add_argument(
+        "script", nargs=argparse.REMAINDER, metavar="SCRIPT", help="a .py file, and its arguments"
+    )
 
 
 def _count(text: str) -> int:

@@ -21,6 +21,11 @@ class Diagnosis(Enum):
     """
 
     NOT_FINITE = "Not a finite number"
+    NO_ZERO_GRAD = "No zero_grad"
+    NOT_IN_OPTIMIZER = "Parameter not in the optimizer"
+    NO_GRADIENT = "Parameter gets no gradient"
+    EVAL_MODE = "Training in eval() mode"
+    SOFTMAX_BEFORE_LOSS = "Softmax before cross-entropy"
     DEAD = "Dead ReLUs"
     EXPLODING = "Exploding gradients"
     RATE_TOO_HIGH = "Learning rate too high"
@@ -31,7 +36,19 @@ class Diagnosis(Enum):
     OVERFITTING = "Overfitting"
 
 
+SLIPS = {
+    Diagnosis.NO_ZERO_GRAD: "Call optimizer.zero_grad() once in each step, before backward().",
+    Diagnosis.NOT_IN_OPTIMIZER: "Give the optimizer model.parameters() once the model is whole. "
+    "To freeze a layer on purpose, call requires_grad_(False) on it.",
+    Diagnosis.NO_GRADIENT: "Keep an unbroken path from the layer to the loss, and clear gradients "
+    "before backward(). If the layer is not needed, remove or freeze it.",
+    Diagnosis.EVAL_MODE: "Call model.train() before training, and again after each evaluation.",
+    Diagnosis.SOFTMAX_BEFORE_LOSS: "That slows learning. Give the loss the logits.",
+}
+"""The mistakes that only a hand-written loop can make, each with its advice."""
+
 _ADVICE = {
+    **SLIPS,
     Diagnosis.NOT_FINITE: "Reset with a lower learning rate or clipping, or try the fixes.",
     Diagnosis.DEAD: "No gradient gets through them, so they seldom recover. Lower the learning "
     "rate and Reset, or use LeakyReLU.",
@@ -48,7 +65,7 @@ _ADVICE = {
     "more data.",
 }
 
-_MIN_STEPS, _PATIENCE, _STALL_STEPS = 25, 100, 500
+MIN_STEPS, _PATIENCE, _STALL_STEPS = 25, 100, 500
 """How many steps must pass before reporting anything, slow learning, and a stall."""
 _DEAD_FRACTION, _SATURATED_FRACTION = 0.7, 0.75
 _MIN_SKILL = 0.4
@@ -83,7 +100,7 @@ class Finding:
 
 def diagnose(plan: Plan, history: History, step: int) -> tuple[Finding, ...]:
     """Run the health check at a step. A symptom is left out if its cause has been found."""
-    if plan.program is None or step < _MIN_STEPS:
+    if plan.program is None or step < MIN_STEPS:
         return ()
     check = _HealthCheck(plan, history, step)
     causes = [*check.dead(), *check.exploding(), *check.lr_too_high(), *check.saturated()]
@@ -106,7 +123,9 @@ class _HealthCheck:
         span = min(200, max(20, step // 4))
         self._window, self._period = (step - span, step), f"Over the last {span} steps"
         self._loss = history.mean(keys.TRAIN_LOSS, *self._window)
-        self._first_loss = history.first(keys.TEST_LOSS)
+        self._is_tested = bool(len(history[keys.TEST_LOSS].table))
+        """False for a watched script, of which only the training loss is known."""
+        self._first_loss = history.first(keys.TEST_LOSS if self._is_tested else keys.TRAIN_LOSS)
         program = plan.require_program()
         self._is_contest = len(program.objectives) > 1
         """Whether objectives may work against each other, so that their losses need not fall."""
@@ -210,8 +229,9 @@ class _HealthCheck:
             yield self._finding(Diagnosis.RATE_TOO_LOW, self._describe_updates(path))
 
     def _describe_updates(self, fastest: NodePath) -> str:
+        first = "the test loss" if self._is_tested else "it"
         return (
-            f"{self._period} the training loss averaged {self._loss:.3g}; the test loss was "
+            f"{self._period} the training loss averaged {self._loss:.3g}; {first} was "
             f"{self._first_loss:.3g} before training. The layer that moved most, "
             f"{self._name(fastest)}, moved by {self._updates[fastest]:.2g} of its size in an "
             "average step."

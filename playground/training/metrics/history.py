@@ -83,6 +83,12 @@ class Series:
         self._rows[self._size] = (step, 1, value, value, value)
         self._size += 1
 
+    def put(self, step: int, value: float) -> None:
+        """Append a value, in place of any that the same step has."""
+        if self._size and self._rows[self._size - 1, _STEP] == step:
+            self._size -= 1
+        self.append(step, value)
+
     def recent_mean(self, count: int, after: int = -1) -> float | None:
         """The mean of the last `count` values, or of those among them that follow a step."""
         rows = self.table[-count:]

@@ -9,12 +9,12 @@ from playground.experiments.fixes import MAX_FIXES, suggest_fixes
 from playground.experiments.trials import LRRangeTest, best_trial
 from playground.model.optimizers import SGD
 from playground.project import examples
-from playground.training.diagnostics.health import Diagnosis
+from playground.training.diagnostics.health import SLIPS, Diagnosis
 from playground.training.work import run_to_end
 from tests.playground.pytorch_reference import trained
 
 
-@pytest.mark.parametrize("diagnosis", Diagnosis)
+@pytest.mark.parametrize("diagnosis", [x for x in Diagnosis if x not in SLIPS])
 def test_every_diagnosis_has_fixes_that_all_differ(diagnosis):
     document = examples.load("vanishing-gradients")
     fixed = list(suggest_fixes(document, diagnosis).values())

@@ -1,0 +1,103 @@
+"""The library that a script trains with, and reading its tensors without changing them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+import engine
+
+PYTORCH, ENGINE = "PyTorch", "engine"
+_MIN_DOT_SIZE = 2**15
+"""From this size, a dot product on the CPU is quicker than PyTorch's norm, and more accurate."""
+
+
+class Library:
+    """The module `torch` or `engine`, with the few things in which the two differ."""
+
+    def __init__(self, module: Any) -> None:
+        self.module, self.name = module, ENGINE if module is engine else PYTORCH
+        self.Tensor, self.Module = module.Tensor, module.nn.Module
+        self.is_compiling = bool if module is engine else module.compiler.is_compiling
+
+    def tensors_in(self, value: object) -> Iterator[Any]:
+        """The tensors in arguments or a result, however deep in lists, tuples and dicts."""
+        if isinstance(value, self.Tensor):
+            yield value
+        elif isinstance(value, tuple | list | Mapping):
+            for item in value.values() if isinstance(value, Mapping) else value:
+                yield from self.tensors_in(item)
+
+    def notes_of(self, node: Any) -> dict[object, Any]:
+        """A dict that lives as long as an autograd node, in which to leave notes."""
+        return vars(node).setdefault("metadata", {}) if self.name == ENGINE else node.metadata  # type: ignore[no-any-return]
+
+    def shape_of(self, node: Any) -> tuple[int, ...]:
+        """The shape of an autograd node's first result."""
+        return tuple(node.shape if self.name == ENGINE else node._input_metadata[0].shape)
+
+    def norms(self, tensors: Sequence[Any]) -> list[float]:
+        """The norm of each tensor. A GPU is waited for once."""
+        if not tensors:
+            return []
+        with self.module.no_grad():
+            if self.name == ENGINE:
+                norms = [_engine_norm(tensor) for tensor in tensors]
+            else:
+                norms = self._torch_norms(tensors)
+            # Squares overflow long before the values do.
+            return [
+                norm if isfinite(norm) else float(dense(tensor).cpu().double().norm())
+                for norm, tensor in zip(norms, tensors, strict=True)
+            ]
+
+    def _torch_norms(self, tensors: Sequence[Any]) -> list[float]:
+        torch, norms = self.module, [0.0] * len(tensors)
+        batched: dict[Any, list[int]] = {}
+        for index, tensor in enumerate(tensors):
+            if tensor.dtype is not torch.float32 or tensor.is_sparse:
+                norms[index] = float(dense(tensor).float().norm())
+            elif tensor.is_cpu and tensor.numel() >= _MIN_DOT_SIZE:
+                flat = tensor.reshape(-1)
+                norms[index] = float(flat.dot(flat)) ** 0.5
+            else:
+                batched.setdefault(tensor.device, []).append(index)
+        for indices in batched.values():
+            values = torch.stack(torch._foreach_norm([tensors[i] for i in indices])).tolist()
+            for index, value in zip(indices, values, strict=True):
+                norms[index] = value
+        return norms
+
+
+def _engine_norm(tensor: engine.Tensor) -> float:
+    flat = tensor._array.ravel("K")
+    with np.errstate(all="ignore"):
+        return float(flat @ flat) ** 0.5
+
+
+def dense(tensor: Any) -> Any:
+    """A tensor without its history, and with its zeros filled in if it is sparse."""
+    return tensor.detach().to_dense() if getattr(tensor, "is_sparse", False) else tensor.detach()
+
+
+def to_array(tensor: Any) -> np.ndarray:
+    """A tensor's values, as float32 if they are floats. The array may share its memory."""
+    values = dense(tensor).cpu()
+    values = values.float() if values.is_floating_point() else values
+    # `numpy()` would stop PyTorch from ever resizing the script's tensor.
+    return values.numpy() if isinstance(values, engine.Tensor) else np.from_dlpack(values)
+
+
+def to_engine(tensor: Any) -> engine.Tensor:
+    return engine.from_numpy(to_array(tensor))
+
+
+def operation(node: Any) -> str:
+    """The name of an autograd node's operation: "Softmax" for SoftmaxBackward0."""
+    return str(node.name()).rpartition(":")[2].partition("Backward")[0]
+
+
+def inputs_of(node: Any) -> list[Any]:
+    """The autograd nodes that a node passes its gradient to."""
+    return [source for source, _ in node.next_functions if source is not None]

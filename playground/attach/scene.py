@@ -1,0 +1,171 @@
+"""The models that a script is training just now, and all that has been measured of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import engine
+from engine import Tensor
+from playground.attach.flow import LOSS, Card, Flow
+from playground.attach.frames import Line
+from playground.attach.inventory import Inventory, Parameter
+from playground.attach.library import Library, to_engine
+from playground.attach.outline import Drawing, draw_outline
+from playground.attach.passes import Survey
+from playground.attach.slips import Slip, SlipCheck
+from playground.attach.updates import Updater
+from playground.training.diagnostics.health import diagnose
+from playground.training.metrics import history as keys
+from playground.training.metrics import statistics
+from playground.training.metrics.history import History
+from playground.training.metrics.measurements import SquaredNorms
+
+_FUNCTIONS = {"ReLU": engine.relu, "Tanh": engine.tanh, "Sigmoid": engine.sigmoid}
+
+
+class Scene:
+    """Models that are trained together. Its `history` has the keys of its `outline`."""
+
+    def __init__(self, library: Library, history: History, *, is_shown: bool) -> None:
+        self.library, self.history, self.is_shown = library, history, is_shown
+        self.inventory = Inventory(library)
+        self.flow = Flow(self.inventory)
+        self.check = SlipCheck(self.inventory, self.flow)
+        self.by_hand: Updater | None = Updater(library, None)
+        """Follows all parameters until an optimizer takes a step."""
+        self.updaters: dict[int, Updater] = {}
+        """By the id of the optimizer."""
+        self.health: list[Slip] = []
+        self._outline: tuple[object, Drawing] | None = None
+        self._frozen: tuple[tuple[int, bool], ...] = ()
+
+    def is_part_of(self, survey: Survey) -> bool:
+        return not survey.leaves or any(id(x) in self.inventory.parameters for x in survey.leaves)
+
+    def add(self, survey: Survey, line: Line | None, step: int) -> None:
+        """Take in what a survey has found."""
+        inventory = self.inventory
+        for call in survey.calls:
+            inventory.add_model_of(call.module)
+        if any(id(x) not in inventory.parameters for x in survey.leaves):
+            inventory.refresh()
+            # Beside a model, a plain tensor that needs a gradient is usually an input.
+            kind = self.library.module.nn.Parameter if inventory.models else self.library.Tensor
+            inventory.add_tensors(x for x in survey.leaves if isinstance(x, kind))
+        self.flow.add(survey, line)
+        self.check.check_graph(survey, step)
+        self.flow.end_survey()
+        self._note_frozen()
+        if self.by_hand:
+            self.by_hand.set_parameters(list(inventory.parameters.values()))
+
+    def _note_frozen(self) -> None:
+        parameters = self.inventory.parameters.items()
+        self._frozen = tuple((key, x.tensor.requires_grad) for key, x in parameters)
+
+    def updater_for(self, optimizer: Any, *, is_surveyed: bool) -> Updater:
+        groups, updater = optimizer.param_groups, self.updaters.get(id(optimizer))
+        size = sum(len(group["params"]) for group in groups)
+        if updater and not is_surveyed and size == len(updater.parameters):
+            return updater
+        tensors = [tensor for group in groups for tensor in group["params"]]
+        if any(id(x) not in self.inventory.parameters for x in tensors):
+            self.inventory.refresh()
+            self.inventory.add_tensors(tensors)
+            self._note_frozen()
+        parameters = [self.inventory.parameters[id(x)] for x in tensors]
+        updater = updater or self._add_updater(optimizer, set(parameters))
+        updater.set_parameters(parameters)
+        return updater
+
+    def _add_updater(self, optimizer: Any, parameters: set[Parameter]) -> Updater:
+        """Follow a new optimizer, in place of any earlier ones that it has taken over from."""
+        updater = Updater(self.library, optimizer)
+        if earlier := self.by_hand or next(reversed(self.updaters.values()), None):
+            updater.passes.extend(earlier.passes or earlier.applied)
+        for key, other in list(self.updaters.items()):
+            if parameters.issuperset(other.parameters):
+                self.check.forget(self.updaters.pop(key))
+        self.by_hand, self.updaters[id(optimizer)] = None, updater
+        return updater
+
+    @property
+    def all_updaters(self) -> Sequence[Updater]:
+        return [self.by_hand] if self.by_hand else list(self.updaters.values())
+
+    def loss_card(self, line: Line | None) -> Card:
+        """The card of the loss whose backward pass begins at a line."""
+        return self.flow.card((LOSS, line), LOSS, name="loss", line=line)
+
+    @property
+    def outline(self) -> Drawing:
+        is_contest = len({x.applied[-1].line for x in self.updaters.values() if x.applied}) > 1
+        if not self._outline or self._outline[0] != (self.flow.version, self._frozen, is_contest):
+            drawing = draw_outline(
+                self.flow, self.inventory, is_contest=is_contest, is_shown=self.is_shown
+            )
+            self._outline = (self.flow.version, self._frozen, is_contest), drawing
+        return self._outline[1]
+
+    # Measuring
+
+    def record_norms(self, measured: Mapping[Parameter, SquaredNorms], step: int) -> None:
+        """Record each layer's gradient norm and update ratio, and each parameter's update ratio."""
+        layers = defaultdict(list)
+        for spec, parameter in self.outline.parameters.items():
+            if (norms := measured.get(parameter)) and not spec.frozen:
+                layers[spec.path].append(norms)
+                self._append(keys.update_ratio_key(spec), step, norms.update_ratio)
+        for path, parts in layers.items():
+            total = SquaredNorms.total(parts)
+            self._append(keys.layer_key(keys.GRADIENT, path), step, total.gradient_norm)
+            self._append(keys.layer_key(keys.UPDATE, path), step, total.update_ratio)
+
+    def _append(self, key: str, step: int, value: float | None) -> None:
+        if value is not None:
+            self.history[key].append(step, value)
+
+    def record_quantiles(self, key: str, tensors: Mapping[str, Tensor], step: int) -> None:
+        for part, values in tensors.items():
+            if values.numel():
+                sample = statistics.subsample(values).numpy()
+                self.history.quantiles[f"{key}/{part}"].append(step, statistics.quantiles(sample))
+
+    def activation(self, card: Card) -> Tensor | None:
+        """The first samples of a card's output in the last survey."""
+        if not card.output or card.output.values is None:
+            return None
+        values = to_engine(card.output.values)
+        if card.module is None:
+            return _FUNCTIONS[card.kind](values) if card.kind in _FUNCTIONS else None
+        return values
+
+    def activation_gradient(self, card: Card) -> Tensor | None:
+        gradient = card.output.gradient if card.output and card.module is not None else None
+        return None if gradient is None else to_engine(gradient)
+
+    def check_health(self, step: int) -> None:
+        """Measure dead and saturated units in the survey of this step, and diagnose."""
+        outline = self.outline
+        for kind, path, fraction in self._unit_fractions(outline):
+            self.history[keys.layer_key(kind, path)].append(step, float(fraction))
+        cards = {path: card for card, path in outline.paths.items()}
+        self.health = [
+            Slip(x.diagnosis, cards[x.path], x.evidence, cards[x.path].line, x.step)
+            for x in diagnose(outline.plan, self.history, step)
+        ]
+
+    def _unit_fractions(self, outline: Drawing) -> Iterator[tuple[str, tuple[int, ...], Tensor]]:
+        measures = {
+            keys.DEAD: statistics.dead_fraction,
+            keys.SATURATED: statistics.saturated_fraction,
+        }
+        for card, path in outline.paths.items():
+            node = outline.plan.nodes[path]
+            # A model may rightly give zeros, or be certain.
+            is_measured = (node.layer.can_die or node.layer.can_saturate) and not card.is_output
+            output = self.activation(card) if is_measured else None
+            if output is not None and output.ndim > 1 and output.shape[1:] == card.shape:
+                for kind, measure in measures.items():
+                    if (fraction := measure(node, output)) is not None:
+                        yield kind, path, fraction

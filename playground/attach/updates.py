@@ -1,0 +1,160 @@
+"""What one optimizer, or a loop that has none, does to its parameters in a step.
+
+Note [Late norms]. Any step may be the last, whose gradient norms are reported, but measuring them
+in every step can take a tenth of its time. So the gradients are held instead, and measured when
+asked for. That cannot work for a script that zeroes them in place, which is always measured.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from playground.attach.inventory import Parameter
+from playground.attach.library import Library, dense, to_array
+from playground.attach.passes import Pass
+from playground.training.metrics.measurements import SquaredNorms
+
+_SMALL_SIZE = 2**14
+_MAX_PASSES = 256
+
+
+class Updater:
+    """Follows one optimizer's parameters. Without an optimizer, the script updates them by hand."""
+
+    def __init__(self, library: Library, optimizer: Any) -> None:
+        self.library, self.optimizer = library, optimizer
+        self.parameters: list[Parameter] = []
+        self.passes: deque[Pass] = deque(maxlen=_MAX_PASSES)
+        """The backward passes whose gradients the next update will apply."""
+        self.applied: tuple[Pass, ...] = ()
+        """Those that the last update applied."""
+        self.clipping: dict[str, float] = {}
+        self.gradients: dict[Parameter, Any] = {}
+        """The last step's gradients, if they have been kept."""
+        self.updates: dict[Parameter, np.ndarray] = {}
+        """What the last surveyed step added, if the window wanted that."""
+        self.reuses_gradients = optimizer is None
+        self.was_cleared = True
+        """Whether the gradients have been zeroed since the last update."""
+        self.has_run_closure, self.is_on_cpu = False, True
+        self._tensors: list[Any] = []
+        self._held: list[Any] = []
+        self._norms: list[float | None] | None = []
+        self._scale = 1.0
+        self._witness: Any = None
+        """A small parameter that gets a gradient, by which to tell what the script has done."""
+        self._witness_gradient: Any = None
+        self._witness_values: Any = None
+        self._first: Any = None
+        """The first such parameter. A NaN anywhere in a backward pass flows on to it."""
+        self._before: list[np.ndarray] = []
+
+    def set_parameters(self, parameters: Sequence[Parameter]) -> None:
+        if list(parameters) != self.parameters:
+            self.parameters, self._tensors = list(parameters), [x.tensor for x in parameters]
+            self._held, self._norms = [None] * len(parameters), None
+        self.is_on_cpu = all(x.device.type == "cpu" for x in self._tensors)
+
+    # Gradients
+
+    def before_backward(self) -> None:
+        if self._witness is not None:
+            gradient = self._witness.grad
+            if gradient is None or not dense(gradient).any():
+                self.was_cleared = True
+                self.passes.clear()
+
+    def read_gradients(self, *, measure: bool, scale: float = 1.0) -> bool:
+        """Take the gradients that are about to be applied. Returns whether they are finite."""
+        self._held, self._norms, self._scale = [x.grad for x in self._tensors], None, scale
+        if self._witness is not None:
+            gradient = self._witness.grad
+            is_same = gradient is not None and gradient is self._witness_gradient
+            self.reuses_gradients |= is_same
+            self.was_cleared |= not is_same
+        if measure or self.reuses_gradients or not self.is_on_cpu or self._witness is None:
+            self._choose_witness(norms := self.norms())
+            is_finite = all(norm is None or isfinite(norm) for norm in norms)
+        else:
+            first = self._first.grad
+            is_finite = first is None or isfinite(self.library.norms([first])[0])
+        self._witness_gradient = None if self._witness is None else self._witness.grad
+        return is_finite
+
+    def _choose_witness(self, norms: Sequence[float | None]) -> None:
+        if self._witness is None or self._witness.grad is None:
+            moving = [x for x, norm in zip(self._tensors, norms, strict=True) if norm]
+            small = [x for x in moving if x.numel() <= _SMALL_SIZE]
+            small = small or sorted(moving, key=lambda x: x.numel())[:1]
+            self._first, self._witness = (small[0], small[-1]) if small else (None, None)
+
+    def norms(self) -> list[float | None]:
+        """The norm of each parameter's last gradient, or None if it had none."""
+        if self._norms is None:
+            values = iter(self.library.norms([x for x in self._held if x is not None]))
+            self._norms = [None if x is None else next(values) / self._scale for x in self._held]
+        return self._norms
+
+    def has_gradient(self, index: int) -> bool:
+        return (self._held or self.norms())[index] is not None
+
+    def keep_gradients(self, *, for_window: bool, is_surveyed: bool) -> None:
+        """Hold the gradients for no longer than is needed."""
+        if for_window and (is_surveyed or (self.is_on_cpu and not self.reuses_gradients)):
+            kept = self._held
+            if self.reuses_gradients or self._scale != 1 or not self.is_on_cpu:
+                kept = [x if x is None else dense(x).cpu() / self._scale for x in kept]
+            self.gradients = dict(zip(self.parameters, kept, strict=True))
+        if self._norms is not None:
+            self._held = []
+
+    def end_step(self) -> None:
+        self.applied, self.was_cleared = tuple(self.passes), False
+        self.passes.clear()
+
+    # Updates
+
+    def remember_witness(self) -> None:
+        self._witness_values = None if self._witness is None else self._witness.detach().clone()
+
+    @property
+    def has_moved(self) -> bool:
+        """Whether the script has changed the weights since `remember_witness`."""
+        before = self._witness_values
+        if before is None:
+            return False
+        return not np.array_equal(to_array(before), to_array(self._witness), equal_nan=True)
+
+    def forget_witness(self) -> None:
+        self._witness_values = None
+
+    def remember_weights(self, *, whole: bool) -> None:
+        self._before = [np.array(to_array(x if whole else _spread(x))) for x in self._tensors]
+
+    @property
+    def has_old_weights(self) -> bool:
+        return bool(self._before)
+
+    def measure_updates(self, *, keep: bool) -> dict[Parameter, SquaredNorms]:
+        """Compare the weights with `remember_weights`. Of a large one, a sample may stand for all."""
+        measured, before, self._before, self.updates = {}, self._before, [], {}
+        for each, old, norm in zip(self.parameters, before, self.norms(), strict=False):
+            is_whole = old.size == each.tensor.numel()
+            new = to_array(each.tensor if is_whole else _spread(each.tensor)).reshape(old.shape)
+            with np.errstate(all="ignore"):
+                update = np.asarray(new - old)
+                ratio = each.tensor.numel() / max(1, old.size)
+                squares = (ratio * float(np.vdot(x, x).real) for x in (update, old))
+                measured[each] = SquaredNorms(None if norm is None else norm * norm, *squares)
+            if keep and is_whole:
+                self.updates[each] = update.reshape(tuple(each.tensor.shape))
+        return measured
+
+
+def _spread(tensor: Any) -> Any:
+    """A tensor if it is small, or else values from all over it."""
+    stride = tensor.numel() // _SMALL_SIZE
+    return tensor.detach().reshape(-1)[:: stride | 1].contiguous() if stride > 1 else tensor
