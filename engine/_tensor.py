@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
+import engine
 from engine import backend, dtypes, layout, printing, shapes, storage
 from engine.autograd import backprop
 from engine.autograd.graph import AutogradNode, Leaf, RemovableHandle, Version, wrap
@@ -245,6 +246,7 @@ class Tensor(Methods):
             create_graph: Whether to record the backward pass, for higher derivatives.
             inputs: If given, only these tensors receive gradients.
         """
+        # By its public name, as in PyTorch, where tools wrap that to see each backward pass.
         engine.autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:

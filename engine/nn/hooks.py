@@ -26,6 +26,31 @@ class _Hook(NamedTuple):
     always_call: bool = False
 
 
+_global_hooks: dict[object, _Hook] = {}
+
+
+def register_module_forward_pre_hook(hook: Callable[..., Any]) -> RemovableHandle:
+    """Like `Module.register_forward_pre_hook`, for all modules. It runs before their own."""
+    return RemovableHandle(_global_hooks, _Hook("forward_pre", hook))
+
+
+def register_module_forward_hook(
+    hook: Callable[..., Any], *, with_kwargs: bool = False, always_call: bool = False
+) -> RemovableHandle:
+    """Like `Module.register_forward_hook`, for all modules. It runs before their own."""
+    return RemovableHandle(_global_hooks, _Hook("forward", hook, with_kwargs, always_call))
+
+
+def register_module_full_backward_pre_hook(hook: Callable[..., Any]) -> RemovableHandle:
+    """Like `Module.register_full_backward_pre_hook`, for all modules."""
+    return RemovableHandle(_global_hooks, _Hook("backward_pre", hook))
+
+
+def register_module_full_backward_hook(hook: Callable[..., Any]) -> RemovableHandle:
+    """Like `Module.register_full_backward_hook`, for all modules."""
+    return RemovableHandle(_global_hooks, _Hook("backward", hook))
+
+
 class HookMixin:
     """The part of `Module` that calls `forward` and its hooks.
 
@@ -39,7 +64,7 @@ class HookMixin:
         self._registered_hooks: OrderedDict[object, _Hook] = OrderedDict()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._registered_hooks:
+        if self._registered_hooks or _global_hooks:
             return self._call_with_hooks(args, kwargs)
         return self.forward(*args, **kwargs)
 
@@ -94,7 +119,8 @@ class HookMixin:
         return handle
 
     def _hooks_of(self, hook_type: HookType) -> list[_Hook]:
-        return [hook for hook in self._registered_hooks.values() if hook.hook_type == hook_type]
+        hooks = (*_global_hooks.values(), *self._registered_hooks.values())
+        return [hook for hook in hooks if hook.hook_type == hook_type]
 
     def _call_with_hooks(self, args: Values, kwargs: dict[str, Any]) -> Any:
         def run_forward_hook(hook: _Hook) -> Any:

@@ -2,7 +2,7 @@
 
 import builtins
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
@@ -70,8 +70,13 @@ def install() -> None:
     keep_own_engine(sys.path[0])
 
 
-def keep_own_engine(folder: str) -> None:
-    """Many programs have an `engine.py` of their own. Their imports of it must still find it."""
+def keep_own_engine(folder: str, users: Collection[str] = ()) -> None:
+    """Many programs have an `engine.py` of their own. Their imports of it must still find it.
+
+    `users` names the packages whose imports of `engine` do mean this one.
+    """
+    if builtins.__import__.__name__ == "import_own":
+        return
     found = PathFinder.find_spec("engine", [folder])
     if not (found and found.origin) or Path(found.origin).samefile(engine.__file__):
         return
@@ -81,7 +86,8 @@ def keep_own_engine(folder: str) -> None:
     def import_own(name: str, globals: Any = None, *args: Any, **kwargs: Any) -> ModuleType:
         level = args[2] if len(args) > 2 else kwargs.get("level", 0)
         importer = (globals or {}).get("__name__", "engine")
-        if torch_name(name) and not level and not torch_name(importer):
+        is_ours = torch_name(importer) or importer.partition(".")[0] in users
+        if torch_name(name) and not level and not is_ours:
             name = f"own_{name}"
             if spec.name not in sys.modules:
                 module = sys.modules[spec.name] = module_from_spec(spec)

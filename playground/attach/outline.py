@@ -111,7 +111,9 @@ def draw_outline(flow: Flow, inventory: Inventory, *, is_contest: bool, is_shown
     data = replace(document.data.describe(), title="The script's batch", credit="")
     plan = Plan(document, data, {x.path: x for x in planned.values()}, (), program)
     parameters = {
-        spec: each for card, x in nodes.items() for spec, each in zip(x.specs, owned[card], strict=True)
+        spec: each
+        for card, x in nodes.items()
+        for spec, each in zip(x.specs, owned[card], strict=True)
     }
     return Drawing(plan, {card: (card.id,) for card in cards}, parameters)
 

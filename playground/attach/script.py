@@ -31,7 +31,7 @@ class Script:
         if on_engine or find_spec("torch") is None:
             # The aliases begin with the script's first import of torch, in its children too.
             sys.path[1:1] = path.__path__
-        aliases.keep_own_engine(folder)
+        aliases.keep_own_engine(folder, ["playground"])
 
     def run(self) -> BaseException | None:
         """Run the script, and return what it raised. Only an exit is left to be reported."""

@@ -118,7 +118,9 @@ class SlipCheck:
         inside = (frames.find_line(x, "forward", pattern) for x in modules)
         line = card.line if card.line and "softmax" in card.line.text.lower() else None
         line = line or next(filter(None, inside), None) or _search(frames.current_line(), pattern)
-        evidence = "The loss applies a Softmax of its own, to values that are already probabilities."
+        evidence = (
+            "The loss applies a Softmax of its own, to values that are already probabilities."
+        )
         self._report(card, Slip(Diagnosis.SOFTMAX_BEFORE_LOSS, card, evidence, line, step))
 
     def check_step(self, updater: Updater, step: int, *, is_surveyed: bool) -> None:

@@ -59,7 +59,7 @@ class Watcher:
         """Called on the script's thread after each step."""
         self.fault = ""
         """The traceback of an error of our own that ended the watching."""
-        self.refusal = ""
+        self.refusal = "It has not been imported."
         self.captured: ProjectFile | None = None
         self._recorder = PassRecorder()
         self._hooks = Hooks(self, self._recorder)
@@ -178,7 +178,9 @@ class Watcher:
         start, is_surveyed = perf_counter(), self._recorder.is_surveying
         scale = getattr(updater.optimizer, "grad_scale", None)
         measure = is_surveyed or self._measures_norms
-        is_finite = updater.read_gradients(measure=measure, scale=1 if scale is None else float(scale))
+        is_finite = updater.read_gradients(
+            measure=measure, scale=1 if scale is None else float(scale)
+        )
         if measure:
             self._norm_pacer.charge(perf_counter() - start)
         step, updater.clipping = self._step_of(updater), self._recorder.clipping
@@ -305,7 +307,12 @@ class Watcher:
             layer = outline.plan.qualified_name(outline.paths[slip.card])
             evidence = f"{slip.evidence} See {slip.line}." if slip.line else slip.evidence
             findings[slip.diagnosis, layer] = ScriptFinding(
-                slip.diagnosis, paths.get(slip.card, anywhere), evidence, slip.step, layer, slip.line
+                slip.diagnosis,
+                paths.get(slip.card, anywhere),
+                evidence,
+                slip.step,
+                layer,
+                slip.line,
             )
         return tuple(sorted(findings.values(), key=lambda x: list(Diagnosis).index(x.diagnosis)))
 

@@ -29,19 +29,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if not arguments:
             return _open_window(None)
-        if (
-            len(arguments) == 1
-            and arguments[0] not in _COMMANDS
-            and not arguments[0].startswith("-")
-        ):
+        is_command = arguments[0] in (*_COMMANDS, "watch") or arguments[0].startswith("-")
+        if len(arguments) == 1 and not is_command:
             return _open_window(arguments[0])
-        return _run(make_parser().parse_args(arguments))
+        if (args := make_parser().parse_args(arguments)).command != "watch":
+            return _run(args)
+        from playground.cli.watch import WatchCommand
+
+        watch = WatchCommand(args)
     except UserError as error:
         print_notice(str(error))
         return EXIT_USER_ERROR
     except KeyboardInterrupt:
         print_notice("interrupted")
         return EXIT_INTERRUPTED
+    return watch.run()  # From here on, errors and interrupts are the script's.
 
 
 def _run(args: Namespace) -> int:

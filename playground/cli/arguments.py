@@ -108,7 +108,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _add_watch(watch: argparse.ArgumentParser) -> None:
-    watch.usage = "%(prog)s [options] SCRIPT [ARGUMENTS]"
+    watch.usage, watch.allow_abbrev = "%(prog)s [options] SCRIPT [ARGUMENTS]", False
     watch.add_argument("--no-window", action="store_true", help="only report, at the end")
     watch.add_argument(
         "--save", type=Path, metavar="PROJECT", help="capture the model at the end, and save it"

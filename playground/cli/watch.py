@@ -31,6 +31,10 @@ class WatchCommand:
             check_output(args.save, [self._script.path], replaceable=args.force)
             check_savable(args.save)
         self._watcher = Watcher(self._script.path.name)
+        if not args.no_window:
+            from playground.attach import window
+
+            window.open_window(self._watcher)
 
     def run(self) -> int:
         """Run the script and report. Whatever ends the script ends this process in the same way."""
@@ -51,6 +55,10 @@ class WatchCommand:
 
     def _conclude(self, error: BaseException | None, output: int | None) -> None:
         self._watcher.finish()
+        if not self._args.no_window:
+            from playground.attach import window
+
+            window.finish(self._watcher, error)
         with suppress(OSError, ValueError, AttributeError):
             sys.stdout.flush()
         report = _report(self._watcher)

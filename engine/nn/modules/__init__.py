@@ -14,6 +14,12 @@ from engine.nn.cells import RNNCellBase as RNNCellBase
 from engine.nn.convolution import _ConvNd as _ConvNd
 from engine.nn.convolution import _ConvTransposeNd as _ConvTransposeNd
 from engine.nn.dropout import _DropoutNd as _DropoutNd
+from engine.nn.hooks import register_module_forward_hook as register_module_forward_hook
+from engine.nn.hooks import register_module_forward_pre_hook as register_module_forward_pre_hook
+from engine.nn.hooks import register_module_full_backward_hook as register_module_full_backward_hook
+from engine.nn.hooks import (
+    register_module_full_backward_pre_hook as register_module_full_backward_pre_hook,
+)
 from engine.nn.lazy import LazyModuleMixin as LazyModuleMixin
 from engine.nn.loss import _Loss as _Loss
 from engine.nn.loss import _WeightedLoss as _WeightedLoss
