@@ -106,7 +106,7 @@ class PassRecorder:
         self.seconds = 0.0
         """The time that surveying has taken, for the caller to reset."""
         self.clipping: dict[str, float] = {}
-        """The limits of gradient clipping since the last backward pass, by their settings' names."""
+        """The limits of gradient clipping since the last backward pass, by setting."""
         self.backward_line: Line | None = None
         self.losses = LossListener()
         self._stack: list[Call] = []

@@ -127,12 +127,13 @@ class SlipCheck:
         """Look at an update that is about to be applied, whose gradients have been read."""
         if is_surveyed or updater not in self._unproven:
             self.list_parameters(updater)
-        if unproven := self._unproven[updater]:
-            # A script that zeroes in place just before its step leaves nothing but zeros.
-            if len(unproven) < len(updater.parameters) or any(updater.norms()):
-                for index in [i for i in unproven if updater.has_gradient(i)]:
-                    updater.parameters[index].had_gradient = True
-                    unproven.remove(index)
+        unproven = self._unproven[updater]
+        # A script that zeroes in place just before its step leaves nothing but zeros.
+        if unproven and (updater.has_learned or any(updater.norms())):
+            updater.has_learned = True
+            for index in unproven:
+                updater.parameters[index].had_gradient = updater.has_gradient(index)
+            unproven[:] = [i for i in unproven if not updater.parameters[i].had_gradient]
         if not updater.was_cleared and updater.passes:
             self._report_stale_gradients(updater, step)
         for model in self._models[updater]:

@@ -39,6 +39,8 @@ class Updater:
         self.reuses_gradients = optimizer is None
         self.was_cleared = True
         """Whether the gradients have been zeroed since the last update."""
+        self.has_learned = False
+        """Whether any gradient has been other than zero."""
         self.has_run_closure, self.is_on_cpu = False, True
         self._tensors: list[Any] = []
         self._held: list[Any] = []
@@ -139,7 +141,7 @@ class Updater:
         return bool(self._before)
 
     def measure_updates(self, *, keep: bool) -> dict[Parameter, SquaredNorms]:
-        """Compare the weights with `remember_weights`. Of a large one, a sample may stand for all."""
+        """Compare with `remember_weights`. A sample of a large parameter may stand for all."""
         measured, before, self._before, self.updates = {}, self._before, [], {}
         for each, old, norm in zip(self.parameters, before, self.norms(), strict=False):
             is_whole = old.size == each.tensor.numel()

@@ -65,7 +65,7 @@ class WatchCommand:
         if output is None:
             print_notice(*report.lines)
         else:
-            with suppress(BrokenPipeError), open(output, "w", encoding="ascii") as stream:
+            with suppress(BrokenPipeError), os.fdopen(output, "w", encoding="ascii") as stream:
                 print(json.dumps(report.content, allow_nan=False), file=stream)
 
 
