@@ -9,6 +9,7 @@ from argparse import Namespace
 from concurrent.futures import thread as thread_pools
 from contextlib import suppress
 
+from playground.attach import window
 from playground.attach.script import Script
 from playground.attach.watcher import Watcher
 from playground.cli.outputs import check_output
@@ -32,8 +33,6 @@ class WatchCommand:
             check_savable(args.save)
         self._watcher = Watcher(self._script.path.name)
         if not args.no_window:
-            from playground.attach import window
-
             window.open_window(self._watcher)
 
     def run(self) -> int:
@@ -55,10 +54,7 @@ class WatchCommand:
 
     def _conclude(self, error: BaseException | None, output: int | None) -> None:
         self._watcher.finish()
-        if not self._args.no_window:
-            from playground.attach import window
-
-            window.finish(self._watcher, error)
+        window.finish(self._watcher, error)
         with suppress(OSError, ValueError, AttributeError):
             sys.stdout.flush()
         report = _report(self._watcher)

@@ -35,9 +35,8 @@ class CanvasCaption(QWidget):
             sentences.append(f"Sample {sample.row} of the batch, up to where the step is paused.")
         elif sample and self._context.is_watching:
             kind, row = "Gradients" if sample.gradients else "Outputs", self._context.focus.sample
-            sentences += (
-                [f"{kind} for sample {row} of the script's batch."] if sample.images else []
-            )
+            if sample.images:
+                sentences.append(f"{kind} for sample {row} of the script's batch.")
         elif sample:
             name = "your own sample" if sample.index is None else f"test sample {sample.index}"
             if sample.index is not None and sample.label in range(len(plan.data.classes)):

@@ -79,7 +79,7 @@ def thumbnail_contents(
         return {path[-1]: NotRunYet() for path in plan.nodes if path[:-1] == open_path} | contents
     if plan.program and not (open_path or sample.gradients):
         head, classes = plan.head, plan.head.classes if plan.head else ()
-        for planned in plan.program.network.nodes:
+        for planned in plan.program.network.nodes if sample.pictures else ():
             if isinstance(planned.layer, Input) and planned.sources[0] in sample.pictures:
                 contents[planned.node.id] = rgb_image(sample.pictures[planned.sources[0]])
         is_classified = sample.label is not None and len(sample.result) == len(classes)

@@ -1,0 +1,186 @@
+"""A watched script, as the window knows it. The script's process takes the worker's place."""
+
+import pickle
+from collections.abc import Callable
+from dataclasses import replace
+from enum import Enum
+from typing import Any
+
+from playground.app.connection import Transport
+from playground.app.controller import RunController
+from playground.app.editor import Editor
+from playground.app.events import Signal, TimerFactory
+from playground.app.state import WorkerEvent
+from playground.attach.recording import Capture, Recording
+from playground.attach.server import Ending, ScriptFrame, ScriptServer
+from playground.model.document import Document
+from playground.model.editing.selection import Selection
+from playground.model.planning.plan import Plan
+from playground.probes.base import Probe
+from playground.probes.snapshot import ProbeResult, ProbeScheduler
+from playground.worker.protocol import Failure, Frame
+
+_KILLED = "The script was killed before it could make a capture."
+
+
+class ScriptState(Enum):
+    """What a watched script is doing, in a word."""
+
+    STARTING = "Starting"
+    RUNNING = "Running"
+    PAUSING = "Pausing"
+    PAUSED = "Paused"
+    ENDED = "Ended"
+
+
+class ReadOnlyEditor(Editor):
+    """Holds a script's plan and the selection in it. It takes no edit."""
+
+    is_read_only = True
+    _given: Plan | None = None
+
+    def load_plan(self, plan: Plan) -> None:
+        # Its problems are those of the project that a capture would be, and none can be repaired.
+        self._given = replace(plan, problems=())
+        self.load(plan.document)
+
+    def commit(self, document: Document, selection: Selection | None = None) -> None:
+        pass
+
+    def _make_plan(self) -> Plan:
+        return self._given or super()._make_plan()
+
+
+class ScriptController(RunController):
+    """Polls a script between its steps. Once it has ended, answers the views from a recording."""
+
+    # Painting takes cores from the script, so there are few frames.
+    _poll_ms = 250
+    _poll_method = staticmethod(ScriptServer.poll)
+
+    def __init__(
+        self,
+        title: str,
+        editor: ReadOnlyEditor,
+        transport: Transport,
+        make_timer: TimerFactory,
+        read_ending: Callable[[], Ending | None],
+    ) -> None:
+        super().__init__(editor, transport, make_timer)
+        self.captured = Signal[Capture]()
+        """The script has made a capture by itself, at its first NaN."""
+        self.title = title
+        self.frame: ScriptFrame | None = None
+        """The script's last frame. There is none before its first step."""
+        self.ending: Ending | None = None
+        """None while the script lives, and if it was killed."""
+        self.has_ended = self._has_captured = False
+        self._load_plan, self._read_ending = editor.load_plan, read_ending
+        self._on_capture: Callable[[Capture | Failure], object] | None = None
+        self._pickled_recording: bytes | None = None
+        self.recording: Recording | None = None
+        self._last_results: dict[Probe[Any], ProbeResult] = {}
+        self._scheduler = ProbeScheduler()
+        self._transition(WorkerEvent.TRAIN)
+        self._poll_soon.start()
+
+    @property
+    def script_state(self) -> ScriptState:
+        if self.has_ended:
+            return ScriptState.ENDED
+        if self.is_running:
+            return ScriptState.RUNNING if self.frame else ScriptState.STARTING
+        return ScriptState.PAUSED if self.is_up_to_date else ScriptState.PAUSING
+
+    @property
+    def is_training(self) -> bool:
+        return self.is_running
+
+    @property
+    def sample_count(self) -> int:
+        return self.frame.samples if self.frame else 0
+
+    @property
+    def capture_obstacle(self) -> str:
+        """Why there can be no capture, or "" if there can."""
+        if self.has_ended and self.ending is None:
+            return _KILLED
+        if self.ending and isinstance(self.ending.capture, Failure):
+            return self.ending.capture.message
+        return self.frame.refusal if self.frame else "The script has taken no step."
+
+    # Commands
+
+    def toggle(self) -> None:
+        """Hold the script after a step, or let it go on."""
+        if not self.has_ended:
+            self.request(ScriptServer.set_running, not self.is_running)
+            self._transition(WorkerEvent.PAUSE if self.is_running else WorkerEvent.TRAIN)
+
+    def step(self) -> None:
+        """Let the script take one step, and hold it again."""
+        if not self.has_ended:
+            self.request(ScriptServer.step)
+            self._transition(WorkerEvent.PAUSE)
+            self.state_changed.emit()
+
+    def capture(self, then: Callable[[Capture | Failure], object]) -> None:
+        def done(result: Capture | Failure) -> None:
+            self._on_capture = None
+            then(result)
+
+        if self.has_ended:
+            then(self.ending.capture if self.ending else Failure(_KILLED))
+        else:
+            self._on_capture = done
+            self.request(ScriptServer.capture, on_result=done, on_failure=done)
+
+    # Keeping the window and the script in step
+
+    def _send_edit(self) -> None:
+        pass
+
+    def _on_frame(self, frame: Frame) -> None:
+        assert isinstance(frame, ScriptFrame)
+        self._take(frame)
+        super()._on_frame(frame)
+
+    def _take(self, frame: ScriptFrame) -> None:
+        """Keep what a frame carries only once, even if its snapshot is out of date."""
+        self.frame = replace(frame, plan=None, recording=None, captured=None)
+        self._pickled_recording = frame.recording or self._pickled_recording
+        if frame.plan and frame.plan.document != self._editor.document:
+            self._load_plan(frame.plan)
+        if frame.captured and not self._has_captured:
+            self._has_captured = True
+            self.captured.emit(frame.captured)
+
+    def _on_worker_exit(self, reason: str) -> None:
+        self.has_ended, self.ending = True, self._read_ending()
+        if self.ending and (frame := self.ending.frame):
+            self._take(frame)
+            self.snapshot = frame.snapshot
+        if self._pickled_recording:
+            # Pickle is safe here: only the script's process wrote this.
+            self.recording, self._pickled_recording = pickle.loads(self._pickled_recording), None
+        # These may be newer than the recording, or of parameters that it has no room for.
+        self._last_results = dict(self.snapshot.results)
+        self._transition(WorkerEvent.PAUSE)
+        self._poll()
+        self.state_changed.emit()
+        if self._on_capture:
+            self.capture(self._on_capture)
+
+    def _poll(self) -> None:
+        if not self.has_ended:
+            super()._poll()
+            return
+        results = {**self.snapshot.results, **self._last_results}
+        if self.recording:
+            wanted = [probe for probe in self.probes if probe not in self._last_results]
+            results |= self._scheduler.poll(self.recording, wanted, throttle=False)
+            for details in self._scheduler.errors:
+                self.connection.crashed.emit(details)
+        watched = {probe: results[probe] for probe in self.probes if probe in results}
+        self.snapshot = replace(self.snapshot, results=watched)
+        self.updated.emit()

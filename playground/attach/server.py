@@ -1,0 +1,191 @@
+"""Answers the window between a script's steps, and holds the script while it is paused."""
+
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from time import perf_counter
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from playground.attach.watcher import Watcher
+
+from playground.attach.recording import Capture, record
+from playground.errors import UserError
+from playground.model.planning.plan import Plan
+from playground.probes.base import Probe, ProbeSource
+from playground.probes.snapshot import ProbeScheduler, Snapshot
+from playground.worker.protocol import Failure, Frame, Reply, Request
+
+R = TypeVar("R")
+
+_PROBE_FRACTION, _RECORDING_FRACTION = 0.02, 0.005
+"""The parts of a running script's time that go to probes, and to recordings."""
+_MIN_RECORDING_SECONDS = 2.0
+_WAKE_SECONDS = 0.1
+"""On Windows, Ctrl+C cannot interrupt a wait, so a paused script wakes this often."""
+
+
+@dataclass(frozen=True)
+class ScriptFrame(Frame):
+    """The result of polling a script. The last three fields are sent only when they are new."""
+
+    library: str
+    refusal: str
+    """Why the plan is only an outline, or "" if it is the imported model."""
+    samples: int
+    """How many samples of the batch have their activations kept."""
+    surveyed_step: int
+    """The step that the activations and the updates are of."""
+    plan: Plan | None
+    captured: Capture | None
+    recording: bytes | None
+    """What the window will browse if the script dies without an `Ending`."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """All that a script leaves to the window. It does not rely on any earlier frame."""
+
+    outcome: str
+    """How the script ended, if that was not in the usual way."""
+    frame: ScriptFrame | None
+    """None if it took no step."""
+    capture: Capture | Failure
+
+
+class ScriptServer:
+    """Serves the window's requests on the script's own thread. No error gets out to the script.
+
+    `inbox` gets None when the window has gone. `send` must not block.
+    """
+
+    def __init__(
+        self, watcher: Watcher, inbox: SimpleQueue[Request | None], send: Callable[[Reply], object]
+    ) -> None:
+        self._watcher, self._inbox, self._send = watcher, inbox, send
+        self._scheduler = ProbeScheduler(_PROBE_FRACTION)
+        self._probes: tuple[Probe[Any], ...] = ()
+        self._is_connected = True
+        self._hold_at: int | None = None
+        """The step after which the script waits, or None if it runs freely."""
+        self._sent_plan: Plan | None = None
+        self._has_sent_capture = False
+        self._recorded_step, self._recording_due = -1, 0.0
+
+    def between_steps(self) -> None:
+        """Serve whatever has been asked. While paused, go on doing so."""
+        while self._is_connected and (self._is_held or self._may_serve):
+            with suppress(Empty):
+                if request := self._inbox.get(timeout=_WAKE_SECONDS):
+                    self._serve(request)
+                else:
+                    self.disconnect()
+
+    def disconnect(self) -> None:
+        self._is_connected = False
+
+    def end(self, error: BaseException | None) -> Ending:
+        self._hold_at, self._sent_plan = self._watcher.step, None
+        self._has_sent_capture, self._recorded_step = False, -1
+        self._scheduler.clear()
+        frame = _attempt(lambda: self.poll(self._probes)) if self._watcher.plan else None
+        outcome = _describe_outcome(error)
+        if isinstance(frame, Failure):
+            return Ending(f"{outcome} Its last state could not be read.".strip(), None, frame)
+        return Ending(outcome, frame, _attempt(self.capture))
+
+    # Methods that the window can request
+
+    def set_running(self, is_running: bool) -> None:
+        """Run, or pause at the first step that has all of its values kept: this or the next."""
+        watcher = self._watcher
+        if is_running:
+            self._hold_at = None
+        elif watcher.surveyed_step == watcher.step:
+            self._hold_at = watcher.step
+        else:
+            self.step()
+
+    def step(self) -> None:
+        self._hold_at = self._watcher.step + 1
+        self._watcher.want(updates=True, activations=True, now=True)
+
+    def capture(self) -> Capture:
+        return Capture.of(self._watcher.capture())
+
+    def poll(self, probes: tuple[Probe[Any], ...]) -> ScriptFrame:
+        """Report the script's state, with results for the probes that have something new."""
+        watcher, self._probes = self._watcher, probes
+        plan, source = watcher.plan, cast(ProbeSource, watcher)
+        assert plan is not None
+        results = self._scheduler.poll(source, probes, throttle=not self._is_held)
+        watcher.want(updates=True, activations=True)
+        paths = [loss.path for loss in plan.program.losses] if plan.program else []
+        losses = {paths[0]: watcher.loss} if len(paths) == 1 and watcher.loss is not None else {}
+        snapshot = Snapshot(
+            watcher.step, loss=watcher.loss, findings=watcher.findings, results=results,
+            losses=losses,
+        )  # fmt: skip
+        notices = tuple(Failure("", traceback=text) for text in self._scheduler.errors)
+        samples = max((len(x) for x in watcher.activations.values() if x.ndim), default=0)
+        new_plan, self._sent_plan = None if plan is self._sent_plan else plan, plan
+        return ScriptFrame(
+            snapshot, self._hold_at is None, False, None, notices, watcher.library, watcher.refusal,
+            samples, watcher.surveyed_step, new_plan, self._new_capture(),
+            self._new_recording(source),
+        )  # fmt: skip
+
+    # Scheduling
+
+    @property
+    def _is_held(self) -> bool:
+        return self._hold_at is not None and self._watcher.step >= self._hold_at
+
+    @property
+    def _may_serve(self) -> bool:
+        """On the way to a pause, requests wait, because they are meant for the step it is at."""
+        return self._hold_at is None and not self._inbox.empty() and self._watcher.plan is not None
+
+    def _serve(self, request: Request) -> None:
+        reply = Reply(request.id, _attempt(lambda: request.method(self, *request.args)))
+        if isinstance(failure := _attempt(lambda: self._send(reply)), Failure):
+            self._send(Reply(request.id, failure))
+
+    def _new_capture(self) -> Capture | None:
+        if self._has_sent_capture or (file := self._watcher.captured) is None:
+            return None
+        capture, self._has_sent_capture = Capture.of(file), True
+        return capture
+
+    def _new_recording(self, source: ProbeSource) -> bytes | None:
+        started = perf_counter()
+        is_due = self._is_held or started >= self._recording_due
+        if source.step == self._recorded_step or not is_due:
+            return None
+        recording, self._recorded_step = record(source), source.step
+        cost = 2 * (perf_counter() - started)  # Sending copies it once more.
+        self._recording_due = started + max(_MIN_RECORDING_SECONDS, cost / _RECORDING_FRACTION)
+        return recording
+
+
+def _attempt(action: Callable[[], R]) -> R | Failure:
+    try:
+        with np.errstate(all="ignore"):  # A warning would appear in the script's output.
+            return action()
+    except UserError as error:
+        return Failure(str(error))
+    except Exception as error:
+        return Failure(f"An unexpected {type(error).__name__}.", traceback=traceback.format_exc())
+
+
+def _describe_outcome(error: BaseException | None) -> str:
+    match error:
+        case None | SystemExit(code=None | 0):
+            return ""
+        case SystemExit(code=int(status)):
+            return f"The script exited with status {status}."
+        case KeyboardInterrupt():
+            return "The script was interrupted."
+    return f"The script failed. {traceback.format_exception_only(error)[-1].strip()}"

@@ -1,0 +1,130 @@
+"""The top of the window on a script: its commands, its state, and what the user must be told."""
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QToolBar, QWidget
+
+from playground.app.captures import Captures
+from playground.app.script import ScriptController, ScriptState
+from playground.ui.shell.toolbar import action_button, train_button
+from playground.ui.theme.colours import swatch_pixmap
+from playground.ui.theme.schemes import Theme
+from playground.ui.theme.style import icon
+from playground.ui.widgets.formatting import format_number, tooltip
+from playground.ui.widgets.labels import ElidedLabel, Label, LiveLabel, make_button
+from playground.ui.widgets.layouts import STRETCH, hbox, vbox
+from playground.ui.widgets.menus import add_action
+
+_MAX_NOTE_LENGTH = 400
+
+
+class Heading(QToolBar):
+    """Pause, Step and Capture, beside the script's name and state, above any notes."""
+
+    def __init__(
+        self, run: ScriptController, captures: Captures, menu: QMenu, theme: Theme
+    ) -> None:
+        super().__init__("Toolbar", movable=False)
+        self.setObjectName("Toolbar")
+        self._run, self._captures, self._theme = run, captures, theme
+        self._add_actions(menu)
+        self._buttons = {self.pause: train_button(self.pause, "Resume")}
+        self._buttons |= {action: action_button(action) for action in (self.step, self.capture)}
+        self._light, self.title = Label(), Label(f"Watching {run.title}", "title")
+        self.state, self.progress = LiveLabel(), ElidedLabel(role="muted")
+        self.outline, self.ending = Label(role="muted", wrap=True), Label(role="error", wrap=True)
+        self.nan = Label(role="error")
+        tip = "Step through the pass that gave it, in a window of its own."
+        self.open_nan = make_button("Open the Capture", tip, captures.open_offered, "repair")
+
+        row = hbox(*self._buttons.values(), spacing=theme.gap)
+        texts = self.title, self._light, self.state, (self.progress, 1)
+        row.addLayout(hbox(*texts, margins=(theme.gap, 0, 0, 0), spacing=theme.gap), 1)
+        offer = hbox(self.nan, self.open_nan, STRETCH, spacing=theme.gap)
+        content, margins = QWidget(), (theme.margin - 2, 4, theme.margin - 2, theme.gap)
+        vbox(row, self.ending, offer, self.outline, parent=content, margins=margins, spacing=4)
+        self.addWidget(content)
+        for signal in (run.updated, run.state_changed, captures.changed, theme.changed):
+            signal.connect(self._refresh)
+        self._look: object = None
+        self._refresh()
+
+    def _add_actions(self, menu: QMenu) -> None:
+        run, captures = self._run, self._captures
+        tip = "Hold the script between two steps, or let it go on."
+        self.pause = add_action(menu, "&Pause", run.toggle, "F5", tip=tip)
+        self.pause.setAutoRepeat(False)
+        self.pause.setIconVisibleInMenu(False)
+        tip = "Let the script take one more step, and hold it."
+        self.step = add_action(menu, "One &Step", run.step, "F9", tip=tip)
+        tip = "Open the weights, optimizer state and batch as a project, to step through."
+        self.capture = add_action(menu, "&Capture", captures.capture, "F8", tip=tip)
+        self._open_offered = add_action(menu, "&Open the First NaN", captures.open_offered)
+
+    def _refresh(self) -> None:
+        run, offered, state = self._run, self._captures.offered, self._run.script_state
+        self._show_commands(state)
+        self.state.setText(state.value)
+        self.progress.setText(self._describe_progress())
+        refusal = run.frame.refusal if run.frame else ""
+        _show_note(self.outline, refusal and f"Only an outline, with no Capture. {refusal}")
+        _show_note(self.ending, self._describe_ending())
+        nan = offered and f"The first NaN was captured, with the weights of step {offered.step:,}."
+        self.nan.set_text_or_hide(nan or "")
+        for offer in (self.open_nan, self._open_offered):
+            offer.setVisible(offered is not None)
+
+    def _show_commands(self, state: ScriptState) -> None:
+        run, theme, is_capturing = self._run, self._theme, self._captures.is_capturing
+        look = state, run.capture_obstacle, is_capturing, theme.scheme
+        if look == self._look:
+            return
+        self._look = look
+        self.pause.setText("&Pause" if run.is_running else "&Resume")
+        self.pause.setIcon(icon("pause" if run.is_running else "play", theme))
+        self.capture.setText("Capturing…" if is_capturing else "&Capture")
+        self.capture.setEnabled(not is_capturing)
+        self._show(self.capture, not run.capture_obstacle)
+        for action in (self.pause, self.step):
+            self._show(action, not run.has_ended)
+        colours = {ScriptState.RUNNING: theme.accent, ScriptState.ENDED: theme.muted}
+        self._light.setPixmap(swatch_pixmap(colours.get(state, theme.warning), 8, 4))
+
+    def _show(self, action: QAction, applies: bool) -> None:
+        for each in (action, self._buttons[action]):
+            each.setVisible(applies)
+
+    def _describe_progress(self) -> str:
+        run = self._run
+        if run.frame is None:
+            return ""
+        parts = [f"step {run.snapshot.step:,}"]
+        if run.snapshot.loss is not None:
+            parts.append(f"loss {format_number(run.snapshot.loss)}")
+        parts.append(f"on {run.frame.library}")
+        if run.has_ended and run.frame.surveyed_step < run.snapshot.step:
+            parts.append(f"activations and updates are of step {run.frame.surveyed_step:,}")
+        elif run.is_unresponsive:
+            parts.append("waiting for its next step")
+        return " · ".join(parts)
+
+    def _describe_ending(self) -> str:
+        run = self._run
+        if not run.has_ended:
+            return ""
+        if run.ending is None:
+            text = "The script was killed, or it crashed, so there can be no Capture."
+            if run.recording and run.recording.step < run.snapshot.step:
+                text += f" Views that were closed show step {run.recording.step:,}."
+            return text
+        if run.frame and not run.frame.refusal and run.capture_obstacle:
+            return f"{run.ending.outcome} There is no Capture. {run.capture_obstacle}".strip()
+        return run.ending.outcome
+
+
+def _show_note(label: Label, text: str) -> None:
+    """Show a note of a few lines at most. Its tooltip has the whole of it."""
+    if tooltip(text) != label.toolTip():
+        short = " ".join(text.split())
+        label.setText(short if len(short) <= _MAX_NOTE_LENGTH else f"{short[:_MAX_NOTE_LENGTH]}…")
+        label.setToolTip(tooltip(text))
+    label.setVisible(bool(text))
