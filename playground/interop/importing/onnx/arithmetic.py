@@ -177,6 +177,13 @@ def _normalize(node: NodeContext) -> None:
     node.add(lambda x: F.normalize(x, p, axis))
 
 
+def _noise(node: NodeContext) -> None:
+    is_normal = node.op == "RandomNormalLike"
+    for name, default in {"mean": 0, "scale": 1, "low": 0, "high": 1}.items():
+        node.require(name, default)
+    node.add(lambda x: engine.randn_like(x) if is_normal else engine.rand_like(x), op="Noise")
+
+
 def _einsum(node: NodeContext) -> None:
     equation = node.setting("equation")
     node.add(lambda *operands: engine.einsum(equation, *operands), node.inputs)
@@ -190,6 +197,7 @@ ARITHMETIC: dict[str, Translation] = {
     **dict.fromkeys(("Max", "Min"), _extreme),
     **dict.fromkeys(("Softmax", "LogSoftmax"), _softmax),
     **dict.fromkeys(("ArgMax", "ArgMin"), _arg_reduce),
+    **dict.fromkeys(("RandomNormalLike", "RandomUniformLike"), _noise),
     "LeakyRelu": _with_alpha("leaky_relu", 0.01),
     "Elu": _with_alpha("elu", 1.0),
     "Celu": _with_alpha("celu", 1.0),

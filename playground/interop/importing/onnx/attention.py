@@ -1,8 +1,8 @@
 """Recognises attention, and `MultiheadAttention` around it. See `matching.py`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import inf, isclose
+from math import inf, isclose, prod
 from operator import methodcaller
 from typing import Any
 
@@ -10,9 +10,11 @@ import numpy as np
 
 from engine import Tensor, nn
 from engine.nn import functional as F
-from playground.interop.importing.onnx.graph import Graph, Node, set_member
+from playground.interop.importing.onnx.context import NodeContext
+from playground.interop.importing.onnx.graph import Graph, Layout, Node, Unsupported, set_member
 from playground.interop.importing.onnx.matching import replace_if_same, source_behind
 from playground.interop.importing.onnx.shaping import REARRANGEMENTS, open_shape
+from playground.layers import Shape
 
 _HIDDEN = -1e4
 """Models add this or less to the score of a key, for want of −inf."""
@@ -20,7 +22,7 @@ _HIDDEN = -1e4
 
 @dataclass(frozen=True)
 class _Attend:
-    """The function of an Attention node. ONNX has the keys transposed."""
+    """The function of an Attention node. It takes the keys transposed."""
 
     scale: float | None
     is_causal: bool
@@ -29,6 +31,28 @@ class _Attend:
         return F.scaled_dot_product_attention(
             query, key.transpose(-2, -1), value, mask, is_causal=self.is_causal, scale=self.scale
         )
+
+
+def translate_attention(node: NodeContext) -> None:
+    """The operator of opset 23."""
+    for name, default in {"softcap": 0, "past_key": None, "nonpad_kv_seqlen": None}.items():
+        node.require(name, default)
+    if len(node.shape()) != 4 or node.shape(0)[1] != node.shape(1)[1]:
+        raise Unsupported("must have an axis for the heads, and as many for keys as for queries.")
+    query, key, value = node.inputs[:3]
+    masks = [node.ports["attn_mask"]] if "attn_mask" in node.ports else []
+    if masks and masks[0] in node.graph.arrays:
+        mask = node.graph.arrays[node.for_one_sample(masks[0], -4)]
+        if mask.dtype == bool:
+            masks = [node.graph.add_array(np.where(mask, 0, -inf))]
+    transposed = node.step("Transpose", methodcaller("transpose", -2, -1), key)
+    scale = _unless_usual(node.setting("scale"), node.shape()[-1])
+    function = _Attend(scale, bool(node.setting("is_causal")))
+    node.add(function, [query, transposed, value, *masks], node.outputs[:1])
+
+
+def _unless_usual(scale: float | None, width: int) -> float | None:
+    return None if scale is None or isclose(scale, width**-0.5, rel_tol=1e-5) else scale
 
 
 def _unscaled(graph: Graph, name: str) -> tuple[str, float]:
@@ -44,64 +68,72 @@ def _unscaled(graph: Graph, name: str) -> tuple[str, float]:
     return name, factor
 
 
-def _unmasked(graph: Graph, name: str) -> tuple[str, np.ndarray | None]:
-    """The scores before any fixed mask, and the numbers that the mask adds to them."""
+def _unmasked(graph: Graph, name: str) -> tuple[str, list[str]]:
+    """The scores before any mask, and the numbers that the mask adds to them, if there is one."""
     node = graph.producers.get(name)
     if node is None or node.op not in ("Add", "Where"):
-        return name, None
+        return name, []
     scores = [name for name in node.inputs if name in graph.layouts]
-    masks = [name for name in node.inputs if name in graph.arrays and not graph.sources[name]]
+    if node.op == "Add" and (len(scores) == 2 or any(graph.sources[x] for x in node.inputs)):
+        return node.inputs[0], node.inputs[1:]
+    masks = [name for name in node.inputs if name in graph.arrays]
     if len(scores) != 1 or len(masks) != 1:
-        return name, None
+        return name, []
     mask = graph.arrays[masks[0]]
     if node.op == "Where":
         mask = np.where(mask == (scores[0] == node.inputs[2]), -inf, 0)
-    return scores[0], np.where(mask <= _HIDDEN, -inf, mask).astype(np.float32)
+    return scores[0], [graph.add_array(np.where(mask <= _HIDDEN, -inf, mask))] if mask.any() else []
+
+
+def _causal_mask(steps: Shape) -> np.ndarray:
+    return np.triu(np.full(steps, -inf, np.float32), 1)
+
+
+def _unguarded(graph: Graph, name: str) -> str:
+    """The value before any Where that replaces the NaN of a query that sees no key."""
+    guard = graph.producers.get(name)
+    return guard.inputs[2] if guard and guard.op == "Where" else name
 
 
 def fuse_attention(graph: Graph, end: Node) -> None:
     """softmax(query × keyᵀ × scale + mask) × value."""
     if end.op != "MatMul" or not all(name in graph.layouts for name in end.inputs):
         return
-    weights = end.inputs[0]
-    if (guard := graph.producers.get(weights)) and guard.op == "Where":
-        weights = guard.inputs[2]  # It replaces the NaN of a query that sees no key.
-    softmax = graph.producers.get(weights)
+    softmax = graph.producers.get(_unguarded(graph, end.inputs[0]))
     if softmax is None or softmax.op != "Softmax":
         return
-    scores, mask = _unmasked(graph, softmax.inputs[0])
+    scores, masks = _unmasked(graph, softmax.inputs[0])
     scores, scale = _unscaled(graph, scores)
     product = graph.producers.get(scores)
     if not (product and product.op == "MatMul" and set(product.inputs) <= graph.layouts.keys()):
         return
     (query, query_scale), (key, key_scale) = (_unscaled(graph, name) for name in product.inputs)
-    scale *= query_scale * key_scale
-    is_usual = isclose(scale, graph.layouts[query].shape[-1] ** -0.5, rel_tol=1e-5)
-    steps = graph.layouts[scores].shape[-2:]
-    is_causal = mask is not None and bool((mask == np.triu(np.full(steps, -inf), 1)).all())
-    starts = [query, key, end.inputs[1]]
-    masks = [graph.add_array(mask)] if mask is not None and mask.any() and not is_causal else []
-    function = _Attend(None if is_usual else scale, is_causal)
-    node = Node("Attention", function, starts + masks, end.outputs, end.label, softmax.scope)
-    replace_if_same(graph, end.outputs[0], starts, [node])
+    causal = _causal_mask(graph.layouts[scores].shape[-2:])
+    is_causal = any(x in graph.arrays and (graph.arrays[x] == causal).all() for x in masks)
+    inputs = [query, key, end.inputs[1], *([] if is_causal else masks)]
+    width = graph.layouts[query].shape[-1]
+    function = _Attend(_unless_usual(scale * query_scale * key_scale, width), is_causal)
+    node = Node("Attention", function, inputs, end.outputs, end.label, softmax.scope)
+    replace_if_same(graph, end.outputs[0], [x for x in inputs if x in graph.layouts], [node])
 
 
 @dataclass(frozen=True)
 class _CallMultihead:
-    """The function of a MultiheadAttention node."""
+    """The function of a MultiheadAttention node, whose inputs end with masks."""
 
+    keywords: tuple[str, ...]
     is_causal: bool
 
-    def __call__(self, layer: nn.Module, query: Any, key: Any, value: Any, mask: Any = None) -> Any:
-        hint = {"is_causal": True} if self.is_causal else {}
-        return layer(query, key, value, need_weights=False, attn_mask=mask, **hint)[0]
+    def __call__(self, layer: nn.Module, *inputs: Tensor) -> Any:
+        masks = dict(zip(self.keywords, inputs[3:], strict=True))
+        return layer(*inputs[:3], need_weights=False, is_causal=self.is_causal, **masks)[0]
 
 
 def fuse_multihead_attention(graph: Graph, end: Node) -> None:
     """Attention between projections that have the names of `MultiheadAttention`'s."""
     if end.op != "Linear" or not _has_key(graph, end, "out_proj.weight"):
         return
-    attention = graph.producers.get(source_behind(graph, end.inputs[0]))
+    attention = graph.producers.get(_unguarded(graph, source_behind(graph, end.inputs[0])))
     if attention is None or not isinstance(attention.function, _Attend):
         return
     ops = {*REARRANGEMENTS, "Slice", "Split"}
@@ -109,32 +141,43 @@ def fuse_multihead_attention(graph: Graph, end: Node) -> None:
     projections = [node for node in found if node and node.op == "Linear"]
     if len(projections) < 3 or projections[0].scope != attention.scope:
         return
-    if graph.weight_of(projections[0].members["weight"]).key.endswith(".weight"):
-        return  # It is a Linear in its own right.
-    starts = [node.inputs[0] for node in projections]
-    layout, result = graph.layouts[starts[0]], graph.layouts[end.outputs[0]]
-    head_size = graph.layouts[attention.inputs[0]].shape[-1]
-    layer = _multihead_layer(projections, end, head_size, batch_first=layout.axis == 0)
-    masks = [graph.arrays[name] for name in attention.inputs[3:]]
-    steps = layout.shape[1 - min(layout.axis, 1)], graph.layouts[attention.inputs[1]].shape[-1]
-    if attention.function.is_causal:
-        masks = [np.triu(np.full(steps, -inf, np.float32), 1)]
-    if layer is None or any(mask.size != np.prod(steps) for mask in masks):
+    sources = [node.inputs[0] for node in projections]
+    layout, result = graph.layouts[sources[0]], graph.layouts[end.outputs[0]]
+    *_, queries, width = graph.layouts[attention.inputs[0]].shape
+    layer = _multihead_layer(projections, end, width, batch_first=layout.axis == 0)
+    if layer is None or _has_key(graph, projections[0], ".weight"):
         return
-    inputs = starts + [graph.add_array(mask.reshape(steps)) for mask in masks]
-    call = replace(
-        attention,
-        op="MultiheadAttention",
-        function=_CallMultihead(attention.function.is_causal),
-        inputs=inputs,
-        outputs=[graph.new_name()],
-        layer=layer,
-        members={"out_proj.weight": end.members["weight"]},
-    )
-    reshape = methodcaller("reshape", open_shape(result.shape, result.axis))
-    shaped = Node("Reshape", reshape, call.outputs, end.outputs, end.label, attention.scope)
-    nodes = [replace(call, outputs=end.outputs)] if result == layout else [call, shaped]
-    replace_if_same(graph, end.outputs[0], list(dict.fromkeys(starts)), nodes)
+    steps = queries, graph.layouts[attention.inputs[1]].shape[-1]
+    for masks, is_causal in _possible_masks(graph, attention, steps):
+        function, inputs = _CallMultihead(tuple(masks), is_causal), [*sources, *masks.values()]
+        call = replace(attention, op="MultiheadAttention", function=function, inputs=inputs)
+        call.layer, call.members = layer, {"out_proj.weight": end.members["weight"]}
+        nodes = [call]
+        if result != layout:
+            call.outputs = [graph.new_name()]
+            reshape = methodcaller("reshape", open_shape(result.shape, result.axis))
+            nodes.append(Node("Reshape", reshape, call.outputs, [], end.label, attention.scope))
+        nodes[-1].outputs = end.outputs
+        if replace_if_same(graph, end.outputs[0], [x for x in inputs if x in graph.layouts], nodes):
+            return
+
+
+def _possible_masks(
+    graph: Graph, attention: Node, steps: Shape
+) -> Iterator[tuple[dict[str, str], bool]]:
+    """The masks that the layer may have been given, by keyword, and whether they are causal."""
+    causal = {"attn_mask": graph.add_array(_causal_mask(steps) < 0)}
+    if len(attention.inputs) == 3:
+        yield from (({}, False), (causal, True))
+    elif (name := attention.inputs[3]) in graph.arrays:
+        if graph.arrays[name].size == prod(steps) and not graph.sources[name]:
+            yield {"attn_mask": graph.add_array(graph.arrays[name].reshape(steps))}, False
+    else:
+        padding = Layout((1, steps[1]), "bool", 0)
+        for node in graph.region([name], graph.inputs, len(graph.nodes)) or ():
+            if graph.layouts[node.outputs[0]] == padding:
+                masks = {"key_padding_mask": node.outputs[0]}
+                yield from ((masks, False), (masks | causal, True))
 
 
 def _has_key(graph: Graph, node: Node, ending: str) -> bool:

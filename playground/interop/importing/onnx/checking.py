@@ -1,7 +1,6 @@
 """Checks the module that was made from a file against ONNX Runtime's results for that file."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import onnx
@@ -9,9 +8,9 @@ import onnxruntime
 from onnx import TensorProto, helper
 
 import engine
-from engine import nn
+from engine import Tensor, nn
 from playground.interop.importing.onnx.files import FileInput
-from playground.interop.importing.onnx.graph import Graph, to_tensor
+from playground.interop.importing.onnx.graph import Graph, Layout, to_tensor
 from playground.interop.importing.onnx.modules import Position
 from playground.interop.importing.records import ImportRefused
 
@@ -28,37 +27,32 @@ def check_module(
     position: Position,
     model: onnx.ModelProto,
     inputs: Sequence[FileInput],
-    file: str,
 ) -> None:
     """Raise `ImportRefused` unless both agree on random samples. This changes `model`."""
-    batch_size = max(input.batch_size or 0 for input in inputs) or _SAMPLES
-    samples = _random_samples(module, inputs, batch_size * -(-_SAMPLES // batch_size))
-    given = {name for node in model.graph.node for name in node.output}
-    inner = [
-        node.outputs[0]
-        for node in graph.nodes
-        if node.outputs[0] in given and node.outputs[0] in graph.layouts
-    ]
-    inner = inner[:: len(inner) // _MAX_INNER_VALUES + 1]
-    names = [*inner, *(value.name for value in model.graph.output)]
-    pairs = dict(zip(names, [*inner, *graph.outputs], strict=True))
-    batches = _run_file(model, list(pairs), inputs, samples, batch_size, file)
+    file, layouts = position.label, graph.layouts
+    given = {name for node in model.graph.node for name in node.output} & layouts.keys()
+    inner = [node.outputs[0] for node in graph.nodes if node.outputs[0] in given]
+    names = {name: name for name in inner[:: len(inner) // _MAX_INNER_VALUES + 1]}
+    names |= zip((value.name for value in model.graph.output), graph.outputs, strict=True)
+    noise = [node.outputs[0] for node in graph.nodes if node.op == "Noise"]
+    values = _run_module(module, position, inputs, {*names.values(), *noise})
 
-    values = {
-        input.name: x.movedim(0, input.batch_axis)
-        for input, x in zip(inputs, map(to_tensor, samples), strict=True)
-    }
-    position.on_value = lambda name, x: name in pairs.values() and values.update({name: x})
-    with engine.no_grad():
-        module(*(to_tensor(x[:_SAMPLES]) for x in samples))
-    position.on_value = lambda name, value: None
+    types = {input.name: input.element_type for input in inputs}
+    types |= dict.fromkeys(noise, TensorProto.FLOAT)
+    batch_size = max(input.batch_size or 0 for input in inputs) or _SAMPLES
+    feeds = [
+        {x: _batch(values[x], layouts[x], start, batch_size, kind) for x, kind in types.items()}
+        for start in range(0, _SAMPLES, batch_size)
+    ]
+    _make_repeatable(model, noise)
+    batches = _run_file(model, list(names), feeds, file)
 
     is_half = any(tensor.data_type == TensorProto.FLOAT16 for tensor in model.graph.initializer)
-    for index, name in enumerate(pairs.values()):
-        layout = graph.layouts[name]
+    for index, name in enumerate(names.values()):
+        layout = layouts[name]
         parts = [to_tensor(batch[index]).reshape(layout.shape_at(batch_size)) for batch in batches]
         expected = engine.cat(list(map(layout.batch_first, parts)))[:_SAMPLES].numpy()
-        actual = layout.batch_first(values[name])[:_SAMPLES].numpy()
+        actual = layout.batch_first(values[name]).numpy()
         if not _agree(actual, expected, _HALF_TOLERANCE if is_half else _TOLERANCE):
             raise ImportRefused(
                 f"{graph.producers[name].label}: the import's values differ from ONNX Runtime's "
@@ -66,27 +60,55 @@ def check_module(
             )
 
 
-def _random_samples(module: nn.Module, inputs: Sequence[FileInput], count: int) -> list[np.ndarray]:
-    random = np.random.default_rng(0)
-    rows = [x.num_embeddings for x in module.modules() if isinstance(x, nn.Embedding)]
-    return [
-        random.integers(min(rows, default=2), size=(count, *input.spec.shape))
-        if input.spec.has_ids
-        else random.random((count, *input.spec.shape), np.float32) + 0.05
-        for input in inputs
-    ]
+def _run_module(
+    module: nn.Module, position: Position, inputs: Sequence[FileInput], names: Collection[str]
+) -> dict[str, Tensor]:
+    """Random inputs and the values of these names for them, each laid out as in the file."""
+    random, values, samples = np.random.default_rng(0), {}, []
+    rows = min((x.num_embeddings for x in module.modules() if type(x) is nn.Embedding), default=2)
+    for input in inputs:
+        shape = _SAMPLES, *input.spec.shape
+        is_ids = input.spec.has_ids
+        x = to_tensor(random.integers(rows, size=shape) if is_ids else random.uniform(0, 1, shape))
+        values[input.name] = x.movedim(0, input.batch_axis)
+        samples.append(x)
+    position.on_value = lambda name, x: name in names and values.update({name: x})
+    try:
+        module(*samples)
+    except (RuntimeError, IndexError, ValueError) as error:
+        raise ImportRefused(f"{position.label}: it fails on random samples. {error}") from error
+    finally:
+        position.on_value = lambda name, x: None
+    return values
+
+
+def _batch(x: Tensor, layout: Layout, start: int, size: int, element_type: int) -> np.ndarray:
+    """A batch of the file's size, from this sample on, with the samples repeated to fill it."""
+    samples = x.numpy().reshape(layout.elements_before_batch, _SAMPLES, -1)
+    batch = samples.take(range(start, start + size), 1, mode="wrap").reshape(layout.shape_at(size))
+    return batch.astype(helper.tensor_dtype_to_np_dtype(element_type))
+
+
+def _make_repeatable(model: onnx.ModelProto, noise: Collection[str]) -> None:
+    """Make inputs of the noise, and undo training mode, which keeps BatchNorm in an export."""
+    for index, node in reversed(list(enumerate(model.graph.node))):
+        if any(name in noise for name in node.output):
+            input = helper.make_tensor_value_info(node.output[0], TensorProto.FLOAT, None)
+            model.graph.input.append(input)
+            del model.graph.node[index]
+        elif node.op_type == "Dropout":
+            del node.input[2:]
+        elif node.op_type == "BatchNormalization":
+            del node.output[1:]
+            for attribute in node.attribute:
+                if attribute.name == "training_mode":
+                    attribute.i = 0
 
 
 def _run_file(
-    model: onnx.ModelProto,
-    names: list[str],
-    inputs: Sequence[FileInput],
-    samples: Sequence[np.ndarray],
-    batch_size: int,
-    file: str,
+    model: onnx.ModelProto, names: list[str], feeds: Sequence[Mapping[str, np.ndarray]], file: str
 ) -> list[list[np.ndarray]]:
-    """The values of these names, for each batch of the samples."""
-    _set_to_evaluation(model)
+    """The values of these names, for each batch."""
     present = {value.name for value in model.graph.output}
     model.graph.output.extend(onnx.ValueInfoProto(name=x) for x in names if x not in present)
     options = onnxruntime.SessionOptions()
@@ -96,35 +118,11 @@ def _run_file(
         session = onnxruntime.InferenceSession(
             model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
         )
-        return [
-            session.run(names, _feed(inputs, [x[start : start + batch_size] for x in samples]))
-            for start in range(0, len(samples[0]), batch_size)
-        ]
+        return [session.run(names, feed) for feed in feeds]
     except Exception as error:  # Its errors share no other base.
         raise ImportRefused(
             f"ONNX Runtime cannot run {file}, so its import cannot be checked. {error!s:.400}"
         ) from error
-
-
-def _feed(inputs: Sequence[FileInput], batch: Sequence[np.ndarray]) -> dict[str, Any]:
-    return {
-        input.name: np.moveaxis(x, 0, input.batch_axis).astype(
-            helper.tensor_dtype_to_np_dtype(input.element_type), "C"
-        )
-        for input, x in zip(inputs, batch, strict=True)
-    }
-
-
-def _set_to_evaluation(model: onnx.ModelProto) -> None:
-    """A file may have been exported in training mode, to keep its BatchNorm and Dropout."""
-    for node in model.graph.node:
-        if node.op_type == "Dropout":
-            del node.input[2:]
-        elif node.op_type == "BatchNormalization":
-            del node.output[1:]
-            for attribute in node.attribute:
-                if attribute.name == "training_mode":
-                    attribute.i = 0
 
 
 def _agree(actual: np.ndarray, expected: np.ndarray, tolerance: float) -> bool:

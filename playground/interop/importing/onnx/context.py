@@ -1,7 +1,7 @@
 """What the translation of one ONNX node can ask about it, and how it adds to the graph."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from playground.interop.importing.onnx.graph import (
     Node,
     Scope,
     Unsupported,
-    Weight,
     set_member,
 )
 from playground.layers import Shape
@@ -112,8 +111,8 @@ class NodeContext:
             name = self.step("Reshape", lambda x: x.reshape(first.shape), source)
             graph.arrays[name], graph.sources[name] = first, graph.sources[source]
             return name
-        weight = Weight(graph.weight_of(name).key) if graph.sources[name] else None
-        return graph.add_array(first, weight)
+        weight = replace(graph.weight_of(name), is_original=False)
+        return graph.add_array(first, weight if graph.sources[name] else None)
 
     def add(
         self,

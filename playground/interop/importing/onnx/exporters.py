@@ -105,7 +105,10 @@ class Dynamo(Exporter):
             return Weight(name, is_original=True, is_buffer=self._kinds[name] == "BUFFER")
         names = re.findall(r"'(.*?)'", self._folded.get(name) or "")
         keys = [key for key in names if self._kinds.get(key) == "PARAMETER"]
-        return Weight(keys[0] if len(keys) == 1 else "", is_buffer=False) if keys else None
+        if len(keys) != 1:
+            return Weight(is_buffer=False) if keys else None
+        is_copy = name.startswith(("embedding", "expand", "repeat", "slice"))
+        return Weight(keys[0], is_buffer=False, is_copy=is_copy)
 
 
 def exporter_of(model: onnx.ModelProto) -> Exporter:

@@ -73,6 +73,8 @@ class Weight:
     is_original: bool = False
     """Whether it still has that key and its values. An exporter may transpose or combine it."""
     is_buffer: bool | None = None
+    is_copy: bool = False
+    """Whether it is not the original, but has its values, or its first rows."""
 
 
 @dataclass(eq=False)

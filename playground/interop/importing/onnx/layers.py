@@ -21,7 +21,7 @@ def _add_linear(node: NodeContext, weight: np.ndarray, bias: np.ndarray | None =
     if layout is None or weight.ndim != 2 or layout.axis == len(layout.shape) - 1:
         return False
     stored = graph.weight_of(name)
-    if stored.is_original and not stored.key.endswith(("proj_weight", "_l0", "_ih", "_hh")):
+    if stored.is_original and not stored.key.endswith("in_proj_weight"):
         original = graph.arrays[graph.source_of(name) or name]
         if not (stored.key.rpartition(".")[2] == "weight" and np.array_equal(original, weight)):
             return False

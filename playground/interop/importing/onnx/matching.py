@@ -44,7 +44,9 @@ def computes(
         for name in starts:
             layout = graph.layouts[name]
             values = scale * random.standard_normal(layout.shape_at(2), np.float32)
-            given[name] = to_tensor(values if layout.dtype == "float32" else values > 0)
+            if layout.dtype == "bool":  # A mask must leave some key to attend to.
+                values = (values > 0) & (np.arange(values.shape[-1]) > 0)
+            given[name] = to_tensor(values.astype(layout.dtype))
         expected = graph.evaluate(region, given)[end].numpy()
         try:
             actual = function(given).numpy()

@@ -80,8 +80,8 @@ class _Namer:
         self._match_scopes(keyed)
         free = self._free_weights()
         for name in free:
-            if key := graph.weights[name].key:
-                self._place_weight(name, _as_path(key.split(".")))
+            if (weight := graph.weights[name]).is_original or weight.is_copy:
+                self._place_weight(name, _as_path(weight.key.split(".")))
         for node, path in keyed.items():
             self._place_layer(node, path)
         self._place_other_layers()

@@ -39,7 +39,7 @@ def read_model(path: Path, given: Sequence[InputSpec] = ()) -> FileModel:
         fuse_layers(graph)
         names = choose_names(graph, exporter)
         module = build_module(graph, names, re.sub(r"\W", "_", path.stem), position).eval()
-    check_module(module, graph, position, model, inputs, file)
+        check_module(module, graph, position, model, inputs)
     notes = [f"The import agrees with ONNX Runtime's results for {file}.", *_guesses(graph, names)]
     if model.producer_name == "pytorch" and _has_merged_batch_norm(graph, exporter):
         notes.append(

@@ -36,12 +36,12 @@ def _reshape(node: NodeContext) -> None:
     if layout is None:
         node.add(methodcaller("reshape", shape), op="Reshape")
         return
-    shape, input = shape or (1,), node.inputs[0]
+    shape = shape or (1,)
     place = _place_of_batch(layout, shape, node.batch_size)
     if node.batch_size == 1 and 1 in shape[:-1] and shape[place[0]] != 1:
         # A single sample may be reshaped across its batch axis, as in `state.view(1, -1)`.
         axis = shape.index(1)
-        if axis == 0 or (axis == 1 and len(shape) == 3):
+        if axis == 0 or (axis == 1 and len(shape) == len(layout.shape) == 3):
             sizes = (-1, *shape[:axis], *shape[axis + 1 :])
             node.add(
                 lambda x: layout.batch_first(x).reshape(sizes).transpose(0, axis),
@@ -50,7 +50,7 @@ def _reshape(node: NodeContext) -> None:
             )
             return
     sizes = open_shape(shape, place[0])
-    node.add(methodcaller("reshape", sizes), [input], op="Reshape", outer=place[1])
+    node.add(methodcaller("reshape", sizes), op="Reshape", outer=place[1])
 
 
 def _place_of_batch(layout: Layout, shape: Shape, batch_size: int) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from onnx import NodeProto, TensorProto, defs, helper, numpy_helper, shape_infer
 from onnx.reference import ReferenceEvaluator
 
 from playground.interop.importing.onnx.arithmetic import ARITHMETIC
+from playground.interop.importing.onnx.attention import translate_attention
 from playground.interop.importing.onnx.context import NodeContext
 from playground.interop.importing.onnx.exporters import Exporter
 from playground.interop.importing.onnx.files import FileInput, opset_of
@@ -20,7 +21,7 @@ from playground.interop.importing.onnx.shaping import SHAPING
 from playground.interop.importing.records import ImportRefused
 from playground.layers import Shape
 
-TRANSLATIONS = ARITHMETIC | SHAPING | LAYERS | RECURRENT
+TRANSLATIONS = ARITHMETIC | SHAPING | LAYERS | RECURRENT | {"Attention": translate_attention}
 MAX_VALUE_SIZE = 2**28
 """The most elements in a constant, or in one sample's part of a value."""
 
@@ -126,6 +127,8 @@ class _Translator:
             self._add_node(cast, label)
         elif op not in TRANSLATIONS and not (is_constant and op in _FOLDED_ONLY):
             raise Unsupported("is an operator that cannot be imported.")
+        elif is_constant and op.startswith("Random"):
+            raise Unsupported("draws noise of a fixed shape. Use randn_like on a layer's output.")
         elif is_constant:
             self._add_constant(node, self._context(node, inputs, label))
         else:
