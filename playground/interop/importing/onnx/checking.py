@@ -39,7 +39,7 @@ def check_module(
 
     types = {input.name: input.element_type for input in inputs}
     types |= dict.fromkeys(noise, TensorProto.FLOAT)
-    batch_size = max(input.batch_size or 0 for input in inputs) or _SAMPLES
+    batch_size = graph.batch_size
     feeds = [
         {x: _batch(values[x], layouts[x], start, batch_size, kind) for x, kind in types.items()}
         for start in range(0, _SAMPLES, batch_size)
@@ -86,7 +86,7 @@ def _batch(x: Tensor, layout: Layout, start: int, size: int, element_type: int) 
     """A batch of the file's size, from this sample on, with the samples repeated to fill it."""
     samples = x.numpy().reshape(layout.elements_before_batch, _SAMPLES, -1)
     batch = samples.take(range(start, start + size), 1, mode="wrap").reshape(layout.shape_at(size))
-    return batch.astype(helper.tensor_dtype_to_np_dtype(element_type))
+    return np.array(batch, helper.tensor_dtype_to_np_dtype(element_type))
 
 
 def _make_repeatable(model: onnx.ModelProto, noise: Collection[str]) -> None:

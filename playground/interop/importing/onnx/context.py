@@ -32,8 +32,6 @@ class NodeContext:
     """The inputs, by their names in the operator's schema."""
     output_shape: Shape | None
     """The shape of the first output in the file, if ONNX can infer it."""
-    batch_size: int
-    """The batch size at which the file is read."""
     label: str
     scope: Scope | None
 
@@ -46,7 +44,7 @@ class NodeContext:
         """The shape of an input in the file."""
         name = self.inputs[index]
         layout = self.graph.layouts.get(name)
-        return layout.shape_at(self.batch_size) if layout else self.graph.arrays[name].shape
+        return layout.shape_at(self.graph.batch_size) if layout else self.graph.arrays[name].shape
 
     def array(self, port: str) -> np.ndarray:
         """An input that must not depend on the model's inputs."""

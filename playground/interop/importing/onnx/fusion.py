@@ -155,9 +155,14 @@ def _parameter_of(graph: Graph, node: Node, step: Node, member: str) -> str | No
     if len(names) != 1 or len(step.inputs) != 2:
         return None
     weight = graph.weight_of(names[0])
-    if weight.is_original and not weight.key.endswith(member):
-        return None
-    return names[0] if step.scope in (None, node.scope) or not weight.is_original else None
+    if not weight.is_original:
+        return names[0]
+    own_key = graph.weight_of(node.members.get("weight", "")).key
+    is_its_own = own_key.removesuffix("weight") + member == weight.key or step.scope in (
+        None,
+        node.scope,
+    )
+    return names[0] if is_its_own and weight.key.endswith(member) else None
 
 
 def _mark_affine(layer: Any) -> None:

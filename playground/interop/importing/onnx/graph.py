@@ -121,7 +121,9 @@ def set_member(layer: nn.Module, name: str, array: np.ndarray) -> None:
 class Graph:
     """Nodes in running order, and what is known of each value, by its name."""
 
-    def __init__(self) -> None:
+    def __init__(self, batch_size: int) -> None:
+        self.batch_size = batch_size
+        """The batch size at which the file is read."""
         self.nodes: list[Node] = []
         self.inputs: list[str] = []
         self.outputs: list[str] = []

@@ -123,9 +123,26 @@ def _transposed_convolution(node: NodeContext) -> None:
     node.add(lambda x: x[index], whole, results, op="Slice")
 
 
-def _max_pool(node: NodeContext) -> None:
-    kernel, ceil_mode = tuple(node.setting("kernel_shape")), bool(node.setting("ceil_mode"))
+def _pool_window(node: NodeContext) -> tuple[Any, Any, Any, Margins, bool]:
+    """The kernel, stride, dilation, padding and `ceil_mode`, which may be written as padding."""
+    kernel = tuple(node.setting("kernel_shape"))
     stride, dilation, margins = _window(node, kernel)
+    befores, afters = np.transpose(margins)
+    if (
+        (afters > befores).any()
+        and (afters >= befores).all()
+        and not node.setting("count_include_pad")
+    ):
+        spans = np.add(node.shape()[2:], 2 * befores) - np.multiply(
+            np.subtract(kernel, 1), dilation
+        )
+        if tuple(-(-(spans - 1) // stride) + 1) == (node.output_shape or ())[2:]:
+            return kernel, stride, dilation, [(before, before) for before, _ in margins], True
+    return kernel, stride, dilation, margins, bool(node.setting("ceil_mode"))
+
+
+def _max_pool(node: NodeContext) -> None:
+    kernel, stride, dilation, margins, ceil_mode = _pool_window(node)
     input, padding = _even_padding(node, margins, -inf)
     name = f"max_pool{len(kernel)}d"
     node.add(
@@ -135,9 +152,8 @@ def _max_pool(node: NodeContext) -> None:
 
 
 def _average_pool(node: NodeContext) -> None:
-    kernel, ceil_mode = tuple(node.setting("kernel_shape")), bool(node.setting("ceil_mode"))
+    kernel, stride, _, margins, ceil_mode = _pool_window(node)
     node.require("dilations", None, [1] * len(kernel))
-    stride, _, margins = _window(node, kernel)
     input, padding = _even_padding(node, margins)
     counts_padding = bool(node.setting("count_include_pad")) or not np.any(margins)
     if input != node.inputs[0] and not counts_padding:
@@ -181,16 +197,17 @@ def _batch_norm(node: NodeContext) -> None:
     node.require_batch_axis(0)
     kind = nn.BatchNorm2d if len(node.shape()) == 4 else nn.BatchNorm1d
     momentum = round(1 - node.setting("momentum", 0.9), 6)
-    layer = kind(node.shape()[1], node.setting("epsilon", 1e-5), momentum)
-    members = ("weight", "bias", "running_mean", "running_var")
-    node.add_layer(layer, dict(zip(members, list(node.ports)[1:], strict=True)))
+    is_affine = any(_are_stored(node, scale=1, B=0).values())
+    layer = kind(node.shape()[1], node.setting("epsilon", 1e-5), momentum, is_affine)
+    members = dict(zip(("running_mean", "running_var"), list(node.ports)[3:], strict=True))
+    node.add_layer(layer, ({"weight": "scale", "bias": "B"} if is_affine else {}) | members)
 
 
 def _are_stored(node: NodeContext, **neutral: int) -> dict[str, bool]:
     """Whether each input is a parameter. Exporters fill in ones and zeros for those that lack."""
     return {
         port: port in node.ports
-        and (node.graph.weight_of(node.ports[port]).key != "" or (node.array(port) != value).any())
+        and bool(node.graph.sources[node.ports[port]] or (node.array(port) != value).any())
         for port, value in neutral.items()
     }
 

@@ -43,7 +43,7 @@ def computes(
         given = {}
         for name in starts:
             layout = graph.layouts[name]
-            values = scale * random.standard_normal(layout.shape_at(2), np.float32)
+            values: np.ndarray = scale * random.standard_normal(layout.shape_at(2), np.float32)
             if layout.dtype == "bool":  # A mask must leave some key to attend to.
                 values = (values > 0) & (np.arange(values.shape[-1]) > 0)
             given[name] = to_tensor(values.astype(layout.dtype))

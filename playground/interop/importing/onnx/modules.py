@@ -1,7 +1,7 @@
 """Builds the engine module that runs a graph, with a submodule for each of the original's."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import methodcaller
@@ -133,11 +133,10 @@ class _Builder:
 
     def _steps(self, nodes: list[Node], depth: int) -> Iterator[Any]:
         graph = self._graph
-        for block, run in groupby(nodes, lambda node: self._blocks[node][depth : depth + 1]):
-            if not block:
-                yield from run
+        for path, inner in _calls(nodes, self._blocks, depth):
+            if not path:
+                yield from inner
                 continue
-            inner = list(run)
             members, made = set(inner), [name for node in inner for name in node.outputs]
             taken = dict.fromkeys(name for node in inner for name in node.inputs)
             inputs = [
@@ -146,7 +145,7 @@ class _Builder:
             outputs = [x for x in made if x in graph.outputs or set(graph.consumers[x]) - members]
             steps = list(self._steps(inner, depth + 1))
             yield (
-                self._module(block[0][1]),
+                self._module(path),
                 Program(inputs, steps, outputs, self._stored, self._position),
             )
 
@@ -165,11 +164,25 @@ class _Builder:
         return Program(inputs, steps, outputs, self._stored, self._position)
 
 
-def _called_blocks(nodes: list[Node], names: Names) -> dict[Node, list[tuple[Scope, Scope]]]:
+def _calls(
+    nodes: list[Node], blocks: Mapping[Node, list[Scope]], depth: int
+) -> Iterator[tuple[Scope, list[Node]]]:
+    """Split nodes into the calls of the blocks at one depth. Those in none get the path ()."""
+    for paths, group in groupby(nodes, lambda node: blocks[node][depth : depth + 1]):
+        run = list(group)
+        marks, size = [(node.op, node.layer) for node in run], len(run)
+        if paths and any(node.layer is not None for node in run):
+            # The same layers again, in the same order, are another call.
+            sizes = (n for n in range(1, size + 1) if size % n == 0)
+            size = next(n for n in sizes if marks == marks[:n] * (len(run) // n))
+        for start in range(0, len(run), size):
+            yield paths[0] if paths else (), run[start : start + size]
+
+
+def _called_blocks(nodes: list[Node], names: Names) -> dict[Node, list[Scope]]:
     """Each node's blocks, without the containers whose children are called from outside."""
-    runs: defaultdict[Scope, set[tuple[str, ...]]] = defaultdict(set)
+    calls: defaultdict[Scope, set[tuple[str, ...]]] = defaultdict(set)
     for depth in range(max(map(len, names.blocks.values()), default=0)):
-        for block, run in groupby(nodes, lambda node: names.blocks[node][depth : depth + 1]):  # noqa: B023
-            if block:
-                runs[block[0][1]].add(tuple(node.op for node in run))
-    return {node: [x for x in names.blocks[node] if len(runs[x[1]]) == 1] for node in nodes}
+        for path, call in _calls(nodes, names.blocks, depth):
+            calls[path].add(tuple(node.op for node in call))
+    return {node: [path for path in names.blocks[node] if len(calls[path]) == 1] for node in nodes}

@@ -32,8 +32,8 @@ class Names:
     layers: dict[Node, Scope] = field(default_factory=dict)
     weights: dict[str, Scope] = field(default_factory=dict)
     """The weights that no layer holds, by the name of their value."""
-    blocks: dict[Node, list[tuple[Scope, Scope]]] = field(default_factory=dict)
-    """Outermost first, each as its scope, which tells two calls apart, and its path."""
+    blocks: dict[Node, list[Scope]] = field(default_factory=dict)
+    """The outermost comes first."""
 
 
 def choose_names(graph: Graph, exporter: Exporter) -> Names:
@@ -176,7 +176,7 @@ class _Namer:
         if isinstance(owner, Node) and _are_alike(owner.layer, node.layer):
             node.layer = owner.layer
         elif not self._is_free(path) or any(
-            weight[:-1] == path and hasattr(node.layer, weight[-1])
+            weight[: len(path)] == path and hasattr(node.layer, weight[len(path)])
             for weight in self.names.weights.values()
         ):
             return False
@@ -193,7 +193,8 @@ class _Namer:
             scope = node.scope or ()
             path = self._path(scope)
             is_alone = counts[scope] == 1 or self._is_called_again(node)
-            if not (path and is_alone and self._place_layer(node, path)):
+            paths = [path, (*path[:-1], scope[-1])] if scope and is_alone else []
+            if not any(self._place_layer(node, option) for option in paths):
                 kind = re.sub(r"\dd$", "", type(node.layer).__name__)
                 self._place_layer(node, self._numbered(path, _STEMS.get(kind, kind.lower())))
 
@@ -234,5 +235,5 @@ class _Namer:
                 path = self._path(scope)
                 if path in layers or not self._is_free(path) or (own and own[: len(path)] != path):
                     break
-                blocks.append((scope, path))
+                blocks.append(path)
             self.names.blocks[node] = blocks

@@ -5,6 +5,7 @@ ONNX has a node for each layer of a stack, and our own export has one for each d
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise, zip_longest
 from operator import itemgetter
 from typing import Any
 
@@ -15,6 +16,7 @@ from engine import Tensor, nn
 from playground.interop.importing.onnx.context import NodeContext, Translation
 from playground.interop.importing.onnx.graph import Graph, Node, Unsupported, set_member
 from playground.interop.importing.onnx.matching import computes, replace_if_same, source_behind
+from playground.interop.importing.onnx.shaping import REARRANGEMENTS
 from playground.interop.onnx.nn_lowerings import GATE_ORDERS
 
 _ACTIVATIONS = {"GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"], "RNN": ["Tanh"]}
@@ -94,9 +96,8 @@ def _initial_state(node: NodeContext, directions: int, size: int) -> list[str]:
 
 def join_recurrent_layers(graph: Graph) -> None:
     """Make one layer of the nodes that are its two directions, and then of a stack's."""
-    for node in list(graph.nodes):
-        if node.op == "Concat" and len(node.inputs) == 2:
-            _join_directions(graph, node)
+    for pair in pairwise([node for node in graph.nodes if node.op == "Recurrent"]):
+        _join_directions(graph, *pair)
     graph.prune()
     stacks: dict[Node, list[Node]] = {}
     for node in (node for node in graph.nodes if node.op == "Recurrent"):
@@ -107,7 +108,9 @@ def join_recurrent_layers(graph: Graph) -> None:
             stacks[node] = [node]
     for stack in stacks.values():
         if len(stack) > 1:
-            _join_stack(graph, stack)
+            suffixes = [f"_l{index}" for index in range(len(stack))]
+            options = {"num_layers": len(stack), "bidirectional": _settings(stack[0])[3]}
+            _add_joined(graph, stack, suffixes, stack[-1].outputs[0], **options)
     graph.prune()
 
 
@@ -116,34 +119,33 @@ def _settings(node: Node) -> tuple[Any, ...]:
     return layer.mode, layer.hidden_size, layer.bias, layer.bidirectional, len(node.inputs)
 
 
-def _joined(parts: Sequence[Node], suffixes: Sequence[str], **options: Any) -> Node:
-    """A node, yet to be wired, whose layer has the parts' weights with "_l0" replaced."""
-    first: Any = parts[0].layer
+def _joined_layer(parts: Sequence[Any], suffixes: Sequence[str], options: dict[str, Any]) -> Any:
+    """A layer with the parts' weights, each with its suffix in place of "_l0"."""
+    first = parts[0]
     kind, _, activation = first.mode.partition("_")
     sizes = first.input_size, first.hidden_size
     layer = _new_layer(kind, *sizes, activation.lower(), bias=first.bias, **options)
     for part, suffix in zip(parts, suffixes, strict=True):
-        assert part.layer is not None
-        for name, parameter in part.layer.named_parameters():
+        for name, parameter in part.named_parameters():
             setattr(layer, name.replace("_l0", suffix), parameter)
-    return replace(parts[0], layer=layer)
+    return layer
 
 
-def _join_directions(graph: Graph, concat: Node) -> None:
-    parts = [graph.producers.get(source_behind(graph, name)) for name in concat.inputs]
-    pair = [part for part in parts if part and part.op == "Recurrent"]
-    if len(pair) < 2 or pair[0].scope != pair[1].scope or _settings(pair[0]) != _settings(pair[1]):
+def _join_directions(graph: Graph, forward: Node, backward: Node) -> None:
+    start, (_, size, _, is_bidirectional, _) = forward.inputs[0], _settings(forward)
+    if forward.scope != backward.scope or _settings(forward) != _settings(backward):
         return
-    if _settings(pair[0])[3] or any(
-        source_behind(graph, x) != y.outputs[0] for x, y in zip(concat.inputs, pair, strict=True)
-    ):
+    if is_bidirectional or backward.inputs[0] == start:
         return
-    joined = _joined(pair, ("_l0", "_l0_reverse"), bidirectional=True)
-    joined.outputs = [concat.outputs[0], *(graph.new_name() for _ in pair[0].outputs[1:])]
-    joined.inputs, joins = _joined_inputs(graph, pair)
-    starts = [pair[0].inputs[0], *(name for part in pair for name in part.inputs[1:])]
-    if replace_if_same(graph, concat.outputs[0], starts, [*joins, joined]):
-        _share_out_states(graph, joined, pair)
+    if not computes(graph, backward.inputs[0], [start], lambda given: given[start].flip(0)):
+        return
+    pair = forward, backward
+    joined = _add_joined(graph, pair, ("_l0", "_l0_reverse"), graph.new_name(), bidirectional=True)
+    halves = lambda y: y[..., :size], lambda y: y[..., size:].flip(0)
+    for part, half in zip(pair, halves, strict=True):
+        node = Node("Slice", half, joined.outputs[:1], part.outputs[:1], part.label, part.scope)
+        graph.replace(joined, [node])
+    _undo_joins(graph, joined.outputs[0], backward.outputs[0])
 
 
 def _stacks_on(graph: Graph, node: Node, below: Node) -> bool:
@@ -156,51 +158,58 @@ def _stacks_on(graph: Graph, node: Node, below: Node) -> bool:
     return computes(graph, name, [start], lambda given: given[start])
 
 
-def _join_stack(graph: Graph, stack: list[Node]) -> None:
-    suffixes = [f"_l{index}" for index in range(len(stack))]
-    joined = _joined(stack, suffixes, num_layers=len(stack), bidirectional=_settings(stack[0])[3])
-    joined.outputs = [stack[-1].outputs[0], *(graph.new_name() for _ in stack[0].outputs[1:])]
-    joined.inputs, joins = _joined_inputs(graph, stack)
-    for node in (*joins, joined):
-        graph.measure(node)
-    graph.replace(stack[-1], [*joins, joined])
-    _share_out_states(graph, joined, stack)
-
-
-def _joined_inputs(graph: Graph, parts: Sequence[Node]) -> tuple[list[str], list[Node]]:
-    """The inputs of a joined layer, and the nodes that join its parts' initial states."""
+def _add_joined(
+    graph: Graph, parts: Sequence[Node], suffixes: Sequence[str], output: str, **options: Any
+) -> Node:
+    """Add a node whose layer has the parts' weights. Its states are theirs, one after another."""
     label, scope = parts[0].label, parts[0].scope
     joins = [
         Node("Concat", lambda *x: engine.cat(x), list(states), [graph.new_name()], label, scope)
         for states in zip(*(part.inputs[1:] for part in parts), strict=True)
     ]
-    return [parts[0].inputs[0], *(join.outputs[0] for join in joins)], joins
-
-
-def _share_out_states(graph: Graph, joined: Node, parts: Sequence[Node]) -> None:
-    """Give each part's last state as a slice of the joined one, which also replaces their join."""
-    for index, state in enumerate(joined.outputs[1:], 1):
-        names = [part.outputs[index] for part in parts]
-        rows = graph.layouts[names[0]].shape[0]
-        for row, name in enumerate(names):
+    joined = replace(
+        parts[0],
+        inputs=[parts[0].inputs[0], *(join.outputs[0] for join in joins)],
+        outputs=[output, *(graph.new_name() for _ in parts[0].outputs[1:])],
+        layer=_joined_layer([part.layer for part in parts], suffixes, options),
+    )
+    for node in (*joins, joined):
+        graph.measure(node)
+    graph.replace(parts[-1], [*joins, joined])
+    for index, (join, state) in enumerate(zip_longest(joins, joined.outputs[1:]), 1):
+        if join:
+            _undo_split(graph, join)
+        rows = graph.layouts[parts[0].outputs[index]].shape[0]
+        for row, part in enumerate(parts):
             take = itemgetter(slice(row * rows, (row + 1) * rows))
             graph.replace(
-                joined, [Node("Slice", take, [state], [name], joined.label, joined.scope)]
+                joined, [Node("Slice", take, [state], [part.outputs[index]], label, scope)]
             )
-        for join in _joins_after(graph, names[-1]):
-            whole = Node("Reshape", lambda x: x, [state], join.outputs, join.label, join.scope)
-            replace_if_same(graph, join.outputs[0], [state], [whole])
+        _undo_joins(graph, state, parts[-1].outputs[index])
+    return joined
 
 
-def _joins_after(graph: Graph, name: str) -> list[Node]:
-    """The Concat nodes that a value reaches through reshapes alone."""
-    joins = []
-    for node in graph.consumers[name]:
-        if node.op == "Reshape":
-            joins += _joins_after(graph, node.outputs[0])
+def _undo_split(graph: Graph, join: Node) -> None:
+    """Bypass a Concat of all the slices of one value."""
+    whole = join.inputs[0]
+    while (node := graph.producers.get(whole)) and node.op in (*REARRANGEMENTS, "Slice"):
+        whole = node.inputs[0]
+        if whole in graph.layouts and _bypass(graph, join, whole):
+            return
+
+
+def _undo_joins(graph: Graph, whole: str, part: str) -> None:
+    """Bypass each Concat that puts `whole` together again from this and its other parts."""
+    for node in list(graph.consumers[part]):
+        if node.op in REARRANGEMENTS:
+            _undo_joins(graph, whole, node.outputs[0])
         elif node.op == "Concat":
-            joins.append(node)
-    return joins
+            _bypass(graph, node, whole)
+
+
+def _bypass(graph: Graph, join: Node, whole: str) -> bool:
+    same = Node("Reshape", lambda x: x, [whole], join.outputs, join.label, join.scope)
+    return replace_if_same(graph, join.outputs[0], [whole], [same])
 
 
 RECURRENT: dict[str, Translation] = dict.fromkeys(_ACTIVATIONS, _translate)

@@ -37,8 +37,8 @@ def _reshape(node: NodeContext) -> None:
         node.add(methodcaller("reshape", shape), op="Reshape")
         return
     shape = shape or (1,)
-    place = _place_of_batch(layout, shape, node.batch_size)
-    if node.batch_size == 1 and 1 in shape[:-1] and shape[place[0]] != 1:
+    place = _place_of_batch(layout, shape, node.graph.batch_size)
+    if node.graph.batch_size == 1 and 1 in shape[:-1] and shape[place[0]] != 1:
         # A single sample may be reshaped across its batch axis, as in `state.view(1, -1)`.
         axis = shape.index(1)
         if axis == 0 or (axis == 1 and len(shape) == len(layout.shape) == 3):
@@ -109,6 +109,21 @@ def _tile(node: NodeContext) -> None:
     for axis in np.flatnonzero(np.not_equal(repeats, 1)):
         node.axis(int(axis))
     node.add(methodcaller("repeat", *repeats))
+
+
+def repeat_for_batch(node: NodeContext) -> bool:
+    """Add a node that gives each sample a copy of a weight, such as a class token, if it is one."""
+    graph, shape = node.graph, node.output_shape
+    if node.op not in ("Expand", "Tile") or not (shape and graph.sources[node.inputs[0]]):
+        return False
+    if not 1 < node.graph.batch_size == shape[0] or node.shape() not in (
+        shape[1:],
+        (1, *shape[1:]),
+    ):
+        return False
+    like, axis = next((x, y.axis) for x, y in reversed(graph.layouts.items()) if not y.is_merged)
+    node.add(lambda weight, x: weight.expand(x.shape[axis], *shape[1:]), [node.inputs[0], like])
+    return True
 
 
 def _concat(node: NodeContext) -> None:

@@ -17,7 +17,7 @@ from playground.interop.importing.onnx.files import FileInput, opset_of
 from playground.interop.importing.onnx.graph import Graph, Unsupported, Weight
 from playground.interop.importing.onnx.layers import LAYERS
 from playground.interop.importing.onnx.recurrent import RECURRENT
-from playground.interop.importing.onnx.shaping import SHAPING
+from playground.interop.importing.onnx.shaping import SHAPING, repeat_for_batch
 from playground.interop.importing.records import ImportRefused
 from playground.layers import Shape
 
@@ -39,8 +39,20 @@ def translate(
     model: onnx.ModelProto, inputs: Sequence[FileInput], exporter: Exporter, file: str
 ) -> Graph:
     """The graph of a model. Raises `ImportRefused`, with the name of the node at fault."""
-    translator = _Translator(exporter, opset_of(model), inputs, file)
-    translator.add_graph(model.graph)
+    # Where there is a choice, a batch of two shows where it lies, and a batch of one does not.
+    fixed_size = max(input.batch_size or 0 for input in inputs)
+    translator = _Translator(exporter, opset_of(model), inputs, fixed_size or 2, file)
+    try:
+        translator.add_graph(model.graph)
+    except ImportRefused as refusal:
+        if fixed_size:
+            raise
+        # A file may claim any batch size, and yet have that of its example among its constants.
+        translator = _Translator(exporter, opset_of(model), inputs, 1, file)
+        try:
+            translator.add_graph(model.graph)
+        except ImportRefused:
+            raise refusal from refusal.__cause__
     graph = translator.graph
     for value in model.graph.output:
         if (name := translator.resolve(value.name)) not in graph.layouts:
@@ -65,11 +77,19 @@ def _attribute(attribute: onnx.AttributeProto) -> Any:
 
 class _Translator:
     def __init__(
-        self, exporter: Exporter, opset: int, inputs: Sequence[FileInput], file: str
+        self,
+        exporter: Exporter,
+        opset: int,
+        inputs: Sequence[FileInput],
+        batch_size: int,
+        file: str,
     ) -> None:
-        self.graph, self._exporter, self._opset, self._file = Graph(), exporter, opset, file
-        # Where there is a choice, a batch of two shows where it lies, and a batch of one does not.
-        self._batch_size = max(input.batch_size or 0 for input in inputs) or 2
+        self.graph, self._exporter, self._opset, self._file = (
+            Graph(batch_size),
+            exporter,
+            opset,
+            file,
+        )
         self._aliases: dict[str, str] = {}
         self._types = {input.name: input.element_type for input in inputs}
         """The element type that each value has in the file."""
@@ -130,7 +150,8 @@ class _Translator:
         elif is_constant and op.startswith("Random"):
             raise Unsupported("draws noise of a fixed shape. Use randn_like on a layer's output.")
         elif is_constant:
-            self._add_constant(node, self._context(node, inputs, label))
+            if not repeat_for_batch(context := self._context(node, inputs, label)):
+                self._add_constant(node, context)
         else:
             self._add_calls(self._context(node, inputs, label))
 
@@ -176,7 +197,7 @@ class _Translator:
 
     def _shape(self, name: str) -> Shape:
         layout = self.graph.layouts.get(name)
-        return layout.shape_at(self._batch_size) if layout else self.graph.arrays[name].shape
+        return layout.shape_at(self.graph.batch_size) if layout else self.graph.arrays[name].shape
 
     def _type(self, name: str) -> int:
         if (array := self.graph.arrays.get(name)) is not None:
@@ -188,14 +209,14 @@ class _Translator:
         ports = {port.name: name for port, name in zip(schema.inputs, inputs, strict=False) if name}
         shapes = self._infer_shapes(schema, node)
         limit = MAX_VALUE_SIZE * (
-            self._batch_size if set(inputs) & self.graph.layouts.keys() else 1
+            self.graph.batch_size if set(inputs) & self.graph.layouts.keys() else 1
         )
         if (size := max((prod(shape) for shape in shapes if shape), default=0)) > limit:
             raise Unsupported(f"gives {size:,} values, which is too many.")
         attributes = {attribute.name: _attribute(attribute) for attribute in node.attribute}
         return NodeContext(
             self.graph, node.op_type, self._opset, inputs, list(node.output), attributes, ports,
-            shapes[0], self._batch_size, label, self._exporter.scope(node),
+            shapes[0], label, self._exporter.scope(node),
         )  # fmt: skip
 
     def _infer_shapes(self, schema: defs.OpSchema, node: NodeProto) -> list[Shape | None]:
