@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from playground.layers import Layer
+from playground.layers import Block, Layer
 from playground.model import edits
 from playground.model.document import CanvasNote, Document, Graph, Node, Port, Scope, Wire
 from playground.model.layout.placement import top_left
@@ -67,6 +67,18 @@ def _structure(graph: Graph) -> object:
     return {(node.id, node.name, node.layer, node.tie) for node in graph.nodes}, set(graph.wires)
 
 
+def _take_name(node: Node, taken: set[str]) -> str:
+    """Add a free name for a node to `taken`, with those of any repeats that count on from it."""
+    refused: set[str] = set()
+    while True:
+        name = edits.unique_name(node.name, taken | refused if refused else taken)
+        names = node.layer.member_names(name) if isinstance(node.layer, Block) else (name,)
+        if taken.isdisjoint(names):
+            taken.update(names)
+            return name
+        refused.add(name)
+
+
 def place(graph: Graph, part: Graph, x: float, y: float) -> tuple[Graph, dict[int, int]]:
     """Add a copy of `part` at (x, y), with unique ids and names. Returns each old id's new one.
 
@@ -77,7 +89,7 @@ def place(graph: Graph, part: Graph, x: float, y: float) -> tuple[Graph, dict[in
     dx, dy = x - left, y - top
     taken, nodes = set(graph.names), []
     for node in part.nodes:
-        taken.add(name := edits.unique_name(node.name, taken))
+        name = _take_name(node, taken)
         owner = part.tie_group(node.id)[0]
         tie = None if owner is node else ids[owner.id]
         nodes.append(Node(ids[node.id], name, node.layer, node.x + dx, node.y + dy, tie))

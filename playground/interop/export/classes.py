@@ -238,9 +238,8 @@ class _ClassWriter:
         looped = [name if n == 1 else f"*[{name} for _ in range({n})]" for name, n in runs]
         if len(planned.ports) == 1:
             return syntax.function_call("nn.Sequential", looped)
-        return syntax.function_call(
-            str(symbols.code_of(self._lib.BlockStack)), [f"[{', '.join(looped)}]"]
-        )
+        items = f"[{', '.join(looped)}]" if runs[1:] else looped[0].removeprefix("*")
+        return syntax.function_call(str(symbols.code_of(self._lib.BlockStack)), [items])
 
     def method(
         self, method: Method, tree: MemberTree, scope: Scope, *, is_named: bool = False

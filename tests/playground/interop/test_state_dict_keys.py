@@ -22,12 +22,14 @@ from playground.interop.export.options import ENGINE, TARGETS, TORCH, ExportOpti
 from playground.interop.importing.records import ImportedModel
 from playground.interop.verification.compare import VerificationStatus, verify
 from playground.layers.identifiers import is_attribute_path
-from playground.model import blocks, edits
-from playground.model.document import ExtraEntry
+from playground.model import blocks, edits, fragments
+from playground.model.document import Document, ExtraEntry
 from playground.model.planning.planner import make_plan
+from playground.project import codec
+from playground.project.validation import CorruptFileError
 from playground.training.work import run_to_end
 from tests.playground.documents import chain, id_of, network
-from tests.playground.general_cases import document
+from tests.playground.general_cases import document, with_objectives
 from tests.playground.interop.scripts import generate
 from tests.playground.interop.test_verification import assert_verifies, run_in_process
 
@@ -268,6 +270,46 @@ def test_nothing_lies_below_a_block_or_on_one_of_its_repeats():
     assert layers == ["b1.fc1", "b2.fc1", "b3.fc1", "b1_p", "b2_", "q"]
     with pytest.raises(UserError, match="already called b3"):
         named(graph, q="b3")
+
+
+def test_pasted_repeats_count_on_from_a_free_number(project):
+    first = project.plan.document
+    copied = fragments.copy(first, None, [id_of(first, f"body.layers.{n}") for n in (0, 1)])
+    pasted, ids = fragments.paste(first, None, copied, 0, 0)
+    pasted, more = fragments.paste(pasted, None, copied, 0, 0)
+    names = [pasted.graph.by_id[id].name for id in (*ids, *more)]
+    assert names == [f"body.layers.{n}" for n in (3, 4, 6, 7)]
+
+
+def test_a_layer_from_format_1_keeps_the_name_that_its_parameters_had():
+    graph = named(
+        chain(L.Input(), L.Linear(), L.Linear(), L.Linear()), fc1="fc.1", fc2="7", fc3="a b"
+    )
+    content = codec.encode(Document(graph)).replace(b'"version": 2', b'"version": 1')
+    names = [node.name for node in codec.decode(content).graph.nodes[1:]]
+    assert names == ["fc_1", "layer_7", "a b"]
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ([ExtraEntry("a"), ExtraEntry("a")], "repeats the name 'a'"),
+        ([ExtraEntry("a", (10**6, 10**6))], "describes more than"),
+        ([ExtraEntry("a", dtype="object")], "dtype"),
+    ],
+)
+def test_a_file_with_impossible_extra_entries_is_refused(entries, message):
+    with pytest.raises(CorruptFileError, match=message):
+        codec.decode(codec.encode(Document(extra_state=tuple(entries))))
+
+
+def test_objectives_train_only_their_own_layers_when_one_lies_below_another(tmp_path):
+    made = document(
+        POINTS, x=L.Input(), a=L.Linear(2), first=L.CrossEntropyLoss(), b=(L.Linear(2), "a"),
+        second=L.CrossEntropyLoss(),
+    )  # fmt: skip
+    made = with_objectives(made, ("one", "first", "a"), ("two", "second", "b"))
+    assert_verifies(replace(made, graph=named(made.graph, b="a.b")), tmp_path, targets=[TORCH])
 
 
 def test_no_private_attribute_of_a_module_is_a_path():
