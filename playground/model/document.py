@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from playground.data import FashionMnist, Source
 from playground.data.source import user_data_parts
 from playground.layers import Block, Input, Layer, Loss, Output
+from playground.model.extra_state import ExtraEntry as ExtraEntry
 from playground.model.optimizers import SGD, Optimizer
 from playground.model.schedules import ConstantSchedule, Schedule
 from playground.schema import Record, setting
@@ -338,27 +338,6 @@ class Objective:
     layers: tuple[int, ...] = ()
     optimizer: Optimizer | None = None
     """None stands for the settings of the document's optimizer."""
-
-
-EXTRA_DTYPES = "float32", "int64", "bool"
-EXTRA_PREFIX = "0."
-"""How the stored key of an extra entry starts. No node has the id 0."""
-
-
-@dataclass(frozen=True)
-class ExtraEntry:
-    """An entry of an imported model's `state_dict` that no node computes with."""
-
-    name: str
-    shape: tuple[int, ...] = ()
-    dtype: str = "float32"
-    alias_of: str | None = None
-    """The key of which this is a second name. Without one, it is a tensor of its own."""
-
-    @property
-    def key(self) -> str:
-        """The key among a run's buffers."""
-        return EXTRA_PREFIX + quote(self.name, safe="")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from safetensors import SafetensorError
 
 from playground.data import cache
 from playground.layers import format_shape
-from playground.model.document import EXTRA_DTYPES, EXTRA_PREFIX, Document
+from playground.model.document import Document
+from playground.model.extra_state import EXTRA_DTYPES, EXTRA_PREFIX
 from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
 from playground.project import validation

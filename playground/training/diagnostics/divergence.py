@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from engine import Tensor
+from playground.layers import SourceLayer
 from playground.model.document import NodePath
 from playground.training.tracing import Trace
 
@@ -32,6 +33,10 @@ def locate_in_forward(traces: Sequence[Trace]) -> tuple[NodePath, str]:
     for spec, slot in traces[0].runtime.slots.items():
         if not _all_finite([slot.parameter]):
             return spec.path, "in the weights"
-    outputs = (item for trace in traces for item in trace.outputs.items())
-    paths = (path for (path, _), output in outputs if not _all_finite([output.float()]))
-    return next(paths, traces[-1].losses[0].path), "in the output"
+    outputs = [(path, x.float()) for trace in traces for (path, _), x in trace.outputs.items()]
+    paths = [path for path, output in outputs if not _all_finite([output])]
+    nodes = traces[0].runtime.plan.nodes
+    if any(isinstance(nodes[path].layer, SourceLayer) for path in paths):
+        # A mask is infinite on purpose, and so are the scores that it is added to.
+        paths = [path for path, output in outputs if output.isnan().any()]
+    return next(iter(paths), traces[-1].losses[0].path), "in the output"

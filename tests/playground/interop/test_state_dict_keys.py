@@ -18,6 +18,7 @@ from playground.api.project import Project
 from playground.cli import main
 from playground.data import Plane
 from playground.errors import UserError
+from playground.explain.subjects import ParameterSubject
 from playground.interop.export.options import ENGINE, TARGETS, TORCH, ExportOptions
 from playground.interop.importing.records import ImportedModel
 from playground.interop.verification.compare import VerificationStatus, verify
@@ -27,6 +28,8 @@ from playground.model.document import Document, ExtraEntry
 from playground.model.planning.planner import make_plan
 from playground.project import codec
 from playground.project.validation import CorruptFileError
+from playground.training.diagnostics.divergence import locate_in_forward
+from playground.training.metrics.history import Pin
 from playground.training.work import run_to_end
 from tests.playground.documents import chain, id_of, network
 from tests.playground.general_cases import document, with_objectives
@@ -310,6 +313,24 @@ def test_objectives_train_only_their_own_layers_when_one_lies_below_another(tmp_
     )  # fmt: skip
     made = with_objectives(made, ("one", "first", "a"), ("two", "second", "b"))
     assert_verifies(replace(made, graph=named(made.graph, b="a.b")), tmp_path, targets=[TORCH])
+
+
+def test_a_parameter_without_axes_can_be_set_and_explained(project):
+    spec = next(spec for spec in project.plan.parameters if not spec.shape)
+    project.set_weight(pin := Pin(spec.key, ()), 0.25)
+    step(project, 1)
+    gradient = project.session.trainer.runtime.slots[spec].parameter.grad.item()
+    explained = run_to_end(project.explain(ParameterSubject(pin, "gradient")))
+    assert explained.value == pytest.approx(gradient, rel=1e-4)
+    assert weights_of(project)[spec.name] == pytest.approx(0.25 - 0.01 * gradient)
+
+
+def test_an_infinite_buffer_is_not_blamed_for_a_nan(project):
+    first = project.plan.document
+    graph = edits.set_layer(first.graph, id_of(first, "add"), L.Formula("sqrt(-1 - x * x) + y"))
+    project.edit(replace(first, graph=graph))
+    traces = [project.session.trainer.trace_step(0)]
+    assert locate_in_forward(traces) == ((id_of(first, "add"),), "in the output")
 
 
 def test_no_private_attribute_of_a_module_is_a_path():
