@@ -8,7 +8,7 @@ from engine._tensor import Tensor
 from engine.backend import DeviceLike
 from engine.nn import functional as F
 from engine.nn.linear import Weighted
-from engine.ops.layers.convolution import convolution, pad_beforehand, resolve_padding
+from engine.ops.layers.convolution import pad_beforehand, resolve_padding
 from engine.ops.layers.images import Sizes, check_input, make_window
 from engine.ops.layers.padding import BORDER_MODES
 from engine.shapes import Shape
@@ -100,8 +100,13 @@ class _Conv(_ConvNd):
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         """Convolve with other weights. Subclasses written for PyTorch call this by name."""
-        settings = self.stride, self.padding, self.dilation, self.groups, self.padding_mode
-        return convolution(self._dims, input, weight, bias, *settings)
+        name, padding = f"conv{self._dims}d", self.padding
+        if self.padding_mode != "zeros":
+            check_input(name, self._dims, input)
+            window = self.kernel_size, self.stride, padding, self.dilation
+            input, padding = pad_beforehand(name, input, *window, self.padding_mode)  # type: ignore[assignment]
+        settings = self.stride, padding, self.dilation, self.groups
+        return getattr(F, name)(input, weight, bias, *settings)  # type: ignore[no-any-return]
 
     def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)

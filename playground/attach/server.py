@@ -9,9 +9,9 @@ from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from playground.attach.watcher import Watcher
 
 from playground.attach.recording import Capture, record
+from playground.attach.watcher import Watcher
 from playground.errors import UserError
 from playground.model.planning.plan import Plan
 from playground.probes.base import Probe, ProbeSource

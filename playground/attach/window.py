@@ -16,9 +16,8 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, cast
 
-from playground.attach.watcher import Watcher
-
 from playground.attach.server import ScriptServer
+from playground.attach.watcher import Watcher
 from playground.errors import NO_WATCH_WINDOW_ADVICE, UserError, require_display
 from playground.worker.protocol import Request, encode, read_messages, write_all
 

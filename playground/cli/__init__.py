@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from playground.cli import data, export, predict, projects, sample, train
+from playground.cli import data, export, importing, predict, projects, sample, train
 from playground.cli.arguments import make_parser
 from playground.cli.report import Report, print_notice
 from playground.errors import EXIT_INTERRUPTED, EXIT_USER_ERROR, UserError, require_display
@@ -21,6 +21,7 @@ _COMMANDS: dict[str, Callable[[Namespace], Report]] = {
     "predict": predict.predict,
     "sample": sample.sample,
     "export": export.export,
+    "import": importing.import_model,
 }
 
 

@@ -103,8 +103,33 @@ def make_parser() -> argparse.ArgumentParser:
     ):
         export.add_argument(flag, action="store_true", help=help)
     export.add_argument("--force", action="store_true", help="replace files that have been edited")
+    _add_import(command("import", "make a project of a PyTorch or ONNX model", project=False))
     _add_watch(command("watch", "run a training script, and watch it train", project=False))
     return parser
+
+
+def _add_import(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source",
+        metavar="SOURCE",
+        help="FILE.py:NAME or package.module:NAME, which is run; or an .onnx file",
+    )
+    parser.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="SHAPE",
+        help="one sample's, such as 3x32x32, or 64:int64 for ids; repeat it for several inputs",
+    )
+    parser.add_argument(
+        "--weights", type=Path, metavar="FILE", help="a .safetensors, .pt or .pth file"
+    )
+    parser.add_argument("--data", metavar="PATH", help=f"default: random samples; {_DATA}")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="PROJECT", required=True, help="the file to write"
+    )
+    parser.add_argument("--force", action="store_true", help="replace a file that exists")
+    _add_choices(parser)
 
 
 def _add_watch(watch: argparse.ArgumentParser) -> None:

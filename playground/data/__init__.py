@@ -9,6 +9,7 @@ from playground.data.builtin.images import DigitPairs, FashionMnist, Mnist
 from playground.data.builtin.masks import DiscsAndSquares
 from playground.data.builtin.penguins import Penguins
 from playground.data.builtin.plane import PATTERNS, Plane
+from playground.data.builtin.random_samples import RandomSamples
 from playground.data.builtin.sequences import AddingTask, ReversingTask, SortingTask
 from playground.data.builtin.single_sample import OneExample, RandomImage
 from playground.data.images import ImageSource
@@ -27,6 +28,8 @@ BUILT_IN: dict[str, Source] = {
 }
 """The built-in data sets, by the name that `--data` takes."""
 
-_USER_SOURCES: list[type[Source]] = [TableSource, ImageSource, MaskSource, ArraySource, TextSource]
-SOURCES = {cls.kind: cls for cls in [type(source) for source in BUILT_IN.values()] + _USER_SOURCES}
+_OTHER_SOURCES: list[type[Source]] = [
+    TableSource, ImageSource, MaskSource, ArraySource, TextSource, RandomSamples,
+]  # fmt: skip
+SOURCES = {cls.kind: cls for cls in [type(source) for source in BUILT_IN.values()] + _OTHER_SOURCES}
 """Every source class, by the `kind` that names it in project files."""

@@ -9,7 +9,7 @@ type checkers can see them.
 # mypy: implicit-reexport
 
 from playground.layers.activation import GELU, Activation, LeakyReLU, ReLU, Sigmoid, Softmax, Tanh
-from playground.layers.attention import MultiheadAttention, ScaledDotProductAttention
+from playground.layers.attention import CausalMask, MultiheadAttention, ScaledDotProductAttention
 from playground.layers.base import (
     CATALOGUE,
     Family,

@@ -278,3 +278,26 @@ class ScaledDotProductAttention(Layer):
         return Formulas(
             join_lines(f"y = softmax(query keyᵀ {scale}{mask}) value", notes, mask_note)
         )
+
+
+class CausalMask(Layer):
+    """Sets each query's scores for later steps to minus infinity, so that Softmax ignores them.
+
+    Formula: each score is kept if its column is at most its row, and is otherwise minus infinity
+    Shapes: steps×steps, perhaps with a first axis of heads → the same
+    Use: Between the MatMul and the Softmax of a causal attention that you build by hand.
+    """
+
+    family = Family.ATTENTION
+    stem = "mask"
+    is_rare = True
+    has_module = False
+    memory = Footprint(1, backward=1, keeps_inputs=False)
+
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
+        if len(x.shape) < 2 or x.shape[-1] != x.shape[-2]:
+            raise ShapeError(f"needs a score for each pair of steps, but gets {x}.")
+        return x.shape
+
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
+        return ctx.lib.hide_later_steps(x)

@@ -18,6 +18,12 @@ def causal_mask(x: engine.Tensor) -> engine.Tensor:
     return engine.ones(steps, steps, dtype=engine.bool, device=x.device).triu(1)
 
 
+def hide_later_steps(scores: engine.Tensor) -> engine.Tensor:
+    """Set the scores above the diagonal to minus infinity."""
+    ones = engine.ones(scores.shape[-2:], dtype=engine.bool, device=scores.device)
+    return scores.masked_fill(ones.triu(1), float("-inf"))
+
+
 def sinusoids(x: engine.Tensor) -> engine.Tensor:
     """The positional encoding of a sequence: sines and cosines of many wavelengths."""
     steps, width = x.shape[1:]

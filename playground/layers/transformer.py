@@ -47,6 +47,9 @@ class TransformerEncoderLayer(AttentionLayer, _NHead):
         "relu", "Activation", "The inner layer's activation.", choices=("relu", "gelu")
     )
     norm_first: bool = setting(False, "Norm first", "Normalize before each part, not after it.")
+    layer_norm_eps: float = setting(
+        1e-5, "Norm epsilon", "Keeps each norm's divisor above zero.", limits=(1e-12, 1), last=True
+    )
 
     def _layer_shapes(self, width: int, is_decoder: bool) -> Shapes:
         shapes = _prefixed("self_attn", self._attention_shapes(width))

@@ -189,14 +189,13 @@ def convolution(
     padding: Sizes | str,
     dilation: Sizes,
     groups: int,
-    padding_mode: str = "zeros",
 ) -> Tensor:
     """Slide each filter along the last `dims` dimensions of the input."""
     op = f"conv{dims}d"
     check_operands(op, dims, input, weight, bias, groups, transpose=False)
     kernel = weight._array.shape[2:]
-    if isinstance(padding, str) or padding_mode != "zeros":
-        input, padding = pad_beforehand(op, input, kernel, stride, padding, dilation, padding_mode)
+    if isinstance(padding, str):
+        input, padding = pad_beforehand(op, input, kernel, stride, padding, dilation)
     window = make_window(op, dims, kernel, stride, padding, dilation)
     images = as_images(dims, input)
     size = images._array.shape[2:]

@@ -45,13 +45,10 @@ def _pad(graph: GraphBuilder, x: Tensor, pads: Any, mode: str, value: float | No
 
 
 def _conv(graph: GraphBuilder, dims: int, x: Tensor, weight: Tensor, *arguments: Any) -> Tensor:
-    bias, stride, padding, dilation, groups, mode = arguments
+    bias, stride, padding, dilation, groups = arguments
     margins = convolution.resolve_padding("conv", padding, weight.shape[2:], stride, dilation)
     window = _window(x, weight.shape[2:], stride, 0, dilation)
-    if mode == "zeros":
-        window["pads"] = np.transpose(margins).ravel().tolist()
-    else:
-        x = F.pad(x, np.ravel(margins[::-1]).tolist(), mode)
+    window["pads"] = np.transpose(margins).ravel().tolist()
     return graph.op("Conv", x, weight, bias, group=groups, **window)
 
 

@@ -1,0 +1,112 @@
+"""Ends an imported graph with losses that fit its outputs, and makes up data for them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from playground import layers as L
+from playground.data import RandomSamples
+from playground.data.builtin.random_samples import RandomField
+from playground.data.source import INPUT_FIELD, MAX_MASK_CLASSES, TARGET_FIELD
+from playground.interop.importing.cards import Card, UnsupportedError, Value
+from playground.interop.importing.observation import Observation
+from playground.interop.importing.rules.losses import LossValue
+from playground.interop.importing.trace import Site
+from playground.interop.importing.translation import Translation, refusal
+from playground.interop.importing.views import BatchAxis, View
+from playground.layers.base import numbered_ports
+
+
+@dataclass(frozen=True)
+class Result:
+    """The value that stands for one output of the original. A loss has no batch."""
+
+    value: Value
+    batch: BatchAxis | None
+
+
+@dataclass(frozen=True)
+class Task:
+    """The losses at the end of a graph, the data that they need, and what to compare."""
+
+    losses: list[Card]
+    data: RandomSamples
+    results: list[Result]
+    fields: list[str]
+    """The field of the data that each input of the original takes."""
+
+
+def make_task(observation: Observation, translation: Translation) -> Task:
+    b, trace = translation.builder, observation.traces[0]
+    results = [_result(translation, index, observation) for index in trace.outputs]
+    losses = list(dict.fromkeys(x.value.card for x in results if not x.batch))
+    given = [loss.inputs["target"].card for loss in losses]
+    scored = {loss.inputs["input"] for loss in losses}
+    values = [x for x in dict.fromkeys(y.value for y in results if y.batch) if x not in scored]
+    inputs = [card for card in translation.inputs if card not in given]
+    targets = [_field(card.specs[0]) for card in dict.fromkeys(given)]
+    cards: list[Card | None] = [*dict.fromkeys(given)]
+    for value in values:
+        layer, target = _fitting_loss(value, inputs[0].specs[0])
+        b.cards.append(loss := Card(layer, {"input": value}, (L.TensorSpec(()),), Site()))
+        losses.append(loss)
+        if target:
+            targets.append(target)
+            cards.append(Card(L.Input(), {}, (L.TensorSpec(()),), Site()))
+            b.cards.insert(0, cards[-1])
+            loss.inputs["target"] = cards[-1].output
+    fields = dict(zip(inputs, numbered_ports(INPUT_FIELD, len(inputs)), strict=True))
+    fields |= zip(cards, numbered_ports(TARGET_FIELD, len(cards)), strict=True)
+    for card, name in fields.items():
+        card.layer = L.Input(None if name == INPUT_FIELD else name)
+        card.label = "input" if name == INPUT_FIELD else name
+    for loss in losses:
+        loss.site = loss.site._replace(scopes=())
+        if "target" in loss.inputs and fields[loss.inputs["target"].card] == TARGET_FIELD:
+            del loss.inputs["target"]
+    data = RandomSamples.of([_field(x.specs[0]) for x in inputs], targets or [RandomField((1,))])
+    return Task(losses, data, results, [fields[card] for card in translation.inputs])
+
+
+def _result(translation: Translation, index: int, observation: Observation) -> Result:
+    result: Any = translation.results[index]
+    if isinstance(result, LossValue):
+        return Result(result.value, None)
+    calls = (call for call in observation.traces[0].calls if index in call.outputs)
+    site = next((call.site for call in calls), Site((), f"In {observation.title}"))
+    if not (isinstance(result, View) and result.batch and not result.value.spec.vocab_size):
+        problem = "forward returns something that no card gives as numbers for each sample"
+        raise refusal(site, f"{problem}. Return only what a loss needs")
+    b, axes = translation.builder, result.sample_axes
+    b.site = Site((), site.location)
+    axes = [axis for axis in axes if result.sizes[axis] > 1] if len(axes) > 3 else axes
+    try:
+        return Result(
+            b.arrange(result, [*([axis] for axis in axes[:2]), axes[2:]][: len(axes) or 1]),
+            result.batch,
+        )
+    except UnsupportedError as error:
+        raise refusal(site, f"the output {error}") from None
+
+
+def _field(spec: L.TensorSpec) -> RandomField:
+    return RandomField(spec.shape, spec.vocab_size)
+
+
+def _fitting_loss(value: Value, x: L.TensorSpec) -> tuple[L.Loss, RandomField | None]:
+    """Guess a loss, and its target, from an output's shape and the last layer before it."""
+    shape, card = value.shape, value.card
+    while card.layer.output_type is None:
+        (card,) = (each.card for each in card.inputs.values())
+    value_type = card.layer.output_type
+    kind: type[L.Loss] = {
+        L.ValueType.LOG_PROBABILITIES: L.NLLLoss,
+        L.ValueType.PROBABILITIES: L.BCELoss,
+    }.get(value_type, L.CrossEntropyLoss)
+    if shape == x.shape and not x.vocab_size and kind is not L.NLLLoss and shape != (1,):
+        return L.MSELoss(target="input"), None
+    is_mask = len(shape) == 3 and shape[1:] == x.shape[1:] and shape[0] <= MAX_MASK_CLASSES
+    count, *labels = shape if is_mask else shape[::-1]
+    if is_mask or len(shape) == 1 or (len(shape) == 2 and x.vocab_size):
+        if count > 1 or kind is L.BCELoss:
+            return kind(), RandomField(tuple(labels), max(2, count))
+    return L.MSELoss(), RandomField(shape)
