@@ -42,7 +42,9 @@ class ReadOnlyEditor(Editor):
     def load_plan(self, plan: Plan) -> None:
         # Its problems are those of the project that a capture would be, and none can be repaired.
         self._given = replace(plan, problems=())
-        self.load(plan.document)
+        # A model that has only frozen a layer, say, keeps its selection and its place on screen.
+        is_same = self.document.graph.names == plan.document.graph.names
+        (self.show if is_same else self.load)(plan.document)
 
     def commit(self, document: Document, selection: Selection | None = None) -> None:
         pass
@@ -149,7 +151,7 @@ class ScriptController(RunController):
         """Keep what a frame carries only once, even if its snapshot is out of date."""
         self.frame = replace(frame, plan=None, recording=None, captured=None)
         self._pickled_recording = frame.recording or self._pickled_recording
-        if frame.plan and frame.plan.document != self._editor.document:
+        if frame.plan:
             self._load_plan(frame.plan)
         if frame.captured and not self._has_captured:
             self._has_captured = True

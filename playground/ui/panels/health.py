@@ -31,7 +31,7 @@ class FindingCard(QFrame):
         super().__init__()
         self._context, theme = context, context.theme
         self.finding: Finding | None = None
-        self.title = Label(role="warning")
+        self.title = Label(role="warning", wrap=True)
         self.evidence = Label(role="small", wrap=True)
         self.advice = Label(role="caption", wrap=True)
         self.reveal = make_button("Show", "Select the layer.", self._reveal)

@@ -1,6 +1,9 @@
 """The top of the window on a script: its commands, its state, and what the user must be told."""
 
-from PySide6.QtGui import QAction
+from textwrap import shorten
+
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QMenu, QToolBar, QWidget
 
 from playground.app.captures import Captures
@@ -17,6 +20,32 @@ from playground.ui.widgets.menus import add_action
 _MAX_NOTE_LENGTH = 400
 
 
+class _Note(Label):
+    """A message of a few lines at most. Its tooltip has the whole of it."""
+
+    def __init__(self, role: str) -> None:
+        super().__init__(role=role, wrap=True)
+        self._whole = ""
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.hide()
+
+    def show_note(self, text: str) -> None:
+        if text != self._whole:
+            self._whole = text
+            self.set_text_or_hide(shorten(text, _MAX_NOTE_LENGTH, placeholder="…"))
+            self.setToolTip(tooltip(text))
+            self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        """A toolbar does not ask what height a width needs."""
+        bounds = QRect(0, 0, self.width(), 0)
+        lines = self.fontMetrics().boundingRect(bounds, Qt.TextFlag.TextWordWrap, self.text())
+        self.setFixedHeight(lines.height())
+
+
 class Heading(QToolBar):
     """Pause, Step and Capture, beside the script's name and state, above any notes."""
 
@@ -31,7 +60,7 @@ class Heading(QToolBar):
         self._buttons |= {action: action_button(action) for action in (self.step, self.capture)}
         self._light, self.title = Label(), Label(f"Watching {run.title}", "title")
         self.state, self.progress = LiveLabel(), ElidedLabel(role="muted")
-        self.outline, self.ending = Label(role="muted", wrap=True), Label(role="error", wrap=True)
+        self.outline, self.ending = _Note("muted"), _Note("error")
         self.nan = Label(role="error")
         tip = "Step through the pass that gave it, in a window of its own."
         self.open_nan = make_button("Open the Capture", tip, captures.open_offered, "repair")
@@ -66,8 +95,8 @@ class Heading(QToolBar):
         self.state.setText(state.value)
         self.progress.setText(self._describe_progress())
         refusal = run.frame.refusal if run.frame else ""
-        _show_note(self.outline, refusal and f"Only an outline, with no Capture. {refusal}")
-        _show_note(self.ending, self._describe_ending())
+        self.outline.show_note(refusal and f"Only an outline, with no Capture. {refusal}")
+        self.ending.show_note(self._describe_ending())
         nan = offered and f"The first NaN was captured, with the weights of step {offered.step:,}."
         self.nan.set_text_or_hide(nan or "")
         for offer in (self.open_nan, self._open_offered):
@@ -119,12 +148,3 @@ class Heading(QToolBar):
         if run.frame and not run.frame.refusal and run.capture_obstacle:
             return f"{run.ending.outcome} There is no Capture. {run.capture_obstacle}".strip()
         return run.ending.outcome
-
-
-def _show_note(label: Label, text: str) -> None:
-    """Show a note of a few lines at most. Its tooltip has the whole of it."""
-    if tooltip(text) != label.toolTip():
-        short = " ".join(text.split())
-        label.setText(short if len(short) <= _MAX_NOTE_LENGTH else f"{short[:_MAX_NOTE_LENGTH]}…")
-        label.setToolTip(tooltip(text))
-    label.setVisible(bool(text))

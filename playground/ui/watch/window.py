@@ -35,7 +35,7 @@ from playground.ui.widgets.labels import Label
 from playground.ui.widgets.menus import add_action
 from playground.ui.widgets.toast import Toast
 
-_HEALTH_WIDTH = 230
+_HEALTH_WIDTH = 250
 _STEP = "A step is a forward pass of a module, a backward pass, and an update."
 
 
