@@ -30,6 +30,7 @@ class Recording:
 
     plan: Plan
     step: int
+    activation_step: int
     activations: Mapping[OutputPort, Tensor]
     activation_gradients: Mapping[OutputPort, Tensor]
     tensors: Mapping[str, Mapping[str, Tensor]]
@@ -56,8 +57,8 @@ def record(source: ProbeSource) -> bytes:
             tensors[spec.key] = parts = _on_cpu(parameter_tensors(source, spec))
             size += sum(x.numel() * x.element_size() for x in parts.values())
     outputs, gradients = _on_cpu(source.activations), _on_cpu(source.activation_gradients)
-    tables = source.history.tables()
-    recording = Recording(source.plan, source.step, outputs, gradients, tensors, tables)
+    tables, steps = source.history.tables(), (source.step, source.activation_step)
+    recording = Recording(source.plan, *steps, outputs, gradients, tensors, tables)
     return pickle.dumps(recording, pickle.HIGHEST_PROTOCOL)
 
 

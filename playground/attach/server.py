@@ -35,8 +35,8 @@ class ScriptFrame(Frame):
     refusal: str
     """Why the plan is only an outline, or "" if it is the imported model."""
     samples: int
-    """How many samples of the batch have their activations kept."""
-    surveyed_step: int
+    """How many samples of the batch have their activations kept, in every layer."""
+    activation_step: int
     """The step that the activations and the updates are of."""
     plan: Plan | None
     captured: Capture | None
@@ -71,7 +71,7 @@ class ScriptServer:
         self._hold_at: int | None = None
         """The step after which the script waits, or None if it runs freely."""
         self._sent_plan: Plan | None = None
-        self._has_sent_capture = False
+        self._has_sent_capture, self._samples = False, 0
         self._recorded_step, self._recording_due = -1, 0.0
 
     def between_steps(self) -> None:
@@ -103,7 +103,7 @@ class ScriptServer:
         watcher = self._watcher
         if is_running:
             self._hold_at = None
-        elif watcher.surveyed_step == watcher.step:
+        elif watcher.activation_step == watcher.step:
             self._hold_at = watcher.step
         else:
             self.step()
@@ -129,12 +129,12 @@ class ScriptServer:
             losses=losses,
         )  # fmt: skip
         notices = tuple(Failure("", traceback=text) for text in self._scheduler.errors)
-        samples = max((len(x) for x in watcher.activations.values() if x.ndim), default=0)
         new_plan, self._sent_plan = None if plan is self._sent_plan else plan, plan
+        if recording := self._new_recording(source):
+            self._samples = min(map(len, watcher.activations.values()), default=0)
         return ScriptFrame(
             snapshot, self._hold_at is None, False, None, notices, watcher.library, watcher.refusal,
-            samples, watcher.surveyed_step, new_plan, self._new_capture(),
-            self._new_recording(source),
+            self._samples, watcher.activation_step, new_plan, self._new_capture(), recording,
         )  # fmt: skip
 
     # Scheduling

@@ -283,7 +283,7 @@ class Watcher:
         return self._drawing.plan if self._drawing else None
 
     @property
-    def surveyed_step(self) -> int:
+    def activation_step(self) -> int:
         """The step that the activations and the updates are of."""
         return self._surveyed_step
 

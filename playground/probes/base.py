@@ -51,6 +51,10 @@ class ProbeSource(Protocol):
     def activation_gradients(self) -> Mapping[OutputPort, Tensor]:
         """The loss's gradient with respect to those of the `activations` that have one."""
 
+    @property
+    def activation_step(self) -> int:
+        """The step that those are of. A script keeps them only as often as it can afford."""
+
     def slot(self, spec: ParameterSpec) -> ParameterSlot | None:
         """Find a parameter, with its gradient, its last update and its optimizer state."""
 
@@ -76,6 +80,8 @@ class Probe(Generic[R_co]):
 @dataclass(frozen=True)
 class SourceProbe(Probe[R_co]):
     """A probe that needs no trainer, and so applies to a watched script too."""
+
+    reads_activations: ClassVar[bool] = False
 
     def compute(self, context: ProbeSource) -> R_co | None:
         raise NotImplementedError
@@ -108,6 +114,10 @@ class ProbeContext:
     @property
     def step(self) -> int:
         return self.trainer.position.step
+
+    @property
+    def activation_step(self) -> int:
+        return self.step
 
     @property
     def history(self) -> History:
@@ -169,8 +179,11 @@ class ProbeContext:
 
 
 def parameter_tensors(source: ProbeSource, spec: ParameterSpec) -> dict[str, Tensor]:
-    slot = source.slot(spec)
-    return tensors_in_use(slot, source.plan.optimizer_for(spec)) if slot else {}
+    if (slot := source.slot(spec)) is None:
+        return {}
+    if isinstance(source, ProbeContext):
+        return tensors_in_use(slot, source.plan.optimizer_for(spec))
+    return slot.tensors()  # A script's optimizer may be one that no plan can name.
 
 
 def tensors_in_use(slot: ParameterSlot, optimizer: Optimizer) -> dict[str, Tensor]:

@@ -38,6 +38,8 @@ class EdgeGradientNorms:
 class GradientFlowProbe(SourceProbe[EdgeGradientNorms]):
     """Measures the gradient on every wire, for a fixed batch."""
 
+    reads_activations = True
+
     def compute(self, context: ProbeSource) -> EdgeGradientNorms | None:
         if not isinstance(context, ProbeContext):
             outputs = _norms(context.activation_gradients) if context.activation_gradients else {}
@@ -103,6 +105,8 @@ class LayerProfiles:
 
 class LayerProfilesProbe(SourceProbe[LayerProfiles]):
     """Measures the activations and gradients of the layers, for a fixed batch."""
+
+    reads_activations = True
 
     def compute(self, context: ProbeSource) -> LayerProfiles | None:
         plan, outputs, gradients = context.plan, context.activations, context.activation_gradients

@@ -78,6 +78,8 @@ class ParameterDetail:
     spec: ParameterSpec
     views: Mapping[str, TensorSummary]
     """The requested tensors that exist so far, by name. Their images share one layout."""
+    parts: tuple[str, ...]
+    """The names of all that exist."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class ParameterDetailProbe(_ParameterProbe[ParameterDetail]):
             return None
         spec, parts = match
         views = {x: tensor_images.summarize_parameter(parts[x]) for x in self.parts if x in parts}
-        return ParameterDetail(spec, views)
+        return ParameterDetail(spec, views, tuple(parts))
 
 
 def matrix_shape(shape: tuple[int, ...]) -> tuple[int, int]:

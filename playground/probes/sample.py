@@ -66,7 +66,7 @@ def _sample_values(
 class ThumbnailsProbe(SourceProbe[SampleActivations]):
     """Makes the thumbnails that the canvas shows on its cards."""
 
-    time_weight = 2
+    reads_activations, time_weight = True, 2
 
     sample: SampleChoice = 0
     gradients: bool = False
@@ -190,6 +190,8 @@ def _image_stack(values: Tensor, noun: str, shown: slice, max_size: int) -> Imag
 @dataclass(frozen=True)
 class FeatureMapsProbe(SourceProbe[ImageStack]):
     """Shows a node's output: a map per channel from `first` on, or if it has none, one image."""
+
+    reads_activations = True
 
     path: NodePath
     sample: SampleChoice = 0

@@ -103,6 +103,10 @@ class Snapshot:
         return next((x.value for probe, x in self.results.items() if isinstance(probe, kind)), None)
 
 
+def _applies(probe: Probe[Any], context: ProbeSource) -> bool:
+    return isinstance(context, ProbeContext) or isinstance(probe, SourceProbe)
+
+
 def run_probe(probe: Probe[R], context: ProbeSource) -> R | None:
     """Run a probe. Missing data or a full device gives None, so the other views still show."""
     if not isinstance(context, ProbeContext):
@@ -142,15 +146,17 @@ class ProbeScheduler:
         self, context: ProbeSource, probes: Collection[Probe[Any]], *, throttle: bool
     ) -> dict[Probe[Any], ProbeResult]:
         """Run the probes that are due, and return only their new results."""
-        step, results = context.step, {}
+        results = {}
         last_runs = {probe: self._last_runs[probe] for probe in probes if probe in self._last_runs}
         self.errors = []
-        total_weight = sum(probe.time_weight for probe in probes)
+        total_weight = sum(probe.time_weight for probe in probes if _applies(probe, context)) or 1
         for probe in probes:
             old_key, finished, cost = last_runs.get(probe, (..., 0.0, 0.0))
             started = perf_counter()
             time_fraction = self._time_fraction * probe.time_weight / total_weight
             is_early = started < finished + cost / time_fraction
+            is_delayed = isinstance(probe, SourceProbe) and probe.reads_activations
+            step = context.activation_step if is_delayed else context.step
             key = probe.cache_key(context) if isinstance(context, ProbeContext) else step
             if old_key != key and not (throttle and is_early):
                 results[probe] = ProbeResult(self._run(probe, context), step)

@@ -58,6 +58,8 @@ class CentralWidget(QWidget):
         self.gradients.toggled.connect(lambda on: focus.set(gradients=on))
         for signal in (focus.changed, context.editor.changed):
             signal.connect(self._show_focus)
+        if context.is_watching:  # Only a script's frames say how many samples there are.
+            context.run.updated.connect(self._show_sample_count)
         context.editor.loaded.connect(self._on_load)
         self._show_focus()
 
@@ -80,6 +82,9 @@ class CentralWidget(QWidget):
         """Move through `SPEEDS` by so many entries. Positive is slower."""
         index = self.speed.currentIndex() + notches
         self.speed.setCurrentIndex(max(0, min(index, len(SPEEDS) - 1)))
+
+    def _show_sample_count(self) -> None:
+        self.sample.setMaximum(max(1, self._context.run.sample_count) - 1)
 
     def _show_focus(self) -> None:
         focus, size = self._context.focus, max(1, self._context.run.sample_count)

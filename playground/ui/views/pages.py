@@ -111,20 +111,29 @@ class WeightsPage(ViewPage):
         self.arrange([self.heatmap, self.table, self.histogram, self.over_time])
         self.parameter.activated.connect(lambda: focus.set(parameter=self.parameter.value))
         self.part.activated.connect(lambda: focus.set(part=self.part.value))
-        changes = context.editor.changed, focus.changed, focus.pins_changed
+        changes = [context.editor.changed, focus.changed, focus.pins_changed]
+        changes += [context.run.updated] if context.is_watching else []
         RefreshWhenVisible(self, self._refresh, *changes)
 
     def _toggle_pin(self) -> None:
         if element := self.context.focus.element:
             self.context.focus.toggle_pin(element)
 
+    def _buffers(self) -> Sequence[str]:
+        """The names in the optimizer's state. A script's are known only from what it has sent."""
+        if self.context.is_watching:
+            return (
+                detail.parts if (detail := self.heatmap.watch.value) else [self.context.focus.part]
+            )
+        plan = self.context.plan
+        shown = plan.parameters_by_key.get(self.context.focus.parameter or "")
+        return (plan.optimizer_for(shown) if shown else plan.document.optimizer).buffers
+
     def _refresh(self) -> None:
         plan, focus = self.context.plan, self.context.focus
         self.parameter.set_options({spec.key: spec.name for spec in plan.parameters})
         self.parameter.select(focus.parameter)
-        shown = plan.parameters_by_key.get(focus.parameter or "")
-        optimizer = plan.optimizer_for(shown) if shown else plan.document.optimizer
-        self.part.set_options((WEIGHT, GRADIENT, UPDATE, *optimizer.buffers))
+        self.part.set_options(tuple(dict.fromkeys((WEIGHT, GRADIENT, UPDATE, *self._buffers()))))
         self.part.select(focus.part)
         pin = focus.element
         spec = next((spec for spec in plan.parameters if pin and pin.is_in(spec)), None)

@@ -14,7 +14,7 @@ from playground.ui.theme.schemes import Theme
 from playground.ui.theme.style import icon
 from playground.ui.widgets.formatting import format_number, tooltip
 from playground.ui.widgets.labels import ElidedLabel, Label, LiveLabel, make_button
-from playground.ui.widgets.layouts import STRETCH, hbox, vbox
+from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 from playground.ui.widgets.menus import add_action
 
 _MAX_NOTE_LENGTH = 400
@@ -66,8 +66,7 @@ class Heading(QToolBar):
         self.open_nan = make_button("Open the Capture", tip, captures.open_offered, "repair")
 
         row = hbox(*self._buttons.values(), spacing=theme.gap)
-        texts = self.title, self._light, self.state, (self.progress, 1)
-        row.addLayout(hbox(*texts, margins=(theme.gap, 0, 0, 0), spacing=theme.gap), 1)
+        add_items(row, self.title, self._light, self.state, (self.progress, 1))
         offer = hbox(self.nan, self.open_nan, STRETCH, spacing=theme.gap)
         content, margins = QWidget(), (theme.margin - 2, 4, theme.margin - 2, theme.gap)
         vbox(row, self.ending, offer, self.outline, parent=content, margins=margins, spacing=4)
@@ -130,8 +129,8 @@ class Heading(QToolBar):
         if run.snapshot.loss is not None:
             parts.append(f"loss {format_number(run.snapshot.loss)}")
         parts.append(f"on {run.frame.library}")
-        if run.has_ended and run.frame.surveyed_step < run.snapshot.step:
-            parts.append(f"activations and updates are of step {run.frame.surveyed_step:,}")
+        if run.has_ended and run.frame.activation_step < run.snapshot.step:
+            parts.append(f"activations and updates are of step {run.frame.activation_step:,}")
         elif run.is_unresponsive:
             parts.append("waiting for its next step")
         return " · ".join(parts)
