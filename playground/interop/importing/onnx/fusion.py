@@ -11,7 +11,7 @@ from engine.nn import functional as F
 from playground.interop.importing.onnx.attention import fuse_attention, fuse_multihead_attention
 from playground.interop.importing.onnx.context import call_layer
 from playground.interop.importing.onnx.graph import Graph, Node, Scope, common_scope, set_member
-from playground.interop.importing.onnx.matching import only_consumer, replace_if_same
+from playground.interop.importing.onnx.matching import ELEMENTWISE, only_consumer, replace_if_same
 from playground.interop.importing.onnx.recurrent import join_recurrent_layers
 
 _ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], ...]] = {
@@ -23,7 +23,6 @@ _ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], ...]] = {
     "Clip": (lambda x: F.hardswish(x), lambda x: F.hardsigmoid(x)),
 }
 """The activations that each operator is a mark of."""
-_ELEMENTWISE = frozenset({"Add", "Sub", "Mul", "Div", "Pow", "Neg", "Log", *_ACTIVATIONS})
 _NORM_STEPS = frozenset({"Add", "Sub", "Mul", "Div", "Pow", "Sqrt", "Reciprocal", "ReduceMean"})
 _MAX_STEPS = 10
 
@@ -62,7 +61,7 @@ def _common_scope(group: list[Node]) -> Scope | None:
 
 
 def _fuse_activation(graph: Graph, end: Node) -> None:
-    for start, group in _groups(graph, end, _ELEMENTWISE):
+    for start, group in _groups(graph, end, ELEMENTWISE):
         for function in (function for node in group for function in _ACTIVATIONS.get(node.op, ())):
             node = Node(
                 "Activation", function, [start], end.outputs, end.label, _common_scope(group)

@@ -12,6 +12,12 @@ from engine import Tensor
 from playground.interop.importing.onnx.graph import Graph, Node, Unsupported, to_tensor
 from playground.interop.importing.onnx.shaping import REARRANGEMENTS
 
+ELEMENTWISE = frozenset({
+    "Add", "Sub", "Mul", "Div", "Pow", "Neg", "Log", "Erf", "Tanh", "Sigmoid", "Softplus",
+    "HardSigmoid", "Clip",
+})  # fmt: skip
+"""The operators that activations are written with."""
+_ELEMENTWISE_SIZE = 1024
 _MAX_NODES = 64
 _SCALES = (1.0, 1e-3, 5.0)
 """Small inputs show a norm's epsilon, and large ones the tails of an activation."""
@@ -38,12 +44,13 @@ def computes(
     """Whether the graph makes `end` from `starts` as `function` does."""
     if (region := graph.region([end], starts, _MAX_NODES)) is None:
         return False
-    random = np.random.default_rng(0)
+    random, is_elementwise = np.random.default_rng(0), all(x.op in ELEMENTWISE for x in region)
     for scale in _SCALES:
         given = {}
         for name in starts:
             layout = graph.layouts[name]
-            values: np.ndarray = scale * random.standard_normal(layout.shape_at(2), np.float32)
+            shape = (_ELEMENTWISE_SIZE,) if is_elementwise and region else layout.shape_at(2)
+            values: np.ndarray = scale * random.standard_normal(shape, np.float32)
             if layout.dtype == "bool":  # A mask must leave some key to attend to.
                 values = (values > 0) & (np.arange(values.shape[-1]) > 0)
             given[name] = to_tensor(values.astype(layout.dtype))
