@@ -1,10 +1,12 @@
 """Translations of the operators that are layers: products, convolutions, pools and norms."""
 
+import operator
 from math import inf, prod
 from typing import Any
 
 import numpy as np
 
+import engine
 from engine import nn
 from engine.nn import functional as F
 from playground.interop.importing.onnx.context import NodeContext, Translation, call_layer
@@ -156,14 +158,18 @@ def _average_pool(node: NodeContext) -> None:
     node.require("dilations", None, [1] * len(kernel))
     input, padding = _even_padding(node, margins)
     counts_padding = bool(node.setting("count_include_pad")) or not np.any(margins)
-    if input != node.inputs[0] and not counts_padding:
-        raise Unsupported("pads one side more than the other, and does not count the padding.")
-    name = f"avg_pool{len(kernel)}d"
-    node.add(
-        lambda x: getattr(F, name)(x, kernel, stride, padding, ceil_mode, counts_padding),
-        [input],
-        op="Identity" if {*kernel, *stride} == {1} and not np.any(margins) else "",
-    )
+
+    def pool(x: Any) -> Any:
+        function = getattr(F, f"avg_pool{len(kernel)}d")
+        return function(x, kernel, stride, padding, ceil_mode, counts_padding)
+
+    if input == node.inputs[0] or counts_padding:
+        does_nothing = {*kernel, *stride} == {1} and not np.any(margins)
+        node.add(pool, [input], op="Identity" if does_nothing else "")
+        return
+    # The pool counts the zeros of the Pad before it, so each window is divided by its real part.
+    real_part = pool(pad_last_axes(margins)(engine.ones(1, 1, *node.shape()[2:]))).numpy()
+    node.add(operator.truediv, [node.step(node.op, pool, input), node.graph.add_array(real_part)])
 
 
 def _global_pool(node: NodeContext) -> None:

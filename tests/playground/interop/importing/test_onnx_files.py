@@ -51,6 +51,7 @@ GRAPHS = {
     ),
     "uneven max pool": (f"a = Neg(x) y = MaxPool<pads = [1, 1, 0, 0], {WINDOW}>(a)", IMAGE),
     "padding as ceil_mode": (f"y = AveragePool<pads = [0, 0, 1, 1], {WINDOW}>(x)", IMAGE),
+    "uneven average": (f"y = AveragePool<pads = [1, 1, 0, 0], {WINDOW}>(x)", IMAGE),
     "depth to space": ("y = DepthToSpace<blocksize = 2>(x)", IMAGE),
     "space to depth": ("y = SpaceToDepth<blocksize = 2>(x)", "float[1,2,4,6]"),
     "local response": ("y = LRN<size = 3, alpha = 0.5>(x)", IMAGE),
