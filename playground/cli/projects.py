@@ -51,7 +51,7 @@ def summary(args: Namespace) -> Report:
         rows.append(
             (
                 layer.node.name,
-                layer.node.layer.caption(),
+                layer.caption,
                 output,
                 *counts,
                 format_bytes(cost.memory) if cost.memory else "",

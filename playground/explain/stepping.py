@@ -103,7 +103,7 @@ class _DetailsBuilder:
             op_classes = (
                 type(self._step.before_update.runtime.updaters[objective.index].optimizer),
             )
-        title = f"{plan.qualified_name(self._path)} · {node.layer.caption()}"
+        title = f"{plan.qualified_name(self._path)} · {node.caption}"
         title += f" · turn of {objective.name}" if objective.name else ""
         return NodeDetails(
             cursor.stop, (cursor.index + 1, len(cursor.stops)), title, formula.replace("; ", "\n"),

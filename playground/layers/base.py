@@ -232,6 +232,10 @@ class Layer(Record):
         """The line under a node's name."""
         return self.kind
 
+    def caption_for(self, x: TensorSpec) -> str:
+        """The caption once the first input is known, for a layer whose work depends on it."""
+        return self.caption()
+
     # Planning.
 
     def with_default_size(self, width: int) -> Self:

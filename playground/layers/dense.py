@@ -134,6 +134,9 @@ class Embedding(TrainableLayer):
     def caption(self) -> str:
         return f"Embedding {self.embedding_dim}"
 
+    def caption_for(self, x: TensorSpec) -> str:
+        return f"Decode to {self._rows(x)}" if self.is_decoding(x) else self.caption()
+
     def is_decoding(self, x: TensorSpec) -> bool:
         """Whether the layer computes x Wᵀ for this input, as a Linear layer does."""
         return self.decodes and x.value_type is not ValueType.IDS

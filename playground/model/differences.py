@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from playground.model.document import Document, Graph
 from playground.schema import Record, Setting, Value
+from playground.text import elide
 
 
 def describe_differences(before: Document, after: Document) -> list[str]:
@@ -79,4 +80,4 @@ def _format_value(setting: Setting, value: Value) -> str:
         return setting.automatic or "none"
     if isinstance(value, bool):
         return "on" if value else "off"
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    return f"{value:g}" if isinstance(value, float) else elide(str(value), 80)

@@ -20,10 +20,12 @@ class PaletteEntry:
     help: LayerHelp
     fragment: Fragment
     """The single node that is added, with any block definitions that it needs."""
+    is_rare: bool = False
+    """Whether it is listed only among the results of a search."""
 
 
 _LAYERS = [
-    PaletteEntry(kind.__name__, kind.family, kind.help(), Fragment.from_layer(kind()))
+    PaletteEntry(kind.__name__, kind.family, kind.help(), Fragment.from_layer(kind()), kind.is_rare)
     for kind in PALETTE
 ]
 _OUTPUT = PaletteEntry("Output", Output.family, Output.help(), Fragment.from_layer(Output()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from playground.layers import Loss, Split
+from playground.layers import Layer, Loss, Pad, Split, Upsample
 from playground.layers.custom import FormulaLayer
 from playground.layers.loss_base import TARGET_PORT
 from playground.model.document import Graph, Node
@@ -22,3 +22,14 @@ def unused_settings(graph: Graph, node: Node) -> Iterator[str]:
         yield "padding_idx"
     if isinstance(layer, Split) and layer.sizes:
         yield "chunks"
+    if isinstance(layer, Pad) and layer.mode != "zeros":
+        yield "value"
+    if isinstance(layer, Upsample) and layer.size:
+        yield "scale_factor"
+    if isinstance(layer, Upsample) and layer.mode == "nearest":
+        yield "align_corners"
+
+
+def untouched_rare_settings(layer: Layer) -> set[str]:
+    """The names of the settings that a form shows only when it is asked for more."""
+    return {x.name for x in layer.settings() if x.is_rare and getattr(layer, x.name) == x.default}

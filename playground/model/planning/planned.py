@@ -121,6 +121,10 @@ class PlannedNode:
         return self.outputs[0]
 
     @property
+    def caption(self) -> str:
+        return self.layer.caption_for(self.arguments[0])
+
+    @property
     def learns(self) -> bool:
         """Whether the layer has parameters that are not frozen."""
         layer = self.layer

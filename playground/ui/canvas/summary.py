@@ -4,6 +4,7 @@ from playground.app.editor import Editor
 from playground.data.source import INPUT_FIELD
 from playground.layers import Input, Layer, Loss, Output
 from playground.model.document import Node, port_name
+from playground.model.planning.planned import PlannedNode
 from playground.ui.canvas.node import NodeSummary
 
 
@@ -22,7 +23,7 @@ def summarize_node(editor: Editor, node: Node) -> NodeSummary:
     elif planned and not isinstance(layer, Loss):
         shape, parameters = planned.output.shape, planned.cost.parameters
     return NodeSummary(
-        node.name, layer, _caption(editor, planned.layer if planned else layer),
+        node.name, layer, _caption(editor, layer, planned),
         shape, parameters, message, blocking, button,
         _unwired_rare_ports(editor, node) if layer.rare_ports else frozenset(),
         group[0].name if len(group) > 1 else "",
@@ -30,9 +31,9 @@ def summarize_node(editor: Editor, node: Node) -> NodeSummary:
     )  # fmt: skip
 
 
-def _caption(editor: Editor, layer: Layer) -> str:
+def _caption(editor: Editor, layer: Layer, planned: PlannedNode | None) -> str:
     if not isinstance(layer, Input | Output):
-        return layer.caption()
+        return planned.caption if planned else layer.caption()
     name = port_name(layer)
     if isinstance(layer, Input) and not (editor.path or editor.is_read_only):
         title = editor.plan.data.title

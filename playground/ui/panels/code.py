@@ -10,12 +10,16 @@ from playground.interop.export.classes import NodeLocation
 from playground.interop.export.listing import code_listing
 from playground.interop.export.options import TARGETS
 from playground.model import blocks
+from playground.text import elide
 from playground.ui.theme.schemes import Theme
 from playground.ui.views.controls import ValueComboBox
 from playground.ui.widgets.labels import make_button, with_accessible_name
 from playground.ui.widgets.layouts import STRETCH, hbox, vbox
 from playground.ui.widgets.python_view import PythonView
 from playground.ui.widgets.visibility import RefreshWhenVisible
+
+_MAX_LINE = 400
+"""A longer line, such as one with a tensor's numbers, is shown in part and copied whole."""
 
 
 class _CodeView(PythonView):
@@ -74,6 +78,7 @@ class CodePanel(QWidget):
         self._editor, self._theme = editor, theme
         self.owners: dict[int, NodeLocation] = {}
         """The node that each line of code belongs to, by line number."""
+        self._code = ""
         self.target = ValueComboBox("Code for", TARGETS)
         self.text = with_accessible_name(_CodeView(theme), "Code")
         self.copy = make_button("Copy", "Copy all of the code.", self._copy, "small")
@@ -85,10 +90,10 @@ class CodePanel(QWidget):
 
     def _refresh(self) -> None:
         try:
-            text, self.owners = code_listing(self._editor.plan, self.target.value)
+            self._code, self.owners = code_listing(self._editor.plan, self.target.value)
         except UserError as error:
-            text, self.owners = f"# {error}", {}
-        self.text.show_text(text)
+            self._code, self.owners = f"# {error}", {}
+        self.text.show_text("\n".join(elide(line, _MAX_LINE) for line in self._code.split("\n")))
         self._highlight_selection()
 
     def _highlight_selection(self) -> None:
@@ -109,4 +114,4 @@ class CodePanel(QWidget):
                 return
 
     def _copy(self) -> None:
-        QApplication.clipboard().setText(self.text.toPlainText())
+        QApplication.clipboard().setText(self._code)

@@ -15,7 +15,7 @@ from playground.layers.loss_base import TARGET_PORT
 from playground.model import blocks
 from playground.model.document import Node
 from playground.model.editing import roles
-from playground.model.editing.settings import unused_settings
+from playground.model.editing.settings import untouched_rare_settings, unused_settings
 from playground.model.edits import MAX_NAME_LENGTH
 from playground.model.planning.plan import Plan
 from playground.model.planning.planned import PlannedNode
@@ -100,6 +100,10 @@ class LayerSettings(QWidget):
         self.help_button = QPushButton("Help")
         self.help_button.setCheckable(True)
         self.help_button.setProperty("role", "link")
+        self.more_button = QPushButton("More")
+        self.more_button.setCheckable(True)
+        self.more_button.setProperty("role", "link")
+        self.more_button.setToolTip("Show the settings that few networks need.")
         self.shapes = Label(role="caption", wrap=True)
         self.cost = Label(role="caption", wrap=True)
         self.block = BlockControls(editor, library, theme)
@@ -109,12 +113,13 @@ class LayerSettings(QWidget):
         self.problems = ProblemList(editor, theme, beside_node=True)
         self.help = HelpCard(theme)
 
-        heading = hbox((self.name, 1), self.help_button)
+        heading = hbox((self.name, 1), self.more_button, self.help_button)
         details = self.shapes, self.cost, self.problems
         forms = self.block, self.formula, self.fields, self.choices
         vbox(heading, *details, *forms, self.help, STRETCH, parent=self, spacing=4)
         self.name.entered.connect(self._rename)
         self.help_button.toggled.connect(self._show_help)
+        self.more_button.toggled.connect(self._show_more)
         self.formula.edited.connect(self._configure)
         self.fields.edited.connect(self._configure)
         self.fields.refused.connect(editor.refused.emit)
@@ -129,10 +134,22 @@ class LayerSettings(QWidget):
         if isinstance(layer, FormulaLayer):
             self.formula.show_layer(layer, (self._editor.path, node.id))
         self.formula.setVisible(isinstance(layer, FormulaLayer))
-        hidden = {*_own_controls(layer), *unused_settings(self._editor.graph, node)}
-        self.fields.show_record(layer, self.formula.field, hidden)
+        self._show_fields(node)
         self.choices.show_node(node)
         self._show_help()
+
+    def _show_fields(self, node: Node) -> None:
+        hidden = {*_own_controls(node.layer), *unused_settings(self._editor.graph, node)}
+        rare, shows_all = untouched_rare_settings(node.layer) - hidden, self.more_button.isChecked()
+        self.more_button.setVisible(bool(rare))
+        self.more_button.setText("Fewer" if shows_all else "More")
+        self.fields.show_record(
+            node.layer, self.formula.field, hidden if shows_all else hidden | rare
+        )
+
+    def _show_more(self) -> None:
+        if node := self._editor.selected_node:
+            self._show_fields(node)
 
     def _describe_cost(self, node: Node, planned: PlannedNode | None) -> str:
         plan = self._editor.plan

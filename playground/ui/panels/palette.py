@@ -121,7 +121,8 @@ class LayerPalette(QWidget):
         self.list = LayerList(theme)
 
         vbox(self.query, self.no_matches, self.list, parent=self, margins=(8, 2, 8, 0), spacing=4)
-        widths = (self.list.fontMetrics().horizontalAdvance(kind.__name__) for kind in PALETTE)
+        names = (kind.__name__ for kind in PALETTE if not kind.is_rare)
+        widths = map(self.list.fontMetrics().horizontalAdvance, names)
         self.setMinimumWidth(max(widths) + _PADDING)
         self.list.customContextMenuRequested.connect(self._show_context_menu)
         self.list.itemClicked.connect(self._toggle)
@@ -189,7 +190,7 @@ class LayerPalette(QWidget):
                 is_expanded = item.family.name in self._expanded
                 item.setIcon(style.icon("chevron" if is_expanded else "folded", self._theme))
             elif isinstance(item, _EntryItem) and self.headings:
-                item.setHidden(item.entry.family.name not in self._expanded)
+                item.setHidden(item.entry.is_rare or item.entry.family.name not in self._expanded)
 
     def _toggle(self, item: QListWidgetItem) -> None:
         if isinstance(item, _HeadingItem):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
@@ -11,8 +12,11 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QPl
 
 from playground.errors import UserError
 from playground.schema import Record, Setting, Value
+from playground.text import elide
 from playground.ui.widgets.formatting import setting_tooltip
 from playground.ui.widgets.labels import Label, with_accessible_name
+
+_PREVIEW_LENGTH = 200
 
 
 class TextField(QLineEdit):
@@ -136,7 +140,7 @@ class RecordForm(QObject):
             return combo, lambda value: combo.setCurrentText(str(value))
         field = TextField(placeholder=setting.automatic or "")
         field.entered.connect(lambda text: self._enter(setting, parse_value(setting, text)))
-        return field, lambda value: field.show_text(_format_value(value))
+        return field, partial(_show_value, field)
 
     def _enter(self, setting: Setting, value: Value) -> None:
         changes: dict[str, Any] = {setting.name: value}
@@ -171,6 +175,13 @@ def parse_value(setting: Setting, text: str) -> Value:
         if setting.type is int:
             return int(text)
     return text
+
+
+def _show_value(field: TextField, value: Value) -> None:
+    """Text that a field cannot hold is shown in part. Editing that would lose the rest."""
+    text = _format_value(value)
+    field.setReadOnly(len(text) > field.maxLength())
+    field.show_text(elide(text, _PREVIEW_LENGTH) if field.isReadOnly() else text)
 
 
 def _format_value(value: Value) -> str:

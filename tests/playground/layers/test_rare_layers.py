@@ -12,11 +12,13 @@ from playground.layers import helpers
 from playground.model.planning.planner import make_plan
 from playground.probes.base import ProbeContext
 from playground.probes.sample import AttentionProbe
+from playground.training.diagnostics.divergence import locate_in_forward
 from playground.training.trainer import Trainer
 from tests.playground.documents import id_of
-from tests.playground.general_cases import GRAPHS
+from tests.playground.general_cases import GRAPHS, document
 from tests.playground.interop.scripts import load_script
 from tests.playground.interop.test_onnx import assert_same_network, exported, network_on, session
+from tests.playground.layer_cases import SEQUENCES
 
 IMAGE, SEQUENCE = (4, 7, 10), (7, 4)
 IDS = L.TensorSpec((7,), L.ValueType.IDS, 10, "x")
@@ -152,8 +154,8 @@ def test_attention_is_the_softmax_of_masked_scores_times_the_values(heads, causa
 
 
 def test_bare_attention_has_maps():
-    trainer = Trainer(document := GRAPHS["tied language model"])
-    maps = AttentionProbe((id_of(document, "attention"),)).compute(ProbeContext(trainer))
+    trainer = Trainer(case := GRAPHS["tied language model"])
+    maps = AttentionProbe((id_of(case, "attention"),)).compute(ProbeContext(trainer))
     weights = {name: torch.tensor(x) for name, x in trainer.runtime.weights().items()}
     x = weights["embed.weight"][trainer.data.test([0])["x"][0].tolist()]
     mask = next(x for name, x in weights.items() if name.startswith("bias"))
@@ -198,6 +200,17 @@ def test_constant_tensors_export_to_onnx_for_any_batch():
     (y,) = session(exported(trainer)).run(["output"], {"input": x.numpy()})
     expected = load_script(trainer, torch)[1](torch.tensor(x.numpy()))
     np.testing.assert_allclose(y, expected.detach(), atol=1e-5)
+
+
+def test_a_mask_is_not_blamed_for_a_divergence():
+    case = document(
+        SEQUENCES, x=L.Input(), fc=L.Linear(2), mask=L.ConstantTensor("1, 2", "0, -inf"),
+        add=(L.Add(), "fc", "mask"), softmax=L.Softmax(), wrong=L.Formula("sqrt(x - 2)"),
+        loss=L.MSELoss("input"),
+    )  # fmt: skip
+    trainer = Trainer(case)
+    trace = ProbeContext(trainer).trace_sample(0).trace
+    assert locate_in_forward([trace]) == ((id_of(case, "wrong"),), "in the output")
 
 
 ATTENTION = L.ScaledDotProductAttention()

@@ -27,7 +27,8 @@ def test_a_layer_dropped_outside_the_canvas_is_not_added(user):
 def test_search_narrows_the_palette_and_enter_adds_the_first_match(user):
     user.press("Ctrl+F")
     user.type("maxpool")
-    assert list(user.window.layer_palette.entries) == ["MaxPool2d", "MaxPool1d"]
+    found = ["MaxPool2d", "MaxPool1d", "AdaptiveMaxPool2d", "AdaptiveMaxPool1d"]
+    assert list(user.window.layer_palette.entries) == found
     user.press("Return")
     assert user.graph.nodes[-1].layer == L.MaxPool2d()
     assert (user.feeders("pool3"), user.feeders("loss")) == (["fc3"], ["pool3"])

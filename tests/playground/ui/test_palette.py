@@ -92,3 +92,12 @@ def test_only_an_unused_block_can_be_removed_from_the_project(user):
     assert "Mine" not in listed(user)
     user.press("Ctrl+Z")
     assert "Mine" in listed(user)
+
+
+def test_a_rare_layer_is_listed_only_by_a_search(user):
+    user.window.layer_palette.set_collapsed(L.Family.NORM, False)
+    assert "Dropout" in listed(user)
+    assert "DropPath" not in listed(user)
+    user.press("Ctrl+F")
+    user.type("stochastic depth")
+    assert listed(user) == ["DropPath"]
