@@ -276,7 +276,8 @@ def evaluate(expression: Expression, values: Mapping[str, Any], lib: Any) -> Any
         case "min" | "max":
             return getattr(lib.engine, f"{name}imum")(*arguments)
         case "where" if all(numbers[1:]):  # Two plain numbers would not give the inputs' dtype.
-            like = lib.engine.full_like(values[names_in(parts[0])[0]].flatten()[:1], others[0])
+            *_, last = (x for x in walk(parts[0]) if isinstance(x, str))  # It is never of ids.
+            like = lib.engine.full_like(values[last].flatten()[:1], others[0])
             return lib.engine.where(x, like, others[1])
         case "lt" | "gt" | "le" | "ge":
             return getattr(x, name)(*others)

@@ -123,15 +123,25 @@ class Builder:
         factors = x.factors(axis for group in groups for axis in group)
         if all(factor.stride for factor in factors):
             return self._lay_out(x.value, factors, shape, x.site)
-        if len(factors) > MAX_RANK:
-            raise UnsupportedError(f"repeats values in a sample of more than {MAX_RANK} axes")
-        full = tuple(factor.size for factor in factors)
-        if all(len(x.factors(group)) <= 1 for group in groups):
-            full, factors = shape, [(x.factors(group) or [Factor(1, 0)])[0] for group in groups]
-        compact = tuple(size if stride else 1 for size, stride in factors)
-        value = self._lay_out(x.value, coalesce(f for f in factors if f.stride), compact, x.site)
-        zeros = self.add(L.Constant(0.0, sizes_text(full)), site=x.site)
-        return self._lay_out(self.add(L.Add(), value, zeros, site=x.site), [], shape, x.site)
+        own = [x.factors(group) for group in groups]
+        stored = coalesce(factor for factor in factors if factor.stride)
+        if all(len(each) <= 1 for each in own):  # Whole axes repeat, as in broadcasting.
+            compact = tuple(each[0].size if each and each[0].stride else 1 for each in own)
+            return self._repeat(self._lay_out(x.value, stored, compact, x.site), shape, x.site)
+        before, after = 1, prod(x.value.shape)
+        value = self._lay_out(x.value, stored, (after,), x.site)
+        for size, stride in factors:
+            if stride:
+                after //= size
+            else:
+                value = self._lay_out(value, [], (before, 1, after), x.site)
+                value = self._repeat(value, (before, size, after), x.site)
+            before *= size
+        return self._lay_out(value, [], shape, x.site)
+
+    def _repeat(self, value: Value, shape: Shape, site: Site | None) -> Value:
+        zeros = self.add(L.Constant(0.0, sizes_text(shape)), site=site)
+        return self.add(L.Add(), value, zeros, site=site)
 
     def _lay_out(
         self, value: Value, factors: Sequence[Factor], shape: Shape, site: Site | None

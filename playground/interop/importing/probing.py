@@ -1,4 +1,4 @@
-"""What a model and its import are both given, and what is kept of their results, to compare them."""
+"""What a model and its import are both given for the check, and what is kept of their results."""
 
 import zlib
 from collections.abc import Collection, Sequence
@@ -25,7 +25,7 @@ def probed(name: str, values: np.ndarray, parameters: Collection[str]) -> np.nda
     if not (is_learned and values.dtype.kind == "f" and values.size) or np.ptp(values):
         return None
     rng = np.random.default_rng(zlib.crc32(repr((values.shape, values.flat[0])).encode()))
-    return values + rng.uniform(-0.1, 0.1, values.shape) * (abs(values.flat[0]) or 1)  # type: ignore[no-any-return]
+    return np.asarray(values + rng.uniform(-0.1, 0.1, values.shape) * (abs(values.flat[0]) or 1))
 
 
 def objective(outputs: Sequence[Any]) -> Any:

@@ -25,7 +25,7 @@ _EXPRESSIONS: dict[type[L.Layer], str] = {
 
 
 def simplify(cards: Sequence[Card], ends: Sequence[Card]) -> list[Card]:
-    """Change cards to do the work of those before them, and return the ones that are still needed."""
+    """Let cards do the work of those before them, and return the ones that are still needed."""
     cards = needed_by(ends, cards)
     uses, owners = count_uses(cards), Counter(card.owner for card in cards)
     for card in cards:

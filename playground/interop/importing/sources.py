@@ -41,7 +41,7 @@ def import_source(request: ImportRequest, progress: Progress = ignore_progress) 
 
 
 def split_source(source: str) -> tuple[str, str]:
-    """Split "FILE.py:NAME" or "package.module:NAME". Raises `UserError` if there is no such file."""
+    """Split "FILE.py:NAME" or "package.module:NAME". The file must exist."""
     where, _, name = (source, "", "") if source.endswith(".py") else source.rpartition(":")
     if where.endswith(".py"):
         names = list_models(Path(where))
@@ -102,7 +102,7 @@ def _makes_model(node: ast.AST, makers: set[str]) -> bool:
 
 
 def load_model(where: str, name: str) -> Any:
-    """Run a file or import a module, and make the model: on PyTorch, or without it on the engine."""
+    """Run a file or import a module, and make the model: on PyTorch, or else on the engine."""
     if find_spec("torch") is None:
         aliases.install()
     try:
@@ -142,7 +142,7 @@ def _import(name: str) -> ModuleType:
 
 
 def _run_file(path: Path) -> ModuleType:
-    """Import a file, as a part of its package if it has one, and beside its folder's other files."""
+    """Import a file, as a part of its package if it has one, with its folder on the path."""
     path, sys.argv = path.resolve(), [str(path)]
     root = path.parent
     while (root / "__init__.py").is_file() and root.name.isidentifier():

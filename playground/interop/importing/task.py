@@ -106,7 +106,7 @@ def _fitting_loss(value: Value, x: L.TensorSpec) -> tuple[L.Loss, RandomField | 
         return L.MSELoss(target="input"), None
     is_mask = len(shape) == 3 and shape[1:] == x.shape[1:] and shape[0] <= MAX_MASK_CLASSES
     count, *labels = shape if is_mask else shape[::-1]
-    if is_mask or len(shape) == 1 or (len(shape) == 2 and x.vocab_size):
-        if count > 1 or kind is L.BCELoss:
-            return kind(), RandomField(tuple(labels), max(2, count))
+    has_classes = is_mask or len(shape) == 1 or (len(shape) == 2 and x.vocab_size)
+    if has_classes and (count > 1 or kind is L.BCELoss):
+        return kind(), RandomField(tuple(labels), max(2, count))
     return L.MSELoss(), RandomField(shape)

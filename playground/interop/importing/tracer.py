@@ -176,6 +176,8 @@ class Tracer:
         result = compute(args, kwargs)
         if name in _IS_UNIFORM:
             result = self._draw_noise(name, result, plain_args, plain_kwargs)
+        elif name.startswith("bernoulli"):
+            self._record("bernoulli", (result.detach().numpy().copy(),), {}, result)
         elif name == "__setitem__":
             self._record(name, plain_args, plain_kwargs, args[0])
         else:
@@ -194,6 +196,8 @@ class Tracer:
             return args[0] if is_in_place else args[0].clone()
         if name == "bernoulli_" and args[0].is_floating_point():
             return args[0].fill_(args[1] if args[1:] else kwargs.get("p", 0.5))
+        if name == "bernoulli":
+            return args[0].double().clone()
         if name == "scaled_dot_product_attention":
             args, kwargs = (*args[:4], 0.0, *args[5:]) if args[4:] else args, dict(kwargs)
             kwargs.pop("dropout_p", None)
@@ -234,6 +238,8 @@ class Tracer:
                 "this reads a tensor's values in Python, as a branch on them does. A graph cannot "
                 "keep that. Use torch.where, or take it out of forward."
             )
+        if name.startswith("bernoulli") and not self._draws_plain_mask(name, args):
+            raise self._refuse(f"{name} has a card only for floats, with one fixed probability.")
         names = self._trace.state.get(self._indices.get(id(args[0]), -1)) if args else None
         if names and _is_in_place(name):
             raise self._refuse(f"this changes {names[0]} during forward, which no card does.")
@@ -242,6 +248,10 @@ class Tracer:
                 "before this line, forward drew a random number from Python or NumPy, which a "
                 "graph cannot do."
             )
+
+    def _draws_plain_mask(self, name: str, args: Any) -> bool:
+        probabilities = args[1:] if _is_in_place(name) else args
+        return args[0].is_floating_point() and not any(map(self._is_followed, probabilities))
 
     def _is_followed(self, value: Any) -> bool:
         return id(value) in self._indices

@@ -27,7 +27,7 @@ MIXES_SAMPLES = (
 
 
 class Factor(NamedTuple):
-    """A part of an axis: its length, and its step through the wire's sample. A step of 0 repeats."""
+    """A part of an axis: its length, and its step through the wire's sample, or 0 to repeat."""
 
     size: int
     stride: int

@@ -1,6 +1,7 @@
 """Matrix products. Each is written as an einsum of two operands, which one MatMul card does."""
 
 from collections.abc import Sequence
+from itertools import chain
 from string import ascii_uppercase
 from typing import Any
 
@@ -38,9 +39,11 @@ def contract(b: Builder, x: View, xs: str, y: View, ys: str, out: str) -> View:
             [letters.index(c) for c in part] for part in ([shared, *parts] if shared else parts)
         ]
 
-    is_transposed = y.groups() == groups(ys, columns, inner) or (
-        len(y.factors(sum(groups(ys, columns, inner), []))) < len(y.factors(sum(groups(ys, inner, columns), [])))
-    )  # fmt: skip
+    def pieces(*parts: list[str]) -> int:
+        """How far `y` is from lying in this order."""
+        return len(y.factors(chain(*groups(ys, *parts))))
+
+    is_transposed = pieces(columns, inner) < pieces(inner, columns)
     first = b.arrange(x, groups(xs, rows, inner) if rows or shared else groups(xs, inner))
     second = b.arrange(y, groups(ys, *((columns, inner) if is_transposed else (inner, columns))))
     value = b.add(L.MatMul(is_transposed), first, second)

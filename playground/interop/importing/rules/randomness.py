@@ -4,6 +4,8 @@ from functools import partial
 from math import isclose, prod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from playground import layers as L
 from playground.interop.importing.builder import Builder, Operand, make_layer, sizes_text
 from playground.interop.importing.cards import UnsupportedError
@@ -46,10 +48,10 @@ RULES |= {f"dropout{dims}d": partial(_channel_dropout, rank=dims + 2) for dims i
 
 
 @rule("bernoulli")
-def bernoulli(b: Builder, input: Any, p: Any = None, *, generator: object = None) -> RandomMask:
-    if (keep := as_number(p)) is None:
-        raise UnsupportedError("takes its probabilities from a tensor")
-    return RandomMask(*b.extents[0], keep)
+def bernoulli(b: Builder, probabilities: np.ndarray) -> RandomMask:
+    if np.ptp(probabilities):
+        raise UnsupportedError("has several probabilities")
+    return RandomMask(*b.extents[0], float(probabilities.flat[0]))
 
 
 @rule("masked")

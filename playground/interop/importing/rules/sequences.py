@@ -86,11 +86,14 @@ def _masks(
         raise UnsupportedError("has an attention mask other than the causal one")
     found = {port: b.origins.get(b.view(x)) for port, x in paddings.items() if x is not None}
     ids = {port: x for port, x in found.items() if isinstance(x, IsPadding)}
-    if len(ids) < len(found) or len({x.id for x in ids.values()}) > 1:
+    if len(padding_ids := {x.id for x in ids.values()}) > 1 or len(ids) < len(found):
         raise UnsupportedError("has a padding mask other than ids == padding_id")
-    changed = {"causal": not is_empty or bool(is_causal)}
+    changed = {
+        "causal": not is_empty or bool(is_causal),
+        "padding_idx": max(padding_ids, default=0),
+    }
     ports = {port: b.arrange(x.ids, [x.ids.sample_axes]) for port, x in ids.items()}
-    return {**settings, **changed, **{"padding_idx": x.id for x in ids.values()}}, ports
+    return {**settings, **changed}, ports
 
 
 @rule("MultiheadAttention")
