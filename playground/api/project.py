@@ -34,11 +34,12 @@ from playground.project.embedded_data import EndedRunData
 from playground.training import live_edits, prediction
 from playground.training.devices import CPU
 from playground.training.diagnostics.health import Diagnosis
+from playground.training.matching import WeightsMatch, match_weights
 from playground.training.metrics.history import Pin
 from playground.training.records import Phase, Scores, TextPrompt
 from playground.training.replay.breakpoints import Breakpoint, BreakpointSet
 from playground.training.replay.early_stopping import EarlyStopping
-from playground.training.replay.log import SavedRun, WeightEdit
+from playground.training.replay.log import LoadedWeights, SavedRun, WeightEdit
 from playground.training.replay.session import Session
 from playground.training.work import Work
 
@@ -108,9 +109,23 @@ class Project:
     def set_weight(self, element: Pin, value: float) -> None:
         self.session.perform(WeightEdit(element, value))
 
-    def load_weights(self, path: Path) -> None:
-        """Replace every weight with those of a safetensors file or a PyTorch checkpoint."""
-        self.session.perform(read_weights(path, self.plan.state_shapes))
+    def load_weights(self, path: Path, partial: bool = False) -> WeightsMatch:
+        """Replace the weights with those of a safetensors file or a PyTorch checkpoint.
+
+        The file must fit exactly, unless `partial` allows taking only what does. Weights that are
+        loaded at step 0 are those that later runs begin with.
+        """
+        self.plan.require_program()
+        weights = read_weights(path, self.plan.state_shapes).weights
+        match = match_weights(self.plan, weights)
+        if match.problems and not (partial and match.fitting):
+            raise match.error()
+        self.session.perform(LoadedWeights({name: weights[name] for name in match.fitting}))
+        return match
+
+    def match_weights(self, path: Path) -> WeightsMatch:
+        """Find what `load_weights` could take from a file, and change nothing."""
+        return match_weights(self.plan, read_weights(path, self.plan.state_shapes).weights)
 
     def set_device(self, device: str) -> None:
         self.session.set_device(device)
@@ -184,9 +199,12 @@ class Project:
 
     # Runs, each known by its number
 
-    def reset(self) -> None:
-        """Start a run from the initial weights. The old run is kept, hidden."""
-        self.session.reset()
+    def reset(self, from_scratch: bool = False) -> None:
+        """Start a run from the initial weights. The old run is kept, hidden.
+
+        Those are any pretrained weights, unless the run is to learn `from_scratch`.
+        """
+        (self.session.reset_from_scratch if from_scratch else self.session.reset)()
 
     def branch(self) -> None:
         """Continue from the step that is shown, in a new run."""

@@ -262,7 +262,7 @@ class RunController:
             (self.change if phase is Phase.UPDATE else self.request)(Project.run_phase, phase)
 
     def reset(self) -> None:
-        (self.change if self.snapshot.location.span[1] else self.request)(Project.reset)
+        (self.change if self.snapshot.location.span[1] else self.request)(Project.reset, False)
 
     def seek(self, step: int) -> None:
         self.request(Project.seek, step, on_result=_ignore)
@@ -374,6 +374,7 @@ class RunController:
             if self._worker_document and self._worker_document is not self._sent_document:
                 self.show_document(self._worker_document)
                 self._worker_document = self._sent_document
+        self._editor.set_pretrained(self.snapshot.location.is_pretrained)
         if self.snapshot.location.stop and not before.location.stop:
             self.stepping_started.emit()
         self.updated.emit()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from playground.app.events import Signal
 from playground.errors import UserError
 from playground.layers import Layer
-from playground.model import blocks, edits, fragments
+from playground.model import blocks, edits, fragments, freezing
 from playground.model.document import Document, Graph, Node, NodePath, Port, Scope, Wire
 from playground.model.editing import grouping, insertion, palette, roles
 from playground.model.editing.insertion import InsertionPoint
@@ -19,6 +19,7 @@ from playground.model.planning.plan import Plan, Problem
 from playground.model.planning.planned import PlannedNode
 from playground.model.planning.planner import make_plan
 from playground.model.planning.repairs import Repair
+from playground.model.presets import fine_tuning
 
 
 class Editor:
@@ -43,6 +44,8 @@ class Editor:
         self.scope: Scope = None
         self.library_blocks: list[Fragment] = []
         """Blocks that the user keeps in the palette."""
+        self.is_pretrained = False
+        """Whether the open run's weights stem from imported or loaded ones."""
         self._replan()
 
     @property
@@ -95,7 +98,7 @@ class Editor:
 
     def load(self, document: Document) -> None:
         self._open((), Selection())
-        self.history = UndoStack(document)
+        self.history, self.is_pretrained = UndoStack(document), False
         self._replan()
         self.loaded.emit()
 
@@ -103,6 +106,12 @@ class Editor:
         """Show the document of another step or run. That is no edit, and so no undo step."""
         self.history.jump_to(document)
         self._replan()
+
+    def set_pretrained(self, is_pretrained: bool) -> None:
+        if is_pretrained != self.is_pretrained:
+            self.is_pretrained = is_pretrained
+            if self.plan.program is None:  # It has other repairs now.
+                self._replan()
 
     def commit(self, document: Document, selection: Selection | None = None) -> None:
         """Make `document` the current one, as one undo step.
@@ -239,6 +248,19 @@ class Editor:
     def repair(self, repair: Repair) -> None:
         self.try_edit(lambda document: placement.make_room(document, repair.apply(document)))
 
+    def frozen_in_selection(self) -> set[bool]:
+        """Whether each layer with parameters in the selection, or its blocks, is frozen."""
+        return freezing.frozen_within(self.plan, self._selected_paths())
+
+    def freeze_selection(self, frozen: bool) -> None:
+        self.try_edit(lambda x: freezing.set_frozen(x, self._selected_paths(), frozen))
+
+    def freeze_backbone(self) -> None:
+        self.try_edit(lambda _: fine_tuning.freeze_backbone(self.plan))
+
+    def _selected_paths(self) -> list[NodePath]:
+        return [(*self.path, id) for id in self.selection.nodes]
+
     def group(self, ids: Collection[int], name: str) -> None:
         self._add(lambda _: grouping.group(self.plan, self.path, ids, name))
 
@@ -265,7 +287,8 @@ class Editor:
             self.selection_changed.emit()
 
     def _make_plan(self) -> Plan:
-        return make_plan(self.document)
+        plan = make_plan(self.document)
+        return fine_tuning.with_head_repairs(plan) if self.is_pretrained else plan
 
     def _replan(self, path: NodePath | None = None, selection: Selection | None = None) -> None:
         self.plan = self._make_plan()

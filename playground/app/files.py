@@ -11,6 +11,7 @@ from playground.app.controller import RunController
 from playground.app.dialogs import Action, Dialogs, Question
 from playground.app.editor import Editor
 from playground.app.events import Signal
+from playground.app.loading_weights import load_weights
 from playground.errors import UserError
 from playground.interop.export.folder import conflicting_files
 from playground.interop.export.options import ExportOptions
@@ -155,16 +156,8 @@ class FileController:
             self._dialogs.show_message("The project could not be opened.", failure.message)
 
     def load_weights(self) -> None:
-        def load(path: Path) -> None:
-            self._run.request(
-                Project.load_weights,
-                path,
-                on_result=lambda _: self.announced.emit(f"Loaded the weights in {path.name}."),
-                on_failure=partial(self._show_failure, "The weights could not be loaded."),
-            )
-            self._run.mark_modified()
-
         if self._run.require_finished():
+            load = partial(load_weights, self._run, self._dialogs, self.announced.emit)
             self._dialogs.choose_weights(self._folder, load)
 
     # Saving

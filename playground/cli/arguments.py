@@ -1,10 +1,11 @@
 """The commands' arguments."""
 
 import argparse
+import re
 from importlib.metadata import version
 from pathlib import Path
 
-from playground.data import BUILT_IN, opening
+from playground.data import BUILT_IN, opening, preparation
 from playground.data.builtin import standard_sets
 from playground.data.split_source import TASKS
 from playground.data.splitting import RANDOM, TIME
@@ -52,9 +53,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     train.add_argument("--seed", type=_count, metavar="S", help="replace the project's seed")
     train.add_argument("--device", default=CPU, metavar="D", help="cpu (the default) or cuda")
-    train.add_argument(
-        "--weights", type=Path, metavar="FILE", help="start from a .safetensors, .pt or .pth file"
-    )
+    _add_fine_tuning(train)
     train.add_argument("--save", type=Path, metavar="FILE", help="save the trained project")
     train.add_argument(
         "--force", action="store_true", help="let --save replace a file other than PROJECT"
@@ -147,6 +146,19 @@ def _add_watch(watch: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_fine_tuning(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("fine-tuning")
+    group.add_argument(
+        "--weights", type=Path, metavar="FILE", help="start from a .safetensors, .pt or .pth file"
+    )
+    for flag, help in (
+        ("--partial", "take only what fits from --weights, and list the rest"),
+        ("--freeze", "train only the head, and any layers that have no pretrained weights"),
+        ("--from-scratch", "start a new run without the pretrained weights, to compare"),
+    ):
+        group.add_argument(flag, action="store_true", help=help)
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) > 10**12:
         raise argparse.ArgumentTypeError(f"expected a whole number from 0 to 10^12, not {text!r}")
@@ -183,3 +195,24 @@ def _add_choices(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--as", dest="form", choices=opening.FORMS, help="how to take a file")
     _add_reading(parser)
+    _add_preparing(parser)
+
+
+def _add_preparing(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("preparing images, if not as the network's present data")
+    group.add_argument("--image-size", type=_image_size, metavar="N", help="or HEIGHTxWIDTH")
+    group.add_argument("--channels", choices=tuple(preparation.CHANNELS.values()))
+    names = {name.lower().replace(" ", "-"): name for name in preparation.PIXELS[:-1]}
+    group.add_argument(
+        "--pixels", type=lambda text: names.get(text.lower(), text), choices=names.values(),
+        metavar="SCALE", help=", ".join(names),
+    )  # fmt: skip
+    for flag, what in (("--mean", "subtract"), ("--std", "divide by")):
+        help = f"or {what} this, for pixels of 0 to 1: one number, or R,G,B"
+        group.add_argument(flag, metavar="X", help=help)
+
+
+def _image_size(text: str) -> tuple[int, int | None]:
+    if (match := re.fullmatch(r"([0-9]{1,9})(?:[xX×]([0-9]{1,9}))?", text)) is None:
+        raise argparse.ArgumentTypeError(f"expected a size such as 224 or 96x128, not {text!r}")
+    return int(match[1]), int(match[2]) if match[2] else None

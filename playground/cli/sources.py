@@ -3,11 +3,13 @@
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from playground.cli.report import print_notice, progress_bar
 from playground.data import BUILT_IN, ArraySource, ImageSource, Source, TableSource
 from playground.data.builtin import standard_sets
 from playground.data.opening import DataPreview, OpenDataRequest, open_data, preview_table
+from playground.data.preparation import CUSTOM, PreparedImages, prepared_like
 from playground.data.readers.fields import GROUP, TARGET, UNUSED
 from playground.data.readers.files import Progress
 from playground.data.readers.grid import ReadOptions
@@ -32,9 +34,47 @@ def has_column_choices(args: Namespace) -> bool:
 
 
 def preview_data(
-    name: str, args: Namespace, progress: Progress, like: Source | None = None
+    name: str,
+    args: Namespace,
+    progress: Progress,
+    like: Source | None = None,
+    is_pretrained: bool = False,
 ) -> DataPreview:
-    """Read data by its name or path. A file with a built-in set's name is reached as "./name"."""
+    """Read data by its name or path. A file with a built-in set's name is reached as "./name".
+
+    A network that `is_pretrained` can be given other classes, but needs its inputs as in `like`.
+    """
+    preview = _read(name, args, progress, like, is_pretrained)
+    source = prepared_like(preview.source, like) if like and is_pretrained else preview.source
+    return replace(preview, source=with_preparation(source, args))
+
+
+def with_preparation(source: Source, args: Namespace) -> Source:
+    """Apply the flags that prepare images. A folder that they change is left to be fitted."""
+    settings: dict[str, Any] = {
+        x: getattr(args, x) for x in ("channels", "pixels") if getattr(args, x)
+    }
+    if args.image_size:
+        settings["image_size"], settings["image_width"] = args.image_size
+    if args.mean or args.std:
+        if not (args.mean and args.std) or args.pixels:
+            raise UserError("Give both --mean and --std, or else --pixels.")
+        settings |= {"pixels": CUSTOM, "pixel_mean": args.mean, "pixel_std": args.std}
+    if not settings:
+        return source
+    if not isinstance(source, PreparedImages):
+        raise UserError(
+            "--image-size, --channels, --pixels, --mean and --std are for folders of images and "
+            f"the standard image sets, not for {source.describe().title}."
+        )
+    if (prepared := replace(source, **settings)) != source and isinstance(prepared, ImageSource):
+        return replace(prepared, cache_key="")
+    return prepared
+
+
+def _read(
+    name: str, args: Namespace, progress: Progress, like: Source | None, lenient: bool
+) -> DataPreview:
     if name in BUILT_IN:
         if has_column_choices(args):
             raise UserError(f"{name} comes with the app. Choose its columns in the window.")
@@ -45,7 +85,8 @@ def preview_data(
     if isinstance(like, TableSource | ArraySource) and args.task not in (None, like.task):
         like = None
     options, targets = read_options(args), tuple(args.target)
-    preview = open_data(OpenDataRequest(path, options, targets, args.form, missing, like), progress)
+    request = OpenDataRequest(path, options, targets, args.form, missing, like, lenient)
+    preview = open_data(request, progress)
     return replace(preview, source=_apply_choices(preview.source, args))
 
 
@@ -69,14 +110,22 @@ def _apply_choices(source: Source, args: Namespace) -> Source:
     return replace(source, task=args.task)
 
 
-def load_data(args: Namespace, like: Source | None) -> Source:
+def load_data(args: Namespace, like: Source | None, is_pretrained: bool = False) -> Source:
     """Read `--data` in the same way as the project's own data, `like`, and fit it for training."""
     with progress_bar() as progress:
-        source = preview_data(args.data, args, progress, like).source
+        source = preview_data(args.data, args, progress, like, is_pretrained).source
         if not (isinstance(source, ImageSource) and source.cache_key):
             source = source.fit(progress)
     print_notice(*(remark for remark in source.remarks() if remark not in source.caveats()))
     return source
+
+
+def prepare_again(source: Source, args: Namespace) -> Source:
+    """Apply the flags that prepare images to a project's own data."""
+    if (prepared := with_preparation(source, args)) == source:
+        return source
+    with progress_bar() as progress:
+        return prepared.fit(progress)
 
 
 def refresh_data(source: Source) -> Source:

@@ -15,20 +15,26 @@ from tqdm import tqdm
 
 from engine.utils.files import file_stamp, same_file
 from playground.api.project import Project
+from playground.cli import fine_tuning
 from playground.cli.outputs import check_output
 from playground.cli.projects import warn_of_unused_data
 from playground.cli.report import Report, finite_or_none, print_notice, progress_bar
 from playground.cli.saving import Saver
-from playground.cli.sources import data_path, has_column_choices, load_data, refresh_data
-from playground.data import ImageSource, TableSource
+from playground.cli.sources import (
+    data_path,
+    has_column_choices,
+    load_data,
+    prepare_again,
+    refresh_data,
+)
+from playground.data import ImageSource, Source, TableSource
 from playground.data.source import user_data_parts
 from playground.errors import EXIT_INTERRUPTED, DivergenceError, UserError
-from playground.model.document import Document
 from playground.model.planning.memory import RECENT_CHECKPOINTS
+from playground.model.planning.planner import make_plan
 from playground.model.presets.starter import make_starter
 from playground.project import ProjectFile, check_savable, embedded_data, open_project
 from playground.training.devices import CPU
-from playground.training.diagnostics.leakage import NEW_SPLIT_MESSAGE
 from playground.training.records import Scores
 from playground.training.replay.log import SavedRun
 from playground.training.work import run_to_end
@@ -44,35 +50,40 @@ def _check_destination(args: Namespace, file: ProjectFile | None) -> None:
     check_output(args.save, inputs, replaceable=args.force or is_continued)
 
 
-def _file_and_document(args: Namespace, file: ProjectFile | None) -> tuple[ProjectFile, Document]:
-    """The project to train, which may be a new starter, and its document with the chosen data."""
+def _file_and_data(args: Namespace, file: ProjectFile | None) -> tuple[ProjectFile, Source]:
+    """The project to train, which may be a new starter, and the data to train it on."""
     if file and args.remove_unused_data:
         file = replace(file, runs=embedded_data.without_keep_all(file.runs))
     elif file:
         warn_of_unused_data(file.unused_data)
+    if args.data is not None and file:
+        return file, load_data(args, file.document.data, file.runs[0].is_pretrained)
     if args.data is not None:
-        source = load_data(args, file.document.data if file else None)
-        file = file or ProjectFile([SavedRun(make_starter(source))])
-        return file, replace(file.document, data=source)
+        source = load_data(args, None)
+        return ProjectFile([SavedRun(make_starter(source))]), source
     if file is None:
         raise UserError("Name a project or an example to train, or give --data.")
     if has_column_choices(args):
         raise UserError(
             "--target, --ignore, --group, --task, --split and --missing go with --data."
         )
-    return file, replace(file.document, data=refresh_data(file.document.data))
+    return file, prepare_again(refresh_data(file.document.data), args)
 
 
 def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
     """Open the project, and apply the data, the seed and the weights that the arguments give."""
-    file, document = _file_and_document(args, file)
+    fine_tuning.check_flags(args)
+    file, source = _file_and_data(args, file)
     project = Project(file if args.save else replace(file, runs=file.runs[:1]), args.device)
-    old = project.session.run
+    old, document = project.session.run, replace(file.document, data=source)
+    needs_head = args.partial and not make_plan(document).program
+    if source.identity() != file.document.data.identity() and (old.is_pretrained or needs_head):
+        document = fine_tuning.fitted_document(file.document, source)
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
     if old.pending_edit and args.data is None:
         document = replace(document, data=document.data.fit())
-    if is_new_run := project.edit(document) is not None:
+    if reason := project.edit(document):
         # A column that is now left out must not stay in the file unless the user agrees.
         sources = document.data, old.trainer.plan.document.data
         new_columns, old_columns = ({name for _, name in user_data_parts(x)} for x in sources)
@@ -80,19 +91,15 @@ def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
         old.ended = args.remove_unused_data or drops_column
     if args.save:
         _resolve_ended_runs(args, project)
-    if is_new_run:
+    if reason:
         is_kept = old.number in project.session.run_numbers
-        print_notice(
-            f"{NEW_SPLIT_MESSAGE}, and {old.name} is kept with its data."
-            if is_kept
-            else f"{NEW_SPLIT_MESSAGE}."
-        )
+        ending = f", and {old.name} is kept with its data." if is_kept else "."
+        print_notice(reason.partition(f", and {old.name} is kept")[0] + ending)
+    project.plan.require_program()
+    fine_tuning.apply_flags(project, args)
     run = project.session.run
     if run.trainer.device == CPU:  # A GPU reports divergence late, and may have to go further back.
         run.checkpoints.keep_last = RECENT_CHECKPOINTS
-    if args.weights:
-        project.load_weights(args.weights)
-    project.plan.require_program()
     return project
 
 

@@ -1,5 +1,6 @@
 """The size, channels and normalization that images are given before a network sees them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import prod
 from statistics import fmean
@@ -11,6 +12,8 @@ from playground.data import fitting
 from playground.data.readers import image_files
 from playground.data.readers.files import Progress
 from playground.data.source import DataArrays, DataDescription, Scale, Source
+from playground.data.split_source import SplitSource
+from playground.data.text import CharacterSource
 from playground.errors import UserError
 from playground.schema import parse_matrix, setting
 
@@ -93,11 +96,16 @@ def _in_bytes(text: str, channels: int) -> Scale:
 
 
 def prepared_like(source: Source, other: Source) -> Source:
-    """Set up images for weights that were given `other`. The result may need `fit`.
+    """Set up images or a text for weights that were given `other`. The result may need `fit`.
 
     Weights that tell 1,000 kinds of colour image apart are taken to be ImageNet's.
     """
     data = other.describe()
+    if isinstance(source, SplitSource) and source.frozen:  # It was read to match already.
+        return source
+    if isinstance(source, CharacterSource) and data.tokens and len(data.input_shape) == 1:
+        with suppress(UserError):  # The length is beyond the setting's limits.
+            return replace(source, context=data.input_shape[0])
     if not isinstance(source, PreparedImages) or len(data.input_shape) != 3:
         return source
     channels, height, width = data.input_shape

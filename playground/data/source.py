@@ -201,6 +201,8 @@ class Source(Record, ABC):
     kind: ClassVar[str]
     needs_fitting: ClassVar[bool] = False
     """Whether `fit` must be called on a new source, and again after any change."""
+    is_placeholder: ClassVar[bool] = False
+    """Whether the samples mean nothing, and only stand in until a network is given its data."""
     can_generate: ClassVar[bool] = False
     """Whether `generate` can make more samples."""
 

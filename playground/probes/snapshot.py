@@ -52,6 +52,8 @@ class RunLocation:
     """How many runs the project has."""
     best_step: int | None = None
     """The step with the lowest validation loss."""
+    is_pretrained: bool = False
+    """Whether the run's weights stem from imported or loaded ones."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Snapshot:
         position, span = trainer.position, (run.start.step, run.end.step)
         location = RunLocation(
             run.number, session.position, span, session.is_rewound, run.is_exact, stop,
-            len(session.runs), run.trainer.monitor.history.best_step,
+            len(session.runs), run.trainer.monitor.history.best_step, run.is_pretrained,
         )  # fmt: skip
         return cls(
             position.step, position.epoch + position.offset / trainer.plan.data.train_size,

@@ -8,11 +8,12 @@ from playground.model.document import Document
 from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
 from playground.training import changes, devices
+from playground.training.matching import match_weights
 from playground.training.metrics.history import Pin
 from playground.training.pretrained import given_part
 from playground.training.state import Arrays, RunState
 from playground.training.trainer import Trainer
-from playground.training.weights import MAX_WEIGHT, require_matching_weights
+from playground.training.weights import MAX_WEIGHT
 
 
 def set_document(trainer: Trainer, document: Document) -> None:
@@ -49,8 +50,9 @@ def set_weight(trainer: Trainer, element: Pin, value: float) -> None:
 
 
 def load_weights(trainer: Trainer, weights: Arrays) -> None:
-    """Load a whole `state_dict`, or if it does not fit, none of it."""
-    require_matching_weights(trainer.plan, weights)
+    """Load a `state_dict` or a part of one. If any of it does not fit, none is loaded."""
+    if len((match := match_weights(trainer.plan, weights)).fitting) < len(weights):
+        raise match.error()
     _copy_in(trainer, weights)
 
 

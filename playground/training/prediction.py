@@ -78,9 +78,9 @@ def in_own_units(plan: Plan, output: np.ndarray) -> np.ndarray:
     head = _head(plan)
     if head.is_classification:
         return np.moveaxis(output, -1, 1) if head.has_masks else output
-    field = plan.data.fields[head.field]
-    units = head.scales or [ValueScale("", field.mean, field.std)]
-    mean, std = np.array([(x.mean, x.std) for x in units], output.dtype).T
+    if not head.scales:
+        return plan.data.fields[head.field].restore(output)
+    mean, std = np.array([(x.mean, x.std) for x in head.scales], output.dtype).T
     return np.asarray(output * std + mean)
 
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from playground.model.document import Document
+from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
 from playground.training import changes
 from playground.training.state import Arrays, RunState
@@ -25,6 +26,13 @@ def given_part(state: RunState) -> RunState:
     """Keep a state's buffers, and those of its weights that are not as the seed made them."""
     weights = {key: array for key, array in state.weights.items() if key in state.updates}
     return pretrained_state(weights, state.buffers)
+
+
+def fixed_part(state: RunState | None, plan: Plan) -> RunState | None:
+    """Keep only the tensors that no training changes, such as an imported network's masks."""
+    keys = {x.key for x in plan.stored_tensors if x.name in plan.fixed_tensors}
+    buffers = {key: x for key, x in state.buffers.items() if key in keys} if state else {}
+    return pretrained_state({}, buffers) if buffers else None
 
 
 def follow_edits(state: RunState | None, documents: Sequence[Document]) -> RunState | None:

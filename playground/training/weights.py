@@ -8,8 +8,7 @@ import numpy as np
 
 import engine
 from engine import Tensor, nn
-from playground.errors import UserError
-from playground.layers import Shape, format_shape
+from playground.layers import Shape
 from playground.layers.helpers import WithExtraState
 from playground.model.document import ExtraEntry
 from playground.model.planning.plan import Plan
@@ -18,7 +17,6 @@ from playground.training.state import Arrays, RunState
 
 # Trained weights that an edit has displaced are kept up to this size, so that undo restores them.
 _MAX_DISPLACED_BYTES = 256 * 2**20
-_MAX_LISTED_ERRORS = 20
 
 MAX_WEIGHT = 3.4e38
 """The largest magnitude that a weight may be set to, which is about that of a float32."""
@@ -288,30 +286,3 @@ def _rename_keys(table: Mapping[_SizedKey, T], new_keys: Mapping[str, str]) -> d
     kept = {(key, shape): x for (key, shape), x in table.items() if key not in new_keys}
     moved = {(new_keys[key], shape): x for (key, shape), x in table.items() if key in new_keys}
     return kept | moved
-
-
-def require_matching_weights(plan: Plan, weights: Arrays) -> None:
-    """Raise a `UserError` unless a `state_dict` has the plan's names and shapes, and is finite.
-
-    It may lack the plan's extra entries, and may have a tied tensor under just one of its names.
-    """
-    expected = {name: format_shape(shape) for name, shape in plan.state_shapes.items()}
-    aliases = {x.name: x.alias_of for x in plan.extra_state if x.alias_of and x.name in weights}
-    present = {*weights, *aliases.values(), *(entry.name for entry in plan.extra_state)}
-    errors = [f"{name} ({expected[name]}) is missing" for name in expected if name not in present]
-    for name, array in weights.items():
-        shape = format_shape(array.shape)
-        if name not in expected:
-            errors.append(f"{name:.80} ({shape}) is not in the network")
-        elif shape != expected[name]:
-            errors.append(f"{name} is {shape}, not {expected[name]}")
-        elif name not in plan.fixed_tensors and not np.isfinite(array).all():
-            errors.append(f"{name} is not finite")
-        elif (source := aliases.get(name)) in weights and not np.array_equal(
-            array, weights[source], True
-        ):
-            errors.append(f"{name} differs from {source}, but the network has one tensor for both")
-    if errors:
-        if len(errors) > _MAX_LISTED_ERRORS:
-            errors[_MAX_LISTED_ERRORS:] = [f"and {len(errors) - _MAX_LISTED_ERRORS:,} more"]
-        raise UserError(f"The weights do not fit, so none was loaded: {'; '.join(errors)}.")

@@ -54,7 +54,7 @@ class WeightEdit:
 
 @dataclass(frozen=True, eq=False)
 class LoadedWeights:
-    """A whole `state_dict` that was loaded from a file."""
+    """A `state_dict`, or the part of it that fits, that was loaded from a file."""
 
     weights: Arrays
 
@@ -139,6 +139,12 @@ class RunLog:
         return later[0].action if later and later[0].step <= position.step else None
 
 
+def is_pretrained(pretrained: RunState | None, log: RunLog | None) -> bool:
+    """Whether a run's weights stem from imported or loaded ones."""
+    loads = (isinstance(event.action, LoadedWeights) for event in (log.events if log else ()))
+    return bool(pretrained and pretrained.weights) or any(loads)
+
+
 @dataclass(frozen=True)
 class SavedRun:
     """A run as a project file holds it. Without a log, it cannot rewind beyond its state."""
@@ -168,6 +174,10 @@ class SavedRun:
 
     A `state` that has no weights stands for these.
     """
+
+    @property
+    def is_pretrained(self) -> bool:
+        return is_pretrained(self.pretrained, self.log)
 
     @property
     def latest_state(self) -> RunState:

@@ -26,7 +26,7 @@ from playground.training.diagnostics import divergence
 from playground.training.diagnostics.health import Diagnosis, Finding
 from playground.training.diagnostics.leakage import TrainedSamples
 from playground.training.network import OutputRecorder
-from playground.training.pretrained import follow_edits
+from playground.training.pretrained import follow_edits, given_part
 from playground.training.records import Phase
 from playground.training.replay.checkpoints import CheckpointStore
 from playground.training.replay.log import (
@@ -41,6 +41,7 @@ from playground.training.replay.log import (
     UserWeights,
     WeightEdit,
     arithmetic_id,
+    is_pretrained,
 )
 from playground.training.state import RunState
 from playground.training.tracing import Trace
@@ -161,6 +162,10 @@ class Run:
         actions = (event.action for event in self.log.events)
         return self._origin is not None or any(isinstance(x, UserWeights) for x in actions)
 
+    @property
+    def is_pretrained(self) -> bool:
+        return is_pretrained(self.pretrained, self.log)
+
     def trained_samples(self, position: LogPosition) -> TrainedSamples:
         """Return the samples that the weights had been trained on by a position, or a superset."""
         log, data = self.log, self.log.document_at(position.events).data.identity()
@@ -238,6 +243,11 @@ class Run:
         self.trainer.context.set_plan(plan)
         self.trainer.restore(self._first.state)
 
+    def _begin_with_present_weights(self) -> None:
+        self.pretrained, self._origin = given_part(self.trainer.state(with_history=False)), None
+        self.log = replace(self.log, document=self.trainer.plan.document, events=())
+        self._begin_with(self.trainer.plan)
+
     def _continue_with(self, plan: Plan) -> None:
         before, document = self.trainer.plan.document, plan.document
         if before.data.identity() != document.data.identity():
@@ -273,6 +283,9 @@ class Run:
         step = self.trainer.position.step
         self._prepare_to_train()
         apply_action(self.trainer, action)
+        if isinstance(action, LoadedWeights) and not step:
+            self._begin_with_present_weights()
+            return
         if isinstance(action, Phase):
             note = f"{action.value} by hand"
         elif isinstance(action, LoadedWeights):

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+from playground.data import Source
 from playground.errors import UserError
+from playground.model import freezing
 from playground.model.document import Document
 from playground.model.planning.limits import require_room_for_run
 from playground.model.planning.plan import Plan
@@ -12,9 +14,17 @@ from playground.training import changes, live_edits
 from playground.training.devices import CPU
 from playground.training.diagnostics.leakage import NEW_SPLIT_MESSAGE
 from playground.training.network import OutputRecorder
+from playground.training.pretrained import fixed_part
 from playground.training.records import Phase
 from playground.training.replay import checkpoints
-from playground.training.replay.log import MAX_RUNS, START, LogPosition, SavedRun, UserWeights
+from playground.training.replay.log import (
+    MAX_RUNS,
+    START,
+    LoadedWeights,
+    LogPosition,
+    SavedRun,
+    UserWeights,
+)
 from playground.training.replay.recorded_step import NodeStop, RecordedStep, StepCursor, list_stops
 from playground.training.replay.run import Run, apply_action
 from playground.training.state import RunState
@@ -110,6 +120,9 @@ class Session:
     def perform(self, action: Phase | UserWeights) -> None:
         if self.is_rewound:  # Try it on a copy first, so that a refusal leaves no branch behind.
             apply_action(self.trainer.copy(), action)
+        is_load = isinstance(action, LoadedWeights)
+        if is_load and self.position.step and self.trainer.plan.document.data.is_placeholder:
+            self.reset()  # Those steps were worth nothing, and new data should find these weights.
         self.branch_if_rewound()
         self.run.perform(action)
 
@@ -123,11 +136,11 @@ class Session:
             return None
         plan, old = make_plan(document), self.run
         has_new_data = document.data.identity() != self.trainer.plan.document.data.identity()
-        if has_new_data and old.trained_samples(self.position).leaks_into(document.data):
-            self._start_new_run(plan)
+        if has_new_data and (reason := self._reason_to_start_anew(document.data)):
+            self._start_new_run(plan, old.pretrained_for(self.position, document))
             # If the old run has data that the new one lacks, saving must ask before including it.
             old.hidden, old.ended = False, old.ended and _has_other_data(old, document)
-            return f"{NEW_SPLIT_MESSAGE}, and {old.name} is kept in Runs."
+            return f"{reason}, and {old.name} is kept in Runs."
         affects_training = changes.affects_training(self.trainer.plan, plan)
         if self._rewound and not affects_training:
             self.run.amend(self.position, plan)
@@ -140,6 +153,18 @@ class Session:
         if self.cursor:
             self.cursor = StepCursor(run_to_end(self.record_step(self.position)), self.cursor.index)
         return None
+
+    def _reason_to_start_anew(self, data: Source) -> str | None:
+        """Say why the weights that are shown must not go on with other data, if they must not."""
+        run, was = self.run, self.trainer.plan.document.data
+        if self.position.step and was.is_placeholder and not data.is_placeholder:
+            reason = "These weights have been trained on random samples. So a new run starts"
+        elif run.trained_samples(self.position).leaks_into(data):
+            reason = NEW_SPLIT_MESSAGE
+        else:
+            return None
+        has_weights = run.pretrained and run.pretrained.weights
+        return f"{reason} from the pretrained weights" if has_weights else reason
 
     def branch_if_rewound(self) -> Run:
         """Make the step that is shown the end of the open run, ready for a change to that run."""
@@ -221,14 +246,23 @@ class Session:
         """Start again with the document that is shown. A run with any work in it is kept."""
         if self.run.end.step or self.run.has_user_weights:
             count = MAX_SHORT_RUNS - 1 if _is_short(self.run) else MAX_SHORT_RUNS
-            self._start_new_run(self.trainer.plan, self._surplus_runs(count))
+            self._start_new_run(self.trainer.plan, self.pretrained, self._surplus_runs(count))
         else:
             self._replace_run()
 
-    def _start_new_run(self, plan: Plan, dropped: Sequence[Run] = ()) -> None:
+    def reset_from_scratch(self) -> None:
+        """Start again with the seed's weights, none frozen. The pretrained run is always kept."""
+        old, document = self.run, self.trainer.plan.document
+        plan = make_plan(freezing.set_frozen(document, [()], False))
+        self._start_new_run(plan, fixed_part(self.pretrained, plan))
+        old.ended = False
+
+    def _start_new_run(
+        self, plan: Plan, pretrained: RunState | None, dropped: Sequence[Run] = ()
+    ) -> None:
         old = self.run
         _require_room(plan, kept := [run for run in self.runs if run not in dropped])
-        saved = SavedRun(plan.document, pretrained=old.pretrained_for(self.position, plan.document))
+        saved = SavedRun(plan.document, pretrained=pretrained)
         fresh, self._runs = Run(saved, old.trainer.device), kept
         self.add(fresh)
         old.hidden, old.ended = True, old.name == f"Run {old.number}"

@@ -4,6 +4,7 @@ from playground.app.editor import Editor
 from playground.data.source import INPUT_FIELD
 from playground.layers import Input, Layer, Loss, Output
 from playground.model.document import Node, port_name
+from playground.model.freezing import frozen_within
 from playground.model.planning.planned import PlannedNode
 from playground.ui.canvas.node import NodeSummary
 
@@ -22,9 +23,11 @@ def summarize_node(editor: Editor, node: Node) -> NodeSummary:
             button = f"Wire {port.name}…"
     elif planned and not isinstance(layer, Loss):
         shape, parameters = planned.output.shape, planned.cost.parameters
+    caption = _caption(editor, layer, planned)
+    if planned and frozen_within(editor.plan, [planned.path]) == {True}:
+        caption = f"frozen · {caption}"
     return NodeSummary(
-        node.name, layer, _caption(editor, layer, planned),
-        shape, parameters, message, blocking, button,
+        node.name, layer, caption, shape, parameters, message, blocking, button,
         _unwired_rare_ports(editor, node) if layer.rare_ports else frozenset(),
         group[0].name if len(group) > 1 else "",
         None if index is None else (index, editor.document.objectives[index].name),

@@ -5,7 +5,7 @@ from math import prod
 from textwrap import shorten
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QFrame, QPushButton, QWidget
 
 from playground.app.editor import Editor
 from playground.explain.formulas import forward_formula
@@ -27,7 +27,7 @@ from playground.ui.panels.problems import ProblemList
 from playground.ui.panels.training import describe_data
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import FormGrid
-from playground.ui.widgets.formatting import format_spec, help_details, help_tooltip
+from playground.ui.widgets.formatting import format_spec, help_details, help_tooltip, tooltip
 from playground.ui.widgets.forms import TextField
 from playground.ui.widgets.formula_field import FormulaEditor
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button
@@ -73,12 +73,23 @@ class BlockControls(QWidget):
         self.keep = make_button("Keep in Palette", tip, library.keep_selected, "")
         self.name.entered.connect(self._rename)
         row = hbox(self.name, self.open, self.keep, spacing=theme.gap)
-        vbox(Label("Block name", "caption"), row, parent=self, spacing=3)
+        self.frozen = QCheckBox("Frozen")
+        self.frozen.setToolTip(tooltip("Keep all the parameters of this use as they are."))
+        self.frozen.clicked.connect(self._toggle_frozen)
+        vbox(Label("Block name", "caption"), row, self.frozen, parent=self, spacing=3)
 
     def refresh(self) -> None:
         name = self._library.selected_block()
         self.name.show_text(name or "")
         self.setVisible(name is not None)
+        states, marks = self._editor.frozen_in_selection(), Qt.CheckState
+        some = marks.PartiallyChecked if False in states else marks.Checked
+        self.frozen.setCheckState(some if True in states else marks.Unchecked)
+        self.frozen.setVisible(bool(states))
+
+    def _toggle_frozen(self) -> None:
+        self._editor.freeze_selection(False in self._editor.frozen_in_selection())
+        self.refresh()
 
     def _rename(self, new: str) -> None:
         if old := self._library.selected_block():

@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMainWindow, QMenu
 
+from playground.api.project import Project
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.app.files import FileController
@@ -80,7 +81,7 @@ class MenuActions(QObject):
         tip = "Write the network as a script for the engine or PyTorch, or as an ONNX model."
         self.export = add_action(menu, "&Export…", files.export, "Ctrl+E", tip=tip)
         self.export.setIconText("Export…")
-        tip = "Load the weights from a safetensors or PyTorch file, as after fine-tuning."
+        tip = "Load the weights, or those that fit, from a safetensors or PyTorch file."
         add_action(menu, "Load &Weights…", files.load_weights, tip=tip)
         self._project_actions = [action for action in menu.actions() if not submenu(action)]
         edit_actions.add_diagram_export(menu, editor, canvas)
@@ -100,6 +101,11 @@ class MenuActions(QObject):
         menu.addSeparator()
         tip = "Go back to the initial weights. The run that this ends is kept in Runs."
         self.reset = add_action(menu, "&Reset", run.reset, "Shift+F5", tip=tip)
+        tip = "Start a run without the pretrained weights, to compare. This one is kept in Runs."
+        from_scratch = partial(run.change, Project.reset, True)
+        action = add_action(menu, "Reset to Random &Weights", from_scratch, tip=tip)
+        action.setVisible(False)
+        run.updated.connect(lambda: action.setVisible(run.snapshot.location.is_pretrained))
 
     def _fill_examples_menu(self, menu: QMenu) -> None:
         menu.setToolTipsVisible(True)

@@ -102,7 +102,7 @@ def test_a_new_seed_before_the_first_step_keeps_the_weights_that_the_user_set(lo
     expected = weights if loaded else started(document).trainer.runtime.weights()
     expected["fc1.weight"][0, 0] = 0.75
     np.testing.assert_equal(session.trainer.runtime.weights(), expected)
-    assert len(session.run.log.events) == (11 if loaded else 7)
+    assert len(session.run.log.events) == (1 if loaded else 7)  # A load begins the log anew.
 
 
 def test_a_short_run_with_user_weights_is_never_dropped():

@@ -111,6 +111,6 @@ def test_weights_are_loaded_from_a_file_or_refused_with_their_shapes(launch, tmp
         command(user, "load weights")
         user.give_path(tmp_path / "tuned.safetensors")
         if size == 3:
-            assert "fc2.bias is 3, not 2" in user.answer("OK")
+            assert "fc2.bias is 3, not 2" in user.answer("Cancel")
     user.settle()
     assert (user.snapshot.result_of(ParameterDetailProbe).views["weight"].image.values == 0.5).all()

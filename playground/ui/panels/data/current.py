@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.data import ImageSource, Source
+from playground.model.presets.fine_tuning import resized_layers
 from playground.ui.widgets import dialogs
 from playground.ui.widgets.jobs import JobRunner
 from playground.worker.jobs import Job
@@ -93,7 +94,14 @@ class CurrentData(QObject):
         self.changed.emit()
 
     def _commit(self, source: Source) -> None:
-        self._editor.commit(replace(self._editor.document, data=source))
+        editor, old = self._editor, self._editor.plan
+        editor.commit(replace(editor.document, data=source))
+        if editor.is_pretrained and (resized := resized_layers(old, editor.plan)):
+            name = editor.plan.qualified_name(resized[0])
+            self.announced.emit(
+                f"{name} now has another size, which its weights were not trained for. Undo "
+                "brings them back."
+            )
 
     def _on_editor_changed(self) -> None:
         if self._editor.document.data is not self._committed:

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from playground.data import Source, TableSource, opening
 from playground.data.opening import DataPreview, OpenDataRequest
+from playground.data.preparation import prepared_like, unprepared
 from playground.data.tables import edits
 from playground.ui.widgets.jobs import JobRunner
 from playground.worker.jobs import Job, download
@@ -29,6 +30,8 @@ class DataDraft(QObject):
         """False until the current `request` has been read into `preview`."""
         self.ready: Source | None = None
         self.problem = ""
+        self.input_like: Source | None = None
+        """The data of a pretrained network, whose form of input new data is first given."""
         self.jobs = JobRunner(self)
         self._as_read: Source | None = None
         """The source as it was last read from the file, before the user's edits."""
@@ -52,7 +55,16 @@ class DataDraft(QObject):
         if isinstance(source, TableSource) and not source.fields:  # A built-in table has none yet.
             self._start(source.fit, "Reading", self.edit)
         else:
+            self.edit(self._prepared(source))
+
+    def prepare_like(self, other: Source | None) -> None:
+        """Give the data the form of another's inputs or, with None, its own."""
+        self.input_like = other
+        if self.source and (source := self._prepared(unprepared(self.source))) != self.source:
             self.edit(source)
+
+    def _prepared(self, source: Source) -> Source:
+        return prepared_like(source, self.input_like) if self.input_like else source
 
     def edit(self, source: Source) -> None:
         self.preview = replace(self.preview, source=source) if self.preview else DataPreview(source)
@@ -86,7 +98,7 @@ class DataDraft(QObject):
             self._profiled = source
             if isinstance(first, TableSource) and isinstance(edited, TableSource):
                 source = edits.reapply_edits(first, edited, source)
-        self.edit(source)
+        self.edit(self._prepared(source))
 
     def _on_profiled(self, preview: DataPreview) -> None:
         assert self.preview and isinstance(preview.source, TableSource)
@@ -95,8 +107,8 @@ class DataDraft(QObject):
         self.edit(table)
 
     def _on_downloaded(self, source: Source) -> None:
-        self.preview = DataPreview(source)
-        self._set_ready(source)
+        self.preview, prepared = DataPreview(source), self._prepared(source)
+        (self._set_ready if prepared == source else self.edit)(prepared)
 
     def _set_ready(self, source: Source) -> None:
         self.ready, self.problem = source, ""

@@ -88,7 +88,7 @@ class DataImporter(QObject):
 
     def choose(self, source: Source) -> None:
         """Use built-in data, without a preview if the network fits it or there is no network."""
-        if not source.needs_fitting:
+        if not (source.needs_fitting or self._editor.is_pretrained):
             best, *others = make_offers(self._editor.document, source, keep=True)
             if best.kind is OfferKind.UNCHANGED or not others:
                 self._apply_offer(best)
@@ -120,9 +120,10 @@ class DataImporter(QObject):
             self._read(_PASTED, OpenDataRequest(path, form=TABLE))
 
     def _read(self, title: str, request: OpenDataRequest) -> None:
-        trained_on = self._editor.document.data if self._run.snapshot.step else None
+        document, is_pretrained = self._editor.document, self._editor.is_pretrained
+        trained_on = document.data if self._run.snapshot.step or is_pretrained else None
         # A network that the user built is worth keeping; an example or a starter is not.
-        keep = not (self._files.is_example or is_starter(self._editor.document))
+        keep = is_pretrained or not (self._files.is_example or is_starter(document))
         draft = self._open_dialog(title, keep=keep, trained_on=trained_on)
         draft.read(replace(request, like=trained_on if keep else None, lenient=True))
 
@@ -130,11 +131,17 @@ class DataImporter(QObject):
         self, title: str, *, keep: bool, trained_on: Source | None = None
     ) -> DataDraft:
         def offer(source: Source) -> list[NetworkOffer]:
-            return make_offers(self._editor.document, source, keep=keep)
+            return make_offers(
+                editor.document, source, keep=keep, is_pretrained=editor.is_pretrained
+            )
 
+        editor = self._editor
         self.cancel()
         self._dialog = dialog = PreviewDialog(self._window, title, offer, self._theme)
         dialog.trained_on = trained_on
+        dialog.pretrained_on = dialog.draft.input_like = (
+            editor.document.data if editor.is_pretrained else None
+        )
         dialog.chosen.connect(self._apply_offer)
         dialog.finished.connect(self._on_dialog_closed)
         dialog.open()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QButtonGroup, QRadioButton, QWidget
+from PySide6.QtWidgets import QButtonGroup, QCheckBox, QRadioButton, QWidget
 
 from playground.model.presets.offers import NetworkOffer, OfferKind
 from playground.ui.theme.schemes import Theme
@@ -36,6 +36,7 @@ class NetworkChoice(QWidget):
         self._picked: OfferKind | None = None
         self._buttons = {kind: QRadioButton(title) for kind, title in _TITLES.items()}
         self.explanation = Label(role="caption", wrap=True)
+        self.freeze = QCheckBox("Freeze the rest: train only the head, which is much faster")
         group = QButtonGroup(self)
         for kind, button in self._buttons.items():
             button.setStyleSheet(_STYLE)
@@ -44,7 +45,7 @@ class NetworkChoice(QWidget):
         row = hbox(
             Label("Network", "title"), *self._buttons.values(), STRETCH, spacing=theme.margin
         )
-        vbox(row, self.explanation, parent=self, spacing=4)
+        vbox(row, self.explanation, self.freeze, parent=self, spacing=4)
         self.hide()
 
     @property
@@ -65,6 +66,7 @@ class NetworkChoice(QWidget):
             button.setVisible(any(offer.kind is kind for offer in offers))
         self._buttons[self.chosen.kind].setChecked(True)
         self.explanation.setText(_explain(self.chosen))
+        self.freeze.setVisible(self.chosen.fitted is not None)
         self.show()
 
     def _pick(self, value: int) -> None:
@@ -76,6 +78,8 @@ class NetworkChoice(QWidget):
 def _explain(offer: NetworkOffer) -> str:
     if offer.kind is OfferKind.STARTER:
         return "A new project, with a network, a loss and an optimizer that suit this data."
+    if offer.repairs and offer.fitted:
+        return f"{'; '.join(offer.repairs)}. The other layers keep their weights."
     if offer.repairs:
         return f"{'; '.join(offer.repairs)}. Undo takes it all back."
     if offer.can_train:

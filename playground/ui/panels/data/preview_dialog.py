@@ -50,6 +50,8 @@ class PreviewDialog(DisposableDialog):
         self.draft, self._offers, self._window = DataDraft(self), offers, parent
         self.trained_on: Source | None = None
         """The data that the weights were trained on, whose columns and classes they need."""
+        self.pretrained_on: Source | None = None
+        """The data of a pretrained network, whose form of input it needs."""
         self._shown: Source | None = None
         self._use_requested = False
         """Whether Use was pressed before the data was ready."""
@@ -136,15 +138,20 @@ class PreviewDialog(DisposableDialog):
         if not draft.jobs.is_busy:
             requested, self._use_requested = self._use_requested, False
             if requested and draft.ready:
-                self.chosen.emit(self.network.chosen)
+                offer = self.network.chosen
+                self.chosen.emit(offer.frozen() if self.network.freeze.isChecked() else offer)
 
     def _read_for_network(self) -> None:
         """Reread the file: to match the old data if the network is kept, and otherwise afresh."""
         request, keeps = self.draft.request, self.network.chosen.kind is not OfferKind.STARTER
-        like = self.trained_on if keeps else None
+        like, input_like = (self.trained_on, self.pretrained_on) if keeps else (None, None)
         if request and request.like is not like and type(self.draft.ready) is type(self.trained_on):
             self.network.lock_choice()
+            self.draft.input_like = input_like
             self.draft.read(replace(request, like=like))
+        elif self.draft.input_like is not input_like:
+            self.network.lock_choice()
+            self.draft.prepare_like(input_like)
 
     def _update_summary(self) -> None:
         """Update the summary. It keeps its old text while a job runs, to avoid flicker."""
