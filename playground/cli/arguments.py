@@ -124,6 +124,7 @@ def _add_import(parser: argparse.ArgumentParser) -> None:
         "--weights", type=Path, metavar="FILE", help="a .safetensors, .pt or .pth file"
     )
     parser.add_argument("--data", metavar="PATH", help=f"default: random samples; {_DATA}")
+    parser.add_argument("--freeze", action="store_true", help="let only the head learn from --data")
     parser.add_argument(
         "-o", "--output", type=Path, metavar="PROJECT", required=True, help="the file to write"
     )

@@ -11,9 +11,10 @@ from pathlib import Path
 from playground.api.project import Project
 from playground.cli.outputs import check_output
 from playground.cli.report import Report
-from playground.cli.sources import data_path, has_column_choices, load_data
+from playground.cli.sources import data_path, has_column_choices, image_settings, load_data
+from playground.data.readers.files import report_read_errors
 from playground.errors import UserError
-from playground.interop.importing.conversion import with_data
+from playground.interop.importing.fitting import fit_to_data
 from playground.interop.importing.records import ImportedModel, ImportRequest, parse_input
 from playground.interop.importing.sources import import_source
 from playground.project import check_savable
@@ -25,12 +26,15 @@ def import_model(args: Namespace) -> Report:
     check_savable(args.output)
     read = Path(args.source), Path(args.source.rpartition(":")[0]), args.weights
     check_output(args.output, [*read, args.data and data_path(args.data)], replaceable=args.force)
-    if args.data is None and has_column_choices(args):
-        raise UserError("The choices of what to learn go with --data.")
-    data = None if args.data is None else load_data(args, None)
+    if args.data is None and (has_column_choices(args) or image_settings(args) or args.freeze):
+        raise UserError("The choices of what to learn, and from what images, go with --data.")
+    if args.data and (path := data_path(args.data)):
+        with report_read_errors(path):  # It is read once the model has said what it takes.
+            path.stat()
     imported = _import_in_child(request)
-    if data:
-        imported = with_data(imported, data)
+    if args.data is not None:
+        data = load_data(args, imported.document.data, is_pretrained=True)
+        imported = fit_to_data(imported, data, args.freeze)
     project = Project.from_import(imported)
     project.save(args.output)
     plan = project.plan

@@ -46,11 +46,11 @@ def preview_data(
     """
     preview = _read(name, args, progress, like, is_pretrained)
     source = prepared_like(preview.source, like) if like and is_pretrained else preview.source
-    return replace(preview, source=with_preparation(source, args))
+    return replace(preview, source=_with_preparation(source, args))
 
 
-def with_preparation(source: Source, args: Namespace) -> Source:
-    """Apply the flags that prepare images. A folder that they change is left to be fitted."""
+def image_settings(args: Namespace) -> dict[str, Any]:
+    """The settings of `PreparedImages` that the flags give."""
     settings: dict[str, Any] = {
         x: getattr(args, x) for x in ("channels", "pixels") if getattr(args, x)
     }
@@ -60,7 +60,12 @@ def with_preparation(source: Source, args: Namespace) -> Source:
         if not (args.mean and args.std) or args.pixels:
             raise UserError("Give both --mean and --std, or else --pixels.")
         settings |= {"pixels": CUSTOM, "pixel_mean": args.mean, "pixel_std": args.std}
-    if not settings:
+    return settings
+
+
+def _with_preparation(source: Source, args: Namespace) -> Source:
+    """Apply the flags that prepare images. A folder that they change is left to be fitted."""
+    if not (settings := image_settings(args)):
         return source
     if not isinstance(source, PreparedImages):
         raise UserError(
@@ -122,7 +127,7 @@ def load_data(args: Namespace, like: Source | None, is_pretrained: bool = False)
 
 def prepare_again(source: Source, args: Namespace) -> Source:
     """Apply the flags that prepare images to a project's own data."""
-    if (prepared := with_preparation(source, args)) == source:
+    if (prepared := _with_preparation(source, args)) == source:
         return source
     with progress_bar() as progress:
         return prepared.fit(progress)

@@ -106,24 +106,25 @@ def prepared_like(source: Source, other: Source) -> Source:
     if isinstance(source, CharacterSource) and data.tokens and len(data.input_shape) == 1:
         with suppress(UserError):  # The length is beyond the setting's limits.
             return replace(source, context=data.input_shape[0])
-    if not isinstance(source, PreparedImages) or len(data.input_shape) != 3:
+    if not isinstance(source, PreparedImages) or not _is_image_shape(data.input_shape):
         return source
     channels, height, width = data.input_shape
-    if (
-        channels not in CHANNELS
-        or not MIN_SIZE <= min(height, width) <= max(height, width) <= MAX_SIZE
-    ):
-        return source
-    source = replace(
-        source, image_size=height, image_width=None if width == height else width,
-        channels=CHANNELS[channels],
-    )  # fmt: skip
+    if source.needs_fitting or source.describe().input_shape != data.input_shape:
+        source = replace(
+            source, image_size=height, image_width=None if width == height else width,
+            channels=CHANNELS[channels],
+        )  # fmt: skip
     if isinstance(other, PreparedImages):
         return replace(
             source, pixels=other.pixels, pixel_mean=other.pixel_mean, pixel_std=other.pixel_std
         )
     is_imagenet = channels == 3 and _IMAGENET_CLASSES in (len(data.classes), *data.target_shape)
     return replace(source, pixels=IMAGENET) if is_imagenet else source
+
+
+def _is_image_shape(shape: tuple[int, ...]) -> bool:
+    is_image = len(shape) == 3 and shape[0] in CHANNELS
+    return is_image and all(MIN_SIZE <= size <= MAX_SIZE for size in shape[1:])
 
 
 def unprepared(source: Source) -> Source:

@@ -43,6 +43,7 @@ class RandomSamples(Source):
     """Random inputs with random targets. A network can memorize them, and learn nothing else."""
 
     kind = "random-samples"
+    is_placeholder = True
 
     inputs: str = setting("3x32x32", "Inputs", _HELP, pattern=_FIELDS)
     targets: str = setting("one of 10", "Targets", _HELP, pattern=_FIELDS)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from playground import layers as L
 from playground.data import Source
 from playground.interop.importing.check import Check
+from playground.interop.importing.fitting import fit_to_data
 from playground.interop.importing.nesting import nest
 from playground.interop.importing.observation import Observation
 from playground.interop.importing.records import ImportedModel, ImportRefused
@@ -62,7 +63,7 @@ def convert(
         guess = document.graph.by_id[first].layer.kind
         notes.append(f"With no data given, it has random samples, and {guess} as its loss.")
         return ImportedModel(document, observation.state, tuple(notes), modules)
-    return with_data(ImportedModel(document, observation.state, tuple(notes), modules), data)
+    return fit_to_data(ImportedModel(document, observation.state, tuple(notes), modules), data)
 
 
 def _fit_batch_size(document: Document) -> Plan:
@@ -86,7 +87,3 @@ def _extra_state(observation: Observation, kept: Collection[str]) -> Iterator[Ex
     for name, values in state.items():
         if name not in kept:
             yield ExtraEntry(name, values.shape, values.dtype.name, first.get(id(values)))
-
-
-def with_data(imported: ImportedModel, data: Source) -> ImportedModel:
-    return replace(imported, document=replace(imported.document, data=data))

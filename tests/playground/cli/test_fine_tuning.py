@@ -89,3 +89,15 @@ def test_a_run_from_scratch_has_none_of_the_pretrained_weights(run):
 )
 def test_what_cannot_be_done_is_explained(refusal, arguments, message):
     assert message in refusal(f"train {arguments}")
+
+
+def test_import_prepares_images_for_the_model_and_gives_it_a_new_head(run, tmp_path):
+    layers = "nn.Conv2d(3, 2, 3), nn.Flatten(), nn.Linear(48, 1000)"
+    (tmp_path / "net.py").write_text(f"from engine import nn\nnet = nn.Sequential({layers})")
+    run("import net.py:net --input 3x6x8 --data pets --freeze -o tuned.p")
+    plan = Project.open("tuned.p").plan
+    assert (plan.data.input_shape, plan.document.data.pixels) == ((3, 6, 8), "ImageNet")
+    assert {x.name: x.shape for x in plan.parameters if not x.frozen} == {
+        "2.weight": (2, 48),
+        "2.bias": (2,),
+    }

@@ -9,6 +9,7 @@ from engine.autograd import profiler
 from playground import layers as L
 from playground.api.project import Project
 from playground.data import CountingText, FashionMnist, Mnist, Penguins, Plane, ReversingTask
+from playground.data.builtin.random_samples import RandomSamples
 from playground.errors import UserError
 from playground.interop.importing.fitting import fit_to_data
 from playground.interop.importing.records import ImportedModel
@@ -20,7 +21,7 @@ from playground.project import codec
 from tests.playground.documents import chain, network
 from tests.playground.training.test_pretrained import given_weights, weights_of
 
-DIGITS, CLOTHES = Mnist(8), FashionMnist(8)
+DIGITS, CLOTHES, NOISE = Mnist(8), FashionMnist(8), RandomSamples("1x8x8")
 
 
 class ThreeKinds(FashionMnist):
@@ -29,10 +30,6 @@ class ThreeKinds(FashionMnist):
     def load(self):
         data = super().load()
         return replace(data, y_train=data.y_train % 3, y_test=data.y_test % 3)
-
-
-class Placeholder(Mnist):
-    is_placeholder = True
 
 
 def document_of(*layers, loss=None, **blocks):
@@ -96,7 +93,7 @@ def test_other_classes_get_a_fresh_head_and_only_that_learns_if_the_rest_is_froz
     np.testing.assert_equal(weights_of(project), before)
 
 
-@pytest.mark.parametrize(("old", "new"), [(Placeholder(8), CLOTHES), (DIGITS, Mnist(12))])
+@pytest.mark.parametrize(("old", "new"), [(NOISE, CLOTHES), (DIGITS, Mnist(12))])
 def test_the_head_stays_for_the_same_classes_or_for_as_many_as_random_samples_had(old, new):
     fitted = fit_pretrained(replace(PLAIN, data=old), new)
     assert (fitted.document, fitted.changes) == (replace(PLAIN, data=new), ())
@@ -157,7 +154,7 @@ def test_an_import_is_fitted_to_data_or_refused_with_the_reason():
 
 
 def test_steps_on_random_samples_are_left_behind_and_steps_on_other_data_are_not():
-    for old, is_left in ((Placeholder(8), True), (DIGITS, False)):
+    for old, is_left in ((NOISE, True), (DIGITS, False)):
         project = pretrained(document := replace(PLAIN, data=old))
         before = weights_of(project)
         project.train(2)
