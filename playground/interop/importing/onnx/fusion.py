@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from math import prod
 from typing import Any
 
@@ -13,6 +14,7 @@ from playground.interop.importing.onnx.context import call_layer
 from playground.interop.importing.onnx.graph import Graph, Node, Scope, common_scope, set_member
 from playground.interop.importing.onnx.matching import ELEMENTWISE, only_consumer, replace_if_same
 from playground.interop.importing.onnx.recurrent import join_recurrent_layers
+from playground.layers import Shape
 
 _ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], ...]] = {
     "Erf": (lambda x: F.gelu(x),),
@@ -35,6 +37,8 @@ def fuse_layers(graph: Graph) -> None:
             if node.outputs[0] in graph.layouts:
                 fuse(graph, node)
         graph.prune()
+    for _, group in groupby(list(graph.nodes), lambda node: node.scope):
+        _fuse_resampling(graph, [node for node in group if node.op != "Transpose"])
     join_recurrent_layers(graph)
 
 
@@ -114,6 +118,31 @@ def _fuse_group_norm(graph: Graph, norm: Node) -> None:
         norm, op="Norm", inputs=[start], outputs=end.outputs, layer=layer, members=members
     )
     replace_if_same(graph, end.outputs[0], [start], [node])
+
+
+def _fuse_resampling(graph: Graph, group: list[Node]) -> None:
+    """Our own export gathers the pixels of a pool or an Upsample that ONNX has no operator for."""
+    if not any(node.op == "Gather" for node in group):
+        return
+    start, end = group[0].inputs[0], group[-1]
+    before, after = graph.layouts.get(start), graph.layouts.get(end.outputs[0])
+    if not (before and after and len(before.shape) == len(after.shape) in (3, 4)):
+        return
+    for function in _resamplings(after.shape[2:]):
+        node = Node("Resize", function, [start], end.outputs, end.label, end.scope)
+        if replace_if_same(graph, end.outputs[0], [start], [node]):
+            return
+
+
+def _resamplings(size: Shape) -> list[Callable[[Tensor], Tensor]]:
+    linear = "linear" if len(size) == 1 else "bilinear"
+    return [
+        lambda x: getattr(F, f"adaptive_avg_pool{len(size)}d")(x, size),
+        lambda x: getattr(F, f"adaptive_max_pool{len(size)}d")(x, size),
+        lambda x: F.interpolate(x, size),
+        lambda x: F.interpolate(x, size, mode=linear),
+        lambda x: F.interpolate(x, size, mode=linear, align_corners=True),
+    ]
 
 
 def _fuse_weight_and_bias(graph: Graph, node: Node) -> None:

@@ -29,7 +29,7 @@ def _run(layer: nn.Module, x: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
 
 
 def _new_layer(kind: str, inputs: int, size: int, activation: str, **options: Any) -> Any:
-    if kind == "RNN":
+    if kind.startswith("RNN"):
         options["nonlinearity"] = activation
     return getattr(nn, kind)(inputs, size, **options)
 
@@ -112,6 +112,35 @@ def join_recurrent_layers(graph: Graph) -> None:
             options = {"num_layers": len(stack), "bidirectional": _settings(stack[0])[3]}
             _add_joined(graph, stack, suffixes, stack[-1].outputs[0], **options)
     graph.prune()
+    for node in graph.nodes:
+        if node.op == "Recurrent" and _was_cell(graph, node):
+            node.layer, node.function = _as_cell(node.layer), _run_cell
+
+
+def _was_cell(graph: Graph, node: Node) -> bool:
+    """Whether a layer's own module gave its input an axis of one step."""
+    layer: Any = node.layer
+    before = graph.producers.get(node.inputs[0])
+    is_one_step = graph.layouts[node.inputs[0]].shape[0] == layer.num_layers == 1
+    is_own = bool(before and before.op == "Reshape" and node.scope and before.scope == node.scope)
+    return is_one_step and is_own and not layer.bidirectional
+
+
+def _as_cell(layer: Any) -> Any:
+    kind, _, activation = layer.mode.partition("_")
+    sizes = layer.input_size, layer.hidden_size
+    cell = _new_layer(f"{kind}Cell", *sizes, activation.lower(), bias=layer.bias)
+    for name, parameter in layer.named_parameters():
+        setattr(cell, name.removesuffix("_l0"), parameter)
+    return cell
+
+
+def _run_cell(cell: nn.Module, x: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
+    """Like `_run`, for one step."""
+    rows = tuple(part[0] for part in state)
+    result = cell(x[0], rows if len(rows) > 1 else rows[0]) if rows else cell(x[0])
+    last = [part[None] for part in (result if isinstance(result, tuple) else (result,))]
+    return last[0], *last
 
 
 def _settings(node: Node) -> tuple[Any, ...]:

@@ -215,7 +215,9 @@ def _select(node: NodeContext, axis: int, indices: np.ndarray) -> None:
         taken = range(positions[0], positions[-1] + 1, max(step, 1))
         if indices.ndim == 1 and list(taken) == positions:
             index = _as_slice(taken)
-    node.add(lambda x: x[(*[slice(None)] * axis, index)], op="Slice")
+    node.add(
+        lambda x: x[(*[slice(None)] * axis, index)], op="Gather" if type(index) is list else "Slice"
+    )
 
 
 def _gather_elements(node: NodeContext) -> None:

@@ -12,7 +12,7 @@ from playground.interop.importing.onnx.reader import read_model
 from playground.interop.onnx import build_model
 from playground.project import examples
 from tests.playground.interop.test_onnx import batch, randomized_trainer
-from tests.playground.layer_cases import image, sequence
+from tests.playground.layer_cases import flat, image, sequence
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
 
@@ -193,6 +193,8 @@ def test_a_convolution_with_batch_norm_merged_into_it_is_named_for_its_module(tm
 OWN = {
     **{name: examples.load(name) for name in ("resnet-fashion", "vit-fashion", "counting")},
     "stack": sequence(L.GRU(3, num_layers=2, bidirectional=True)),
+    "cell": flat(L.LSTMCell(3)),
+    "uneven windows": image(L.AdaptiveAvgPool2d(3)),
     "attention": sequence(L.MultiheadAttention(2, causal=True)),
     "norms": image(L.GroupNorm(num_groups=2), L.SiLU(), L.BatchNorm2d(affine=False)),
 }
