@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, product
 from math import prod
 from typing import Any
 
@@ -38,7 +38,7 @@ def fuse_layers(graph: Graph) -> None:
                 fuse(graph, node)
         graph.prune()
     for _, group in groupby(list(graph.nodes), lambda node: node.scope):
-        _fuse_resampling(graph, [node for node in group if node.op != "Transpose"])
+        _fuse_resampling(graph, list(group))
     join_recurrent_layers(graph)
 
 
@@ -124,14 +124,14 @@ def _fuse_resampling(graph: Graph, group: list[Node]) -> None:
     """Our own export gathers the pixels of a pool or an Upsample that ONNX has no operator for."""
     if not any(node.op == "Gather" for node in group):
         return
-    start, end = group[0].inputs[0], group[-1]
-    before, after = graph.layouts.get(start), graph.layouts.get(end.outputs[0])
-    if not (before and after and len(before.shape) == len(after.shape) in (3, 4)):
-        return
-    for function in _resamplings(after.shape[2:]):
-        node = Node("Resize", function, [start], end.outputs, end.label, end.scope)
-        if replace_if_same(graph, end.outputs[0], [start], [node]):
-            return
+    for first, end in product(group[:2], group[-2:]):  # A sequence is transposed there and back.
+        start, name = first.inputs[0], end.outputs[0]
+        before, after = graph.layouts.get(start), graph.layouts.get(name)
+        if before and after and len(before.shape) == len(after.shape) in (3, 4):
+            for function in _resamplings(after.shape[2:]):
+                node = Node("Resize", function, [start], [name], end.label, end.scope)
+                if replace_if_same(graph, name, [start], [node]):
+                    return
 
 
 def _resamplings(size: Shape) -> list[Callable[[Tensor], Tensor]]:

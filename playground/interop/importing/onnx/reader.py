@@ -40,7 +40,10 @@ def read_model(path: Path, given: Sequence[InputSpec] = ()) -> FileModel:
         names = choose_names(graph, exporter)
         module = build_module(graph, names, re.sub(r"\W", "_", path.stem), position).eval()
         check_module(module, graph, position, model, inputs)
-    notes = [f"The import agrees with ONNX Runtime's results for {file}.", *_guesses(graph, names)]
+    notes = [
+        f"Read {file} as an engine module, which gives the same results as ONNX Runtime.",
+        *_guesses(graph, names),
+    ]
     if model.producer_name == "pytorch" and _has_merged_batch_norm(graph, exporter):
         notes.append(
             "The exporter has merged BatchNorm layers into the layers before them, so these "

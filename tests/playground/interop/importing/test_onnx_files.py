@@ -1,5 +1,7 @@
 """Files that are written by hand: other exporters' habits, inputs, and all that is refused."""
 
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -8,9 +10,14 @@ from onnx import helper, numpy_helper, parser
 
 import engine
 from playground.errors import UserError
-from playground.interop.importing.onnx import files, translation
+from playground.interop.importing.onnx import files, import_onnx, translation
 from playground.interop.importing.onnx.reader import read_model
-from playground.interop.importing.records import ImportRefused, InputSpec, parse_input
+from playground.interop.importing.records import (
+    ImportRefused,
+    ImportRequest,
+    InputSpec,
+    parse_input,
+)
 
 
 def make_model(body, x="float[N,4]", opset=17, **weights):
@@ -204,6 +211,20 @@ REFUSED = {
 def test_what_cannot_be_imported_is_refused_with_the_file_and_the_node(read, body):
     with pytest.raises(ImportRefused, match=rf"^net\.onnx, node {REFUSED[body]}"):
         read(make_model(body))
+
+
+def test_what_no_card_can_do_is_refused_with_its_node_too(tmp_path):
+    body = "a = MatMul(x, w)" + ints("i", 2, 0, 1, 0) + "[pick] y = Gather<axis = 1>(a, i)"
+    onnx.save(make_model(body, w=(4, 3)), path := tmp_path / "net.onnx")
+    with pytest.raises(ImportRefused, match=r"^net\.onnx, node 'pick' \(Gather\)"):
+        import_onnx(ImportRequest(str(path)))
+
+
+@pytest.mark.parametrize("package", ["onnx", "onnxruntime"])
+def test_a_missing_package_comes_with_the_command_that_installs_it(monkeypatch, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(UserError, match=rf"{package} package.*'network-playground\[onnx\]'"):
+        import_onnx(ImportRequest("net.onnx"))
 
 
 def test_a_wrong_translation_is_caught_even_if_the_output_hides_it(read, monkeypatch):

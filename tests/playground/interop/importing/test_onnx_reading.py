@@ -9,7 +9,10 @@ from torch.nn import functional as F
 import engine
 from playground import layers as L
 from playground.interop.importing.onnx.reader import read_model
+from playground.interop.importing.records import ImportRequest
+from playground.interop.importing.sources import import_source
 from playground.interop.onnx import build_model
+from playground.model.planning.planner import make_plan
 from playground.project import examples
 from tests.playground.interop.test_onnx import batch, randomized_trainer
 from tests.playground.layer_cases import flat, image, sequence
@@ -155,6 +158,21 @@ def test_an_export_of_pytorch_keeps_its_results_and_weights_at_any_batch_size(
     actual = module(*(engine.from_numpy(x.numpy()) for x in inputs))
     np.testing.assert_allclose(actual.detach().numpy(), original(*inputs).detach(), atol=2e-5)
     assert_same_state(arrays(module), arrays(original))
+
+
+@pytest.mark.parametrize(
+    ("name", "cards"),
+    [
+        ("language model", {"Embedding", "LayerNorm", "ScaledDotProductAttention", "GELU"}),
+        ("class token", {"Parameter", "MultiheadAttention", "LayerNorm"}),
+        ("last state", {"GRU"}),
+    ],
+)
+def test_a_file_becomes_a_document_with_the_original_s_layers(tmp_path, name, cards):
+    original = export(path := tmp_path / "model.onnx", name, 1, opset_version=14)
+    imported = import_source(ImportRequest(str(path)))
+    assert cards <= {node.layer.kind for node in make_plan(imported.document).nodes.values()}
+    assert_same_state(imported.weights, arrays(original))
 
 
 def test_the_submodules_of_the_original_are_called(tmp_path):
