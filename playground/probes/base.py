@@ -139,7 +139,7 @@ class ProbeContext:
     @cached_property
     def batch_trace(self) -> Trace:
         """The trace of a fixed batch of training samples, as in training but without dropout."""
-        batch = self.trainer.data.train_sample(self.plan.statistics_batch_size)
+        batch = self.trainer.data.train_sample(self.plan.trace_batch_size)
         return Trace(self.trainer.runtime, batch, ForwardMode.TRAIN_NO_DROPOUT)
 
     def trace_sample(self, choice: SampleChoice) -> TracedSample:

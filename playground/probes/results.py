@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -56,6 +57,15 @@ class ConfusionMatrix:
     samples: int
     nan_count: int
     """How many outputs were NaN, and so are in no cell."""
+
+    @cached_property
+    def longest_name(self) -> str:
+        return max(self.classes, key=len)
+
+    @cached_property
+    def has_names(self) -> bool:
+        """Whether the classes are called anything but their own numbers."""
+        return any(name != str(index) for index, name in enumerate(self.classes))
 
 
 class ConfusionProbe(Probe[ConfusionMatrix]):
@@ -178,8 +188,13 @@ def _sample_scores(context: ProbeContext, output: Tensor, target: Tensor) -> np.
 
 
 def _sample_results(context: ProbeContext, indices: np.ndarray) -> tuple[SampleResult, ...]:
-    if not len(indices):
-        return ()
+    """Describe some test samples, a batch at a time: a language model's outputs are huge."""
+    size = max(context.plan.inspection_batch_size, context.plan.eval_batch_size)
+    parts = (indices[start : start + size] for start in range(0, len(indices), size))
+    return tuple(result for part in parts for result in _batch_results(context, part))
+
+
+def _batch_results(context: ProbeContext, indices: np.ndarray) -> tuple[SampleResult, ...]:
     trainer, runtime, plan = context.trainer, context.trainer.runtime, context.plan
     batch, is_classifier = trainer.data.test(indices), plan.is_classification
     output, target = context.predict(batch), batch[runtime.head.field].to(runtime.device)

@@ -35,7 +35,7 @@ class SampleActivations:
     images: Mapping[NodePath, TensorImage]
     """Each node's output, or the gradient of this sample's loss with respect to that."""
     result: np.ndarray
-    """The network's output, flattened; for a classifier, as probabilities."""
+    """The network's output, flattened, with classes as probabilities. Empty for many labels."""
     label: int | None = None
     """The actual class; or for a user's own sample, the predicted one."""
     index: int | None = None
@@ -86,7 +86,8 @@ class ThumbnailsProbe(SourceProbe[SampleActivations]):
             return SampleActivations(images, np.empty(0), gradients=self.gradients)
         traced = context.trace_sample(self.sample)
         trace, plan = traced.trace, context.plan
-        result = to_numpy(trace.prediction) if plan.head else np.empty(0)
+        has_result = plan.head is not None and not (plan.head.classes and plan.head.target.shape)
+        result = to_numpy(trace.prediction) if has_result else np.empty(0)
         fields = {name: trace.batch[name][0] for name in plan.require_program().fields}
         pictures: dict[ValueRef, np.ndarray] = {
             name: image

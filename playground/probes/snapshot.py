@@ -35,6 +35,7 @@ class TaskProgress(NamedTuple):
 
     title: str
     fraction: float
+    can_cancel: bool = True
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,8 @@ class ProbeScheduler:
         self._time_fraction = time_fraction
         self.errors: list[str] = []
         """The tracebacks of the probes that failed in the last `poll`."""
+        self.postponed = 0
+        """How many probes the last `poll` left for the next, because the network is costly."""
         self._last_runs: dict[Probe[Any], tuple[object, float, float]] = {}
         """For each probe's last result: its cache key, when it finished, and how long it took."""
 
@@ -141,18 +144,25 @@ class ProbeScheduler:
             self.errors.append(traceback.format_exc())
             return None
 
-    def clear(self) -> None:
-        self._last_runs.clear()
+    def clear(self, *, only_scores: bool = False) -> None:
+        """Make probes due: all, or after new scores, only those that read the run's records."""
+        kept = (probe for probe in self._last_runs if only_scores and probe.runs_network)
+        self._last_runs = {probe: self._last_runs[probe] for probe in kept}
 
     def poll(
         self, context: ProbeSource, probes: Collection[Probe[Any]], *, throttle: bool
     ) -> dict[Probe[Any], ProbeResult]:
-        """Run the probes that are due, and return only their new results."""
+        """Run the probes that are due, and return only their new results.
+
+        A costly network runs for one probe in a poll, so that views fill one by one, and an edit
+        does not wait for them all.
+        """
         results = {}
         last_runs = {probe: self._last_runs[probe] for probe in probes if probe in self._last_runs}
-        self.errors = []
+        self.errors, self.postponed, is_spent = [], 0, False
+        is_costly = isinstance(context, ProbeContext) and context.plan.is_costly
         total_weight = sum(probe.time_weight for probe in probes if _applies(probe, context)) or 1
-        for probe in probes:
+        for probe in sorted(probes, key=lambda probe: -probe.time_weight):
             old_key, finished, cost = last_runs.get(probe, (..., 0.0, 0.0))
             started = perf_counter()
             time_fraction = self._time_fraction * probe.time_weight / total_weight
@@ -160,8 +170,13 @@ class ProbeScheduler:
             is_delayed = isinstance(probe, SourceProbe) and probe.reads_activations
             step = context.activation_step if is_delayed else context.step
             key = probe.cache_key(context) if isinstance(context, ProbeContext) else step
-            if old_key != key and not (throttle and is_early):
-                results[probe] = ProbeResult(self._run(probe, context), step)
-                last_runs[probe] = key, perf_counter(), perf_counter() - started
+            if old_key == key or (throttle and is_early):
+                continue
+            if is_spent and probe.runs_network:
+                self.postponed += 1
+                continue
+            results[probe] = ProbeResult(self._run(probe, context), step)
+            last_runs[probe] = key, perf_counter(), perf_counter() - started
+            is_spent |= is_costly and probe.runs_network and results[probe].value is not None
         self._last_runs = last_runs
         return results

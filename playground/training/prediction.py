@@ -78,7 +78,7 @@ def in_own_units(plan: Plan, output: np.ndarray) -> np.ndarray:
     head = _head(plan)
     if head.is_classification:
         return np.moveaxis(output, -1, 1) if head.has_masks else output
-    if not head.scales:
+    if not head.scales or output.ndim == 4:
         return plan.data.fields[head.field].restore(output)
     mean, std = np.array([(x.mean, x.std) for x in head.scales], output.dtype).T
     return np.asarray(output * std + mean)

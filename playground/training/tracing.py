@@ -42,9 +42,9 @@ class Trace(OutputRecorder):
     ) -> None:  # fmt: skip
         super().__init__()
         self.wires: dict[InputPort, Tensor] = {}
-        """Each wire's own copy of its tensor, which keeps the gradients at a fork apart."""
+        """Each wire's own view of its tensor, which keeps the gradients at a fork apart."""
         self.sources: dict[InputPort, Tensor] = {}
-        """The tensor that each wire is a copy of."""
+        """The tensor that each wire is a view of."""
         self.runtime, self.mode, self.objective, self.key = runtime, mode, objective, key
         self.batch = {name: values.to(runtime.device) for name, values in batch.items()}
         self.graph = objective.graph if objective else runtime.program.network
@@ -54,10 +54,10 @@ class Trace(OutputRecorder):
             self.loss: Tensor = weighted_sum(self.losses, values)
 
     def on_inputs(self, planned: PlannedNode, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        copies = [tensor.clone() for tensor in inputs]
-        self.wires |= {(planned.path, port): tensor for port, tensor in enumerate(copies)}
+        views = [tensor.view_as(tensor) for tensor in inputs]
+        self.wires |= {(planned.path, port): tensor for port, tensor in enumerate(views)}
         self.sources |= {(planned.path, port): tensor for port, tensor in enumerate(inputs)}
-        return copies
+        return views
 
     def on_output(self, planned: PlannedNode, index: int, output: Tensor) -> Tensor:
         # Inputs and frozen layers have gradients too, though training never needs them.

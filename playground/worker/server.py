@@ -74,6 +74,8 @@ class Server:
         self._run_numbers: set[int] = set()
         self._estimate: Scores | None = None
         """The sampled scores that `_scoring` was started for, so that it starts only once."""
+        self._has_started_estimate = False
+        """Whether `_scoring` has been started for a costly network's sampled scores."""
         self._sent_documents: tuple[Document | None, ...] = (None, None)
         self._load(Project.new(Document()))
 
@@ -134,6 +136,8 @@ class Server:
         results = self._probe_scheduler.poll(context, probes, throttle=is_moving or bool(task))
         task = task or (None if is_moving else self._scoring)
         progress = TaskProgress(task.title, task.fraction) if task else None
+        if (left := self._probe_scheduler.postponed) and not (is_moving or self._experiment):
+            progress = TaskProgress("Updating the views", 1 - left / len(probes), can_cancel=False)
         snapshot = Snapshot.from_session(session, data_problem, progress, results)
         documents = trainer.plan.document, session.run.trainer.plan.document
         changed = None if all(map(is_, documents, self._sent_documents)) else documents
@@ -157,7 +161,12 @@ class Server:
             return 0
         if self.is_training:
             return max(0, self._last_step_time + self._step_period - monotonic())
-        return 0 if self._experiment or self._scoring else None
+        return 0 if self._background else None
+
+    @property
+    def _background(self) -> _Task | None:
+        """The experiment, or else the scoring, which waits until every view is filled."""
+        return self._experiment or (None if self._probe_scheduler.postponed else self._scoring)
 
     def receive(self, request: Request) -> None:
         """Serve a request now, or queue it behind the foreground task."""
@@ -180,13 +189,16 @@ class Server:
             self._serve(self._waiting.popleft())
         elif self.is_training:
             self._train_one_step()
-        elif task := self._experiment or self._scoring:
+        elif task := self._background:
             self._advance(task)
 
     def _serve(self, request: Request) -> None:
         method = request.method
         if method not in (Server.poll, Project.autosave):
             self._probe_scheduler.clear()
+            if self._has_started_estimate and method is not Server.cancel:
+                # The request may change the weights that are being scored.
+                self._has_started_estimate, self._scoring, self._estimate = False, None, None
         if method in PAUSES:
             self._is_running = False
             self.project.breakpoints.rearm()
@@ -236,11 +248,11 @@ class Server:
             task.fraction = result
 
     def _end(self, task: _Task, result: object) -> None:
+        self._probe_scheduler.clear(only_scores=task is self._scoring)
         self._foreground, self._experiment, self._scoring = (
             None if slot is task else slot
             for slot in (self._foreground, self._experiment, self._scoring)
         )
-        self._probe_scheduler.clear()
         if task.request:
             self._reply(task.request, result)
         elif isinstance(result, Failure):
@@ -274,6 +286,11 @@ class Server:
         if self.project.session.cursor:
             return
         trainer = self.project.session.trainer
+        if trainer.plan.is_costly and not trainer.evaluator.is_up_to_date:
+            if not self._has_started_estimate:
+                self._has_started_estimate = True
+                self._scoring = _Task(_SCORING, trainer.evaluator.refresh_in_batches())
+            return
         scores = trainer.evaluator.estimate()
 
         def work() -> Work[None]:
@@ -288,7 +305,7 @@ class Server:
                 yield fraction
 
         if scores.sample_size and scores is not self._estimate:
-            self._estimate, self._scoring = scores, _Task("Scoring the test set", work())
+            self._estimate, self._scoring = scores, _Task(_SCORING, work())
 
     def _attempt(self, action: Callable[[], R]) -> R | Failure:
         """Run an action. No error may end the process, because the weights would go with it."""
@@ -309,6 +326,8 @@ class Server:
             message = f"An unexpected {type(error).__name__}."
             return Failure(message, traceback=traceback.format_exc())
 
+
+_SCORING = "Scoring the test set"
 
 _TASKS: dict[Method, str] = {
     Project.seek: "Rewinding",

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 
 from playground.data import DataDescription
 from playground.errors import UserError
 from playground.layers import Block, Generate, Loss, Shape, TensorSpec
+from playground.layers.footprints import FLOAT_BYTES
 from playground.model.document import Document, ExtraEntry, Node, NodePath, Port, Scope
 from playground.model.optimizers import Optimizer
 from playground.model.planning.planned import Cost, OutputPort, ParameterSpec, PlannedNode
@@ -17,7 +19,9 @@ SAVING_COPIES = 2.3
 """The copies of its state that saving a run makes: one as arrays, and more to encode that."""
 
 _INSPECTION_BYTES, _MAX_STATISTICS_BATCH = 4 * 2**20, 256
-_MIN_EVAL_BATCH = 64
+_EVAL_BYTES, _EVAL_BATCH = 512 * 2**20, 64
+_TRACE_BYTES = 128 * 2**20
+_COSTLY_MULTIPLY_ADDS = 10**8
 
 
 @dataclass(frozen=True)
@@ -211,7 +215,26 @@ class Plan:
     @property
     def eval_batch_size(self) -> int:
         """How many test samples the CPU evaluates at once."""
-        return max(_MIN_EVAL_BATCH, self.document.training.batch_size)
+        size = min(_EVAL_BATCH, self._samples_in(_EVAL_BYTES))
+        return max(size, self.document.training.batch_size)
+
+    @property
+    def trace_batch_size(self) -> int:
+        """How many samples the views trace, which keeps every value and its gradient."""
+        return max(2, min(self.statistics_batch_size, self._samples_in(_TRACE_BYTES)))
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether a pass over a batch takes long enough for a person to wait for it."""
+        return self._cost_of_layers.multiply_adds > _COSTLY_MULTIPLY_ADDS
+
+    def _samples_in(self, size: int) -> int:
+        """How many samples have room in so many bytes for every layer's output and gradient."""
+        return size // max(1, 2 * FLOAT_BYTES * self._values_per_sample)
+
+    @cached_property
+    def _values_per_sample(self) -> int:
+        return sum([prod(node.output.shape) for node in self.nodes.values() if node.outputs])
 
     @property
     def statistics_batch_size(self) -> int:

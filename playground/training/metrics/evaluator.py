@@ -19,6 +19,10 @@ class Evaluator:
         """The latest scores, which may be some steps old."""
         return self._context.latest.scores
 
+    @property
+    def is_up_to_date(self) -> bool:
+        return self.scores is not None and self.scores.step == self._context.position.step
+
     def evaluate(self) -> Scores:
         """Score the current weights on the whole test set."""
         return run_to_end(self.evaluate_in_batches())
@@ -38,8 +42,12 @@ class Evaluator:
 
     def refresh(self) -> None:
         """Bring `scores` up to this step. On a GPU, they arrive with the next flush."""
-        if self.scores is None or self.scores.step != self._context.position.step:
-            run_to_end(self._score(scoring.sample_size(self._context.plan.data)))
+        run_to_end(self.refresh_in_batches())
+
+    def refresh_in_batches(self) -> Work[None]:
+        """`refresh` as a generator, which must be dropped if the weights change meanwhile."""
+        if not self.is_up_to_date:
+            yield from self._score(scoring.sample_size(self._context.plan.data))
 
     def _score(self, count: int) -> Work[None]:
         context, latest = self._context, self._context.latest

@@ -19,11 +19,13 @@ from playground.training.runtime import Runtime
 from playground.training.work import Work, run_to_end
 
 _MAX_SAMPLES, _MAX_TOKENS = 2000, 32_000
+_MAX_INPUT_VALUES, _MIN_SAMPLES = _MAX_SAMPLES * 3 * 64 * 64, 256
 
 
 def _max_samples(data: DataDescription) -> int:
     tokens_per_sample = data.input_shape[0] if data.tokens else 1
-    return min(_MAX_SAMPLES, max(1, _MAX_TOKENS // tokens_per_sample))
+    by_size = max(_MIN_SAMPLES, _MAX_INPUT_VALUES // prod(data.input_shape))
+    return min(_MAX_SAMPLES, by_size, max(1, _MAX_TOKENS // tokens_per_sample))
 
 
 def sample_size(data: DataDescription) -> int:

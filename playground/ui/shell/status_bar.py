@@ -82,7 +82,7 @@ class StatusBar(QStatusBar):
         self.health.setVisible(bool(snapshot.findings))
         self.problems.setVisible(bool(self._editor.plan.problems or not snapshot.findings))
         self.stop.setVisible(self._run.is_unresponsive)
-        self.cancel.setVisible(snapshot.task is not None)
+        self.cancel.setVisible(snapshot.task is not None and snapshot.task.can_cancel)
         scores = snapshot.scores
         self.scores.setText(
             f"test loss {format_number(scores.loss)} · {format_scores(scores)}" if scores else ""

@@ -11,7 +11,11 @@ from playground.data import TextSource
 from playground.interop.export import folder
 from playground.interop.export.options import ExportOptions
 from playground.model.document import Document
+from playground.model.planning import plan
+from playground.probes.parameters import ParameterRowsProbe
 from playground.probes.results import ConfusionCellProbe, ConfusionProbe, MistakesProbe
+from playground.probes.sample import ThumbnailsProbe
+from playground.project import examples
 from playground.training.batches import BatchLoader
 from playground.training.metrics import history, scoring
 from playground.training.trainer import Trainer
@@ -131,3 +135,47 @@ def test_data_that_is_exported_in_parts_is_whole(document, tmp_path, monkeypatch
     with np.load(tmp_path / "out" / "data.npz") as written:
         stored = trainer.data.dataset.arrays()
         np.testing.assert_equal(dict(written), {x: stored[x] for x in stored if "keys" not in x})
+
+
+@pytest.fixture
+def costly(monkeypatch):
+    """A small network that counts as a large one."""
+    monkeypatch.setattr(plan, "_COSTLY_MULTIPLY_ADDS", 0)
+    return LocalWorker(examples.load("xor"))
+
+
+def test_a_costly_network_fills_one_view_in_a_frame_and_is_scored_afterwards(costly):
+    probes = ConfusionProbe(), ParameterRowsProbe(), ThumbnailsProbe()
+    first = costly.poll(*probes).snapshot
+    assert first.results.keys() == {probes[1], probes[2]} and first.scores is None
+    assert not first.task.can_cancel and costly.server.idle_seconds is None
+    second = costly.poll(*probes).snapshot
+    assert second.results.keys() == {probes[0]} and second.task.title == "Scoring the test set"
+    while costly.server.idle_seconds is not None:
+        costly.work()
+    last = costly.poll(*probes).snapshot
+    assert last.results.keys() == {probes[1]} and last.task is None
+    assert last.scores == Trainer(examples.load("xor")).evaluator.evaluate()
+
+
+def test_scores_of_a_costly_network_never_mix_two_sets_of_weights(costly):
+    expected = Project.open("xor")
+    pin = history.Pin(expected.plan.parameters[-1].key, (0,))
+    expected.set_weight(pin, 5.0)
+    costly.poll()
+    costly.work()
+    costly.call(Project.set_weight, pin, 5.0)
+    costly.poll()
+    assert costly.finish().snapshot.scores == expected.session.trainer.evaluator.evaluate()
+
+
+def test_cancelled_scoring_of_a_costly_network_does_not_start_again(costly):
+    costly.poll()
+    costly.call(Server.cancel)
+    assert costly.poll().snapshot.task is None
+
+
+@pytest.mark.parametrize(("side", "count"), [(64, 2000), (128, 500), (224, 256)])
+def test_fewer_large_images_are_scored_while_training(document, side, count):
+    data = replace(document.data.describe(), input_shape=(3, side, side), tokens=())
+    assert scoring.sample_size(data) == count
