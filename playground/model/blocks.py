@@ -86,6 +86,20 @@ def resolve_path(document: Document, path: NodePath) -> tuple[NodePath, Scope]:
     return path, scope
 
 
+def block_names(document: Document, path: NodePath) -> list[str]:
+    """The name of each block on the way to an open one. A later repeat has its own number."""
+    names, graph = [], document.graph
+    for id, following in zip(path, (*path[1:], 0), strict=False):
+        if id > 0:
+            node = graph.by_id[id]
+            assert isinstance(node.layer, Block)
+            names.append(
+                node.layer.copy_name(node.name, -following) if following < 0 else node.name
+            )
+            graph = document.blocks[node.layer.definition]
+    return names
+
+
 def split_path(path: NodePath) -> tuple[NodePath, int]:
     """Split a node's path into the path of the enclosing block and the node's id."""
     last = max(index for index, id in enumerate(path) if id > 0)

@@ -72,12 +72,18 @@ def shrink_to_fit(font: QFont, text: str, width: float, minimum: int | None = No
 
 
 def draw_fitted_text(
-    painter: QPainter, line: QRectF, text: str, font: QFont, colour: str, centred: bool = False
+    painter: QPainter,
+    line: QRectF,
+    text: str,
+    font: QFont,
+    colour: str,
+    centred: bool = False,
+    elide: Qt.TextElideMode = Qt.TextElideMode.ElideRight,
 ) -> None:
     """Draw one line of text. If it is too wide, shrink the font a little and then elide it."""
     font = shrink_to_fit(font, text, line.width())
     painter.setFont(font)
     painter.setPen(QColor(colour))
-    text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, line.width() + 1)
+    text = QFontMetricsF(font).elidedText(text, elide, line.width() + 1)
     alignment = Align.AlignHCenter if centred else Align.AlignLeft
     painter.drawText(line, alignment | Align.AlignVCenter | Qt.TextFlag.TextDontClip, text)

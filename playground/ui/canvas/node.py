@@ -44,6 +44,8 @@ class NodeSummary(NamedTuple):
     """The name of the node that owns the weights, if they are tied."""
     objective: tuple[int, str] | None = None
     """The index and the name of the node's objective, if there are several."""
+    title: str = ""
+    """What the card is headed with, if not its name."""
 
 
 class NodeItem(CardItem):
@@ -145,7 +147,7 @@ class NodeItem(CardItem):
         self.setRect(reduce(QRectF.united, self._ports.name_rects(), bounds))
         self.thumbnail.setRect(self._ports.free_part(_BODY))
         description = "Double-click to open." if isinstance(layer, Block) else layer.help().summary
-        lines = [summary.name, summary.caption, summary.message or description]
+        lines = [summary.title or summary.name, summary.caption, summary.message or description]
         if len(self.ports) > 2:
             lines.append(f"Ports: {', '.join(port.name for port in self.ports)}")
         self.setToolTip(tooltip("\n".join(lines)))
@@ -176,7 +178,10 @@ class NodeItem(CardItem):
             return
         draw_rounded_rect(painter, QRectF(_PADDING, 11, 9, 9), 3, colour)
         title = QRectF(_PADDING + 14, 5, _INNER_WIDTH - 10, 20)
-        draw_fitted_text(painter, title, summary.name, self.fonts.name, theme.text)
+        # Names such as transformer.wte and transformer.wpe differ at their ends.
+        name = summary.title or summary.name
+        elide = Qt.TextElideMode.ElideLeft if "." in name else Qt.TextElideMode.ElideMiddle
+        draw_fitted_text(painter, title, name, self.fonts.name, theme.text, elide=elide)
         caption = QRectF(_PADDING, 24, _INNER_WIDTH + 4, 17)
         draw_fitted_text(painter, caption, summary.caption, self.fonts.small, theme.muted)
         if summary.message:

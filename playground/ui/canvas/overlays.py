@@ -108,14 +108,9 @@ class Breadcrumb(QWidget):
 
     def _describe(self) -> None:
         document, path = self._editor.document, self._editor.path
-        name, trail = "Network", []
-        for depth, id in enumerate(path):
-            if id < 0:
-                name += f".{-id}"
-            else:
-                trail.append((name, path[: depth + 1]))
-                _, scope = blocks.resolve_path(document, path[:depth])
-                name = document.graph_of(scope).by_id[id].name
+        *outer, name = "Network", *blocks.block_names(document, path)
+        paths = (path[: depth + 1] for depth, id in enumerate(path) if id > 0)
+        trail = list(zip(outer, paths, strict=True))
         self._trail = trail[:1] + trail[1:][1 - _MAX_CRUMBS :]
         for index, (button, arrow) in enumerate(self._crumbs):
             for widget in (button, arrow):
@@ -135,7 +130,7 @@ class Breadcrumb(QWidget):
         self._description.setText(f"{self._editor.scope}{shared} · Esc closes")
 
     def _elide(self, name: str) -> str:
-        return self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, _CRUMB_WIDTH)
+        return self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _CRUMB_WIDTH)
 
     def _fit_to_view(self) -> int:
         self.setGeometry(0, 0, self._view.width(), self.sizeHint().height())

@@ -1,8 +1,11 @@
 """Collecting the text that a node's card shows."""
 
+from string import digits
+
 from playground.app.editor import Editor
 from playground.data.source import INPUT_FIELD
-from playground.layers import Input, Layer, Loss, Output
+from playground.layers import Block, Input, Layer, Loss, Output
+from playground.model.blocks import block_names
 from playground.model.document import Node, port_name
 from playground.model.freezing import frozen_within
 from playground.model.planning.planned import PlannedNode
@@ -31,7 +34,18 @@ def summarize_node(editor: Editor, node: Node) -> NodeSummary:
         _unwired_rare_ports(editor, node) if layer.rare_ports else frozenset(),
         group[0].name if len(group) > 1 else "",
         None if index is None else (index, editor.document.objectives[index].name),
+        _title(editor, node),
     )  # fmt: skip
+
+
+def _title(editor: Editor, node: Node) -> str:
+    """A node's name, with the last number of its repeats. A bare number has its block's too."""
+    title, layer = node.name, node.layer
+    if isinstance(layer, Block) and layer.has_siblings(title):
+        title += "–" + layer.copy_name(title, layer.repeat - 1).removeprefix(title.rstrip(digits))
+    if node.name.isdecimal() and (names := block_names(editor.document, editor.path)):
+        return f"{names[-1]}.{title}"
+    return title
 
 
 def _caption(editor: Editor, layer: Layer, planned: PlannedNode | None) -> str:

@@ -27,14 +27,16 @@ from playground.ui.widgets.formatting import format_number
 _BAR_HEIGHT = 4.0
 _CAPTION_HEIGHT = 17.0
 _MIN_FIGURE = 12
+_MAX_BARS, _LIKELIEST_BARS = 100, 10
 _PIXEL_RATIO = 100.0
 """A ratio so high that thumbnails are never downsampled, since the canvas can be zoomed in."""
 
 
 @dataclass(frozen=True)
 class ProbabilityBars:
-    """Thumbnail content: a bar for each class's probability. `label` is the true class."""
+    """Thumbnail content: a bar for each of `classes`' probability. `label` is the true class."""
 
+    classes: tuple[int, ...]
     values: tuple[float, ...]
     label: int | None
     caption: str
@@ -108,7 +110,13 @@ def relative_gradient_norms(
 def _probabilities(sample: SampleActivations, classes: tuple[str, ...]) -> ProbabilityBars:
     best = int(sample.result.argmax())
     caption = f"{classes[best]} · {sample.result[best]:.0%}"
-    return ProbabilityBars(tuple(sample.result.tolist()), sample.label, caption)
+    shown = np.arange(len(classes))
+    if len(classes) > _MAX_BARS:  # The likeliest, and then the true class if it is not among them.
+        shown = np.argsort(-sample.result, kind="stable")[:_LIKELIEST_BARS]
+        if sample.label is not None and sample.label not in shown:
+            shown[-1] = sample.label
+    values = tuple(sample.result[shown].tolist())
+    return ProbabilityBars(tuple(shown.tolist()), values, sample.label, caption)
 
 
 def loss_readout(plan: Plan, path: NodePath, snapshot: Snapshot) -> LossReadout | NotRunYet:
@@ -161,8 +169,8 @@ class ThumbnailItem(QGraphicsRectItem):
             case TensorHeatmap(image):
                 element = self._cells(image).element_at(point, image.shape)
                 return element[0] if element else None
-            case ProbabilityBars(values) if cell := grid_cell_at(area, (1, len(values)), point):
-                return cell[1:]
+            case ProbabilityBars(classes) if cell := grid_cell_at(area, (1, len(classes)), point):
+                return (classes[cell[1]],)
             case LossReadout() if area.contains(point):
                 return ()
         return None
@@ -197,8 +205,10 @@ class ThumbnailItem(QGraphicsRectItem):
 
     def _paint_bars(self, painter: QPainter, area: QRectF, content: ProbabilityBars) -> None:
         """Draw a bar per class, with the true class highlighted."""
-        theme, count = self._theme, len(content.values)
-        colours = [theme.good if index == content.label else theme.wire for index in range(count)]
+        theme = self._theme
+        colours = [
+            theme.good if index == content.label else theme.wire for index in content.classes
+        ]
         heights = [max(value, 1e-3) for value in content.values]  # Every class stays visible.
         draw_bars(painter, area.adjusted(0, 0, 0, -_CAPTION_HEIGHT), heights, colours)
         self._paint_caption(painter, area.translated(0, 2), content.caption)

@@ -18,6 +18,8 @@ from playground.ui.views.base import ProbeView
 from playground.ui.widgets.context import ViewContext
 
 _MAX_NAMES_WIDTH, _MAX_CELL_SIZE = 96, 64
+_SHARED_CELL_SIZE = 3
+"""The pixels of a cell that stands for several classes. One pixel alone could not be seen."""
 
 
 class ConfusionView(ProbeView[ConfusionMatrix]):
@@ -56,16 +58,15 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
         return QRectF(bounds.left() + (bounds.width() - width) / 2, 0, width, height)
 
     def _names_width(self, result: ConfusionMatrix) -> int:
-        longest = max(result.classes, key=len)
-        return min(_MAX_NAMES_WIDTH, text_width(self.surface, f"00  {longest}") + 8)
+        return min(_MAX_NAMES_WIDTH, text_width(self.surface, f"00  {result.longest_name}") + 8)
 
     def _entry_grid(self, result: ConfusionMatrix) -> np.ndarray:
         """Return the index of the matrix entry to draw in each grid cell, or −1 for none.
 
-        Where several entries fall on one pixel, the one with the largest count is drawn.
+        Where several entries fall in one cell, the one with the largest count is drawn.
         """
-        count = len(result.classes)
-        size = min(count, max(1, int(self.area(result).height())))
+        count, height = len(result.classes), int(self.area(result).height())
+        size = count if count <= height else max(1, height // _SHARED_CELL_SIZE)
         order, grid = np.argsort(result.counts, kind="stable"), np.full((size, size), -1)
         grid[result.actual[order] * size // count, result.predicted[order] * size // count] = order
         return grid
@@ -90,9 +91,8 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
 
     def _paint_names(self, painter: QPainter, result: ConfusionMatrix) -> None:
         area, count, width = self.area(result), len(result.classes), self._names_width(result)
-        has_names = result.classes != tuple(map(str, range(count)))
-        names_fit = text_width(painter, max(result.classes, key=len)) + 4 < area.width() / count
-        show_indices = has_names and not names_fit
+        names_fit = text_width(painter, result.longest_name) + 4 < area.width() / count
+        show_indices = result.has_names and not names_fit
         alignment = Align.AlignLeft if show_indices else Align.AlignRight
         for index in range(0, count, ceil(11 * count / area.height())):
             name, y = result.classes[index], self.cell_rect(result, (index, 0)).center().y()

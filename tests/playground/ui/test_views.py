@@ -20,7 +20,7 @@ from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 from playground.ui.panels.parameter_table import GRADIENT, NAME
 from playground.ui.views.base import ProbeView
-from tests.playground.documents import chain
+from tests.playground.documents import chain, network
 from tests.playground.pytorch_reference import trained
 from tests.playground.ui.panels import cards, cells, select, start
 from tests.playground.ui.test_docks import clipped
@@ -166,6 +166,21 @@ def test_a_thousand_classes(user, tmp_path):
     start(user, Document(chain(L.Input(), L.Linear(1000), L.CrossEntropyLoss()), data=data))
     matrix = visit_all_views(user, ["fc1"])["Confusion matrix"]
     assert (len(matrix.classes), matrix.counts.sum()) == (1000, data.describe().test_size)
+    open_page(user, "Network")
+    user.wait_until(lambda: user.item("fc1").thumbnail.content)
+    bars, sample = user.item("fc1").thumbnail.content, user.snapshot.result_of(ThumbnailsProbe)
+    assert len(bars.classes) == 10 and sample.label in bars.classes
+    assert bars.values[:9] == tuple(sorted(sample.result, reverse=True)[:9])
+
+
+def test_numbered_cards_are_headed_with_their_block_and_their_repeats(user):
+    blocks = {"unit": network(input=L.Input(), **{"0": L.Linear(2)}, output=L.Output())}
+    stack = {"h1": L.Block("unit", repeat=3, numbered=True)}
+    graph = network(input=L.Input(), **stack, loss=L.CrossEntropyLoss())
+    start(user, replace(examples.load("xor"), graph=graph, blocks=blocks))
+    assert user.item("h1").summary.title == "h1–3"
+    user.window.editor.open_path((2, -2))
+    assert user.item("0").summary.title == "h3.0"
 
 
 def test_wires_thin_out_as_the_gradient_vanishes_and_the_layer_is_marked(launch):
