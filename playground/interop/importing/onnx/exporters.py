@@ -24,6 +24,8 @@ class Exporter:
     """Matches the names of initializers that are keys of a `state_dict`."""
     merges_equal_weights = False
     """Whether one initializer may stand for several small weights that are equal by chance."""
+    marks_constants = False
+    """Whether a tensor for which `weight` finds nothing is known not to have been a parameter."""
     original_keys: Collection[str] = ()
     """The keys of the original `state_dict`, if the file lists them."""
 
@@ -46,7 +48,7 @@ class Exporter:
 class Playground(Exporter):
     """Our own exporter, whose names `interop/onnx/names.py` explains."""
 
-    keys = _ANY_KEY
+    keys, marks_constants = _ANY_KEY, True
 
     def scope(self, node: onnx.NodeProto) -> Scope | None:
         layer, *inner = str(node.name).split("/")
@@ -60,7 +62,7 @@ class Playground(Exporter):
 class TorchScript(Exporter):
     """`torch.onnx.export(dynamo=False)`, which names a node "/layer1/layer1.0/conv1/Conv"."""
 
-    keys = _ANY_KEY
+    keys, marks_constants = _ANY_KEY, True
 
     def scope(self, node: onnx.NodeProto) -> Scope | None:
         if not str(node.name).startswith("/"):
@@ -92,6 +94,7 @@ class Dynamo(Exporter):
             value.name: _metadata(value.metadata_props).get("pkg.onnxscript.optimizer.folded_from")
             for value in model.graph.value_info
         }
+        self.marks_constants = any(self._folded.values())
 
     def scope(self, node: onnx.NodeProto) -> Scope | None:
         text = _metadata(node.metadata_props).get("pkg.torch.onnx.name_scopes", "")
@@ -103,6 +106,8 @@ class Dynamo(Exporter):
     def weight(self, name: str, array: np.ndarray) -> Weight | None:
         if self._kinds.get(name) in ("PARAMETER", "BUFFER"):
             return Weight(name, is_original=True, is_buffer=self._kinds[name] == "BUFFER")
+        if not self.marks_constants:
+            return super().weight(name, array)
         names = re.findall(r"'(.*?)'", self._folded.get(name) or "")
         keys = [key for key in names if self._kinds.get(key) == "PARAMETER"]
         if len(keys) != 1:

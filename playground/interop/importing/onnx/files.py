@@ -18,6 +18,7 @@ from playground.text import format_count
 MIN_OPSET = 7
 """The first opset whose broadcasting is NumPy's."""
 MAX_NODES = 100_000
+_BATCH_NAME = re.compile(r".*batch.*|[nb]", re.IGNORECASE)
 _SPECS: dict[int, str] = {
     **dict.fromkeys((TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE), "float32"),
     **dict.fromkeys((TensorProto.INT64, TensorProto.INT32), "int64"),
@@ -146,35 +147,40 @@ def file_inputs(model: onnx.ModelProto, given: Sequence[InputSpec], file: str) -
             f"{file} has {format_count(len(names), 'input')}, {', '.join(map(str, names)):.200}, "
             f"which does not match {', '.join(spec.keyword or str(spec) for spec in given)}."
         )
-    inputs = [_file_input(value, specs.get(value.name), file) for value in values]
+    symbols: dict[str, int] = {}
+    inputs = [_file_input(value, specs.get(value.name), symbols, file) for value in values]
     if len({input.batch_size for input in inputs} - {None}) > 1:
         raise ImportRefused(f"The inputs of {file} must begin with the same batch size.")
     return inputs
 
 
-def _file_input(value: onnx.ValueInfoProto, given: InputSpec | None, file: str) -> FileInput:
+def _file_input(
+    value: onnx.ValueInfoProto, given: InputSpec | None, symbols: dict[str, int], file: str
+) -> FileInput:
+    """`symbols` has the named sizes that earlier inputs were given, and gets this one's."""
     kind, subject = value.type.tensor_type, f"The input {value.name!r:.60} of {file}"
     if (dtype := _SPECS.get(kind.elem_type)) is None:
         raise ImportRefused(f"{subject} must be a tensor of floats, int32 or int64.")
-    sizes = [dim.dim_value if dim.dim_value > 0 else None for dim in kind.shape.dim]
-    if not kind.HasField("shape") and given:
-        sizes = [None] * (len(given.shape) + 1)
-    # A recurrent network may take the steps first, and a state has its layers first.
-    named = [re.fullmatch(r"(?i).*batch.*|[nb]", str(dim.dim_param)) for dim in kind.shape.dim]
-    axis = next((axis for axis, match in enumerate(named) if match), 0)
-    if kind.HasField("shape") and not sizes:
+    dims = [dim.dim_value if dim.dim_value > 0 else str(dim.dim_param) for dim in kind.shape.dim]
+    if not kind.HasField("shape"):
+        dims = [""] * (len(given.shape) + 1 if given else 2)
+    if not dims:
         raise ImportRefused(f"{subject} is one number, but each input needs a batch axis.")
-    batch_size = sizes.pop(axis) if sizes else None
-    text = "x".join(str(size or "?") for size in sizes) or "scalar"
-    if given is None and (None in sizes or not kind.HasField("shape")):
-        example = text.replace("?", "32") if sizes else "3x32x32"
+    # A recurrent network may take the steps first, and a state has its layers first.
+    axis = next((axis for axis, dim in enumerate(dims) if _BATCH_NAME.fullmatch(str(dim))), 0)
+    batch = dims.pop(axis)
+    known = [dim if isinstance(dim, int) else symbols.get(dim, 0) for dim in dims]
+    text = "x".join(str(size or "?") for size in known) or "scalar"
+    if given is None and not all(known):
         raise UserError(
             f"{subject} has sizes that the file leaves open. Give the shape of one sample, "
-            f"such as --input {example}{':int64' if dtype == 'int64' else ''}."
+            f"such as --input {text.replace('?', '32')}{':int64' if dtype == 'int64' else ''}."
         )
-    shape = given.shape if given else tuple(size for size in sizes if size)
-    if len(shape) != len(sizes) or any(
-        a not in (None, b) for a, b in zip(sizes, shape, strict=True)
+    shape = given.shape if given else tuple(known)
+    if len(shape) != len(dims) or any(
+        x not in (y, str(x)) for x, y in zip(dims, shape, strict=True)
     ):
         raise UserError(f"{subject} has samples of {text}, not {given}.")
+    symbols |= {x: y for x, y in zip(dims, shape, strict=True) if isinstance(x, str) and x}
+    batch_size = batch if isinstance(batch, int) else None
     return FileInput(value.name, InputSpec(shape, dtype), kind.elem_type, axis, batch_size)

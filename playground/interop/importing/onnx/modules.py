@@ -1,5 +1,6 @@
 """Builds the engine module that runs a graph, with a submodule for each of the original's."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from engine import Tensor, nn
 from playground.interop.importing.onnx.graph import Graph, Node, Scope, to_tensor
 from playground.interop.importing.onnx.naming import Names
 
-_BUFFER_NAMES = frozenset({"mean", "std", "running_mean", "running_var", "pe", "mask", "inv_freq"})
+_BUFFER_KEY = re.compile(r"(^|[._])(mean|std|var|min|max|pe|mask|freq|cos|sin)$")
 
 
 class Position:
@@ -86,14 +87,15 @@ def build_module(graph: Graph, names: Names, title: str, position: Position) -> 
 
 
 def is_buffer(graph: Graph, name: str) -> bool:
-    """Whether a free weight is kept from training. Where the file does not say, its use decides."""
+    """Whether a free weight is kept from training. Most files do not say, so it is guessed."""
     weight = graph.weights[name]
     if weight.is_buffer is not None:
         return weight.is_buffer
-    is_statistic = any(node.op in ("Sub", "Div") for node in graph.consumers[name])
-    return (is_statistic and not weight.key.endswith(("weight", "bias"))) or (
-        weight.key.rpartition(".")[2] in _BUFFER_NAMES or not np.isfinite(graph.arrays[name]).all()
-    )
+    if not np.isfinite(graph.arrays[name]).all():
+        return True
+    if weight.key:
+        return bool(_BUFFER_KEY.search(weight.key))
+    return any(node.op in ("Sub", "Div") for node in graph.consumers[name])
 
 
 class _Builder:

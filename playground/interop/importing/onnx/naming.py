@@ -20,6 +20,7 @@ from playground.layers.identifiers import to_identifier
 _MAX_MERGED_SIZE = 1024
 """The largest weights that PyTorch's exporter merges because they are equal."""
 _MAX_DEPTH = 16
+_PLAIN_MODULE = nn.Module()
 _STEMS = {"Linear": "fc", "BatchNorm": "bn", "ConvTranspose": "deconv", "Embedding": "embed"}
 _FREE_STEMS = {"Add": "offset", "Mul": "scale", "Concat": "token"}
 _FOLLOWS_LAYER = frozenset({"Activation", "Add", "Clip", "Relu", "LeakyRelu", "Sigmoid", "Tanh"})
@@ -51,9 +52,6 @@ def _as_path(parts: Scope | list[str]) -> Scope:
         part if is_safe(part) and not hasattr(_PLAIN_MODULE, part) else to_identifier(part)
         for part in parts
     )
-
-
-_PLAIN_MODULE = nn.Module()
 
 
 def _state(layer: Any) -> list[np.ndarray]:

@@ -37,6 +37,7 @@ def read_model(path: Path, given: Sequence[InputSpec] = ()) -> FileModel:
     with engine.no_grad(), engine.random.fork_rng(devices=[]):
         graph = translate(model, inputs, exporter, file)
         fuse_layers(graph)
+        _freeze_fixed_layers(graph, exporter)
         names = choose_names(graph, exporter)
         module = build_module(graph, names, re.sub(r"\W", "_", path.stem), position).eval()
         check_module(module, graph, position, model, inputs)
@@ -51,6 +52,15 @@ def read_model(path: Path, given: Sequence[InputSpec] = ()) -> FileModel:
         )
     specs = tuple(input.spec for input in inputs)
     return FileModel(module, specs, lambda: position.label, tuple(notes))
+
+
+def _freeze_fixed_layers(graph: Graph, exporter: Exporter) -> None:
+    """A fixed filter or matrix, such as a Sobel kernel, must not begin to learn."""
+    for node in graph.nodes:
+        if node.layer is not None and (name := node.members.get("weight")):
+            is_constant = not graph.sources[name] and graph.arrays[name].size > 1
+            if graph.weight_of(name).is_buffer or (is_constant and exporter.marks_constants):
+                node.layer.requires_grad_(False)
 
 
 def _guesses(graph: Graph, names: Names) -> list[str]:

@@ -155,6 +155,15 @@ def test_a_mean_that_is_subtracted_does_not_learn(read):
     assert model.notes[-1].endswith("kept fixed: param1.")
 
 
+def test_a_file_in_half_precision_is_read_as_float32(read):
+    model = make_model("a = MatMul(x, w) y = Tanh(a)", "float16[N,4]")
+    weight = np.arange(12, dtype=np.float16).reshape(4, 3) / 16
+    model.graph.initializer.append(numpy_helper.from_array(weight, "w"))
+    model.graph.output[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
+    stored = read(model).module.fc1.weight.detach().numpy()
+    np.testing.assert_array_equal(stored, weight.T.astype(np.float32), strict=True)
+
+
 def test_noise_is_drawn_anew(read):
     module = read(make_model("a = RandomNormalLike(x) y = Add(x, a)")).module
     engine.manual_seed(0)
@@ -189,6 +198,11 @@ def test_open_sizes_must_be_given_and_fixed_ones_must_match(read):
         read(model, "1x8x6")
     with pytest.raises(UserError, match="has 1 input, x,"):
         read(model, "3x8x6", "4")
+
+
+def test_a_named_size_need_only_be_given_once(read):
+    model = make_model("m = Cast<to = 1>(mask) y = Mul(x, m)", "int32[N,T] mask, float[N,T]")
+    assert read(model, "7:int64").inputs == (InputSpec((7,), "int64"), InputSpec((7,)))
 
 
 BRANCH = """m = ReduceMax<axes = [1]>(x) c = Greater(m, m) [choice] y = If(c)

@@ -200,6 +200,14 @@ def test_weights_that_are_only_equal_stay_apart(tmp_path):
     assert first.linear1.weight is not second.linear1.weight
 
 
+def test_a_fixed_filter_is_frozen(tmp_path):
+    kernel = torch.tensor([[[-1.0, 2.0, -1.0]]])
+    model = Net(lambda m, x: m.fc(F.conv1d(x, kernel)), fc=nn.Linear(3, 2))
+    torch.onnx.export(model, (torch.ones(1, 1, 5),), path := tmp_path / "m.onnx", dynamo=False)
+    learns = {key: x.requires_grad for key, x in read_model(path).module.named_parameters()}
+    assert learns == {"conv1.weight": False, "fc.weight": True, "fc.bias": True}
+
+
 def test_a_convolution_with_batch_norm_merged_into_it_is_named_for_its_module(tmp_path):
     export(path := tmp_path / "model.onnx", "cnn", opset_version=11)
     model = read_model(path)
