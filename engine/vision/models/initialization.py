@@ -1,6 +1,9 @@
 """The starting weights that the standard networks share."""
 
+from collections.abc import Callable
+
 from engine import nn
+from engine._tensor import Tensor
 
 
 def initialize(network: nn.Module, linear_std: float | None = None) -> None:
@@ -14,3 +17,12 @@ def initialize(network: nn.Module, linear_std: float | None = None) -> None:
             continue
         if layer.bias is not None:
             nn.init.zeros_(layer.bias)
+
+
+def initialize_with(network: nn.Module, draw: Callable[[Tensor], object]) -> None:
+    """Fill the weights of convolutions and linear layers by `draw`, and their biases with zeros."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            draw(layer.weight)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import engine
 from engine._tensor import Tensor
 from engine.nn import Module
+from engine.nn.loading import IncompatibleKeys
 from engine.vision.download import download
 from engine.vision.transforms import functional as F
 
@@ -112,6 +113,21 @@ def published(name: str, first: str, second: str | None = None, resize_size: int
     versions = define(name, members, module=__package__)
     versions.__doc__ = f"The weights of {name.removesuffix('_Weights')} trained on ImageNet."
     return versions
+
+
+class RenamedLayers(Module):
+    """A network whose layers were renamed after its weights were published. It loads either."""
+
+    _old_names: tuple[tuple[str, str], ...] = ()
+    """Each part of a key as it was, and as it is now."""
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False
+    ) -> IncompatibleKeys:
+        if isinstance(state_dict, Mapping):
+            for old, new in self._old_names:
+                state_dict = {key.replace(old, new): x for key, x in state_dict.items()}
+        return super().load_state_dict(state_dict, strict, assign)
 
 
 def _choose(versions: Any, weights: Any) -> Any:

@@ -12,6 +12,7 @@ import engine
 from engine import nn
 from engine.vision import models
 from engine.vision.models import weights
+from engine.vision.models.vision_transformer import ConvStemConfig
 from tests.engine.oracle import assert_same
 
 # From torchvision 0.29: a CRC of the keys and shapes, and the logits of one image after seed 0.
@@ -25,7 +26,15 @@ SEEDED = {
     "mobilenet_v2(num_classes=3, width_mult=0.35)": (1044474456, [0.0714, -0.2724, -0.2135]),
     "alexnet(num_classes=3)": (1373460798, [0.0087, 0.0116, -0.0053]),
     "vgg11_bn(num_classes=3)": (2891355269, [0.9543, -2.1641, 0.3771]),
+    "squeezenet1_0(num_classes=3)": (2655936164, [0.1549, 0.6264, 0.0826]),
+    "squeezenet1_1(num_classes=3)": (4103642100, [0.4004, 0.0721, 0.0975]),
+    "densenet121(num_classes=3)": (3348594682, [0.2071, -0.1811, -0.4583]),
+    "DenseNet(4, (2, 3), 8, 2, 0.2, 3, True)": (3218031124, [0.099, 0.1658, 0.1572]),
+    "VisionTransformer(64, 16, 2, 2, 16, 32, 0.1, 0.1, 3)": (641035546, [-3.3007, -2.9785, 0.6019]),
+    "vision_transformer.VisionTransformer(64, 4, 1, 2, 8, 16, 0, 0, 3, 5, "
+    "conv_stem_configs=STEM)": (3158236808, [-2.1657, 1.1979, 0.0756]),
 }
+STEM = [ConvStemConfig(4, 3, 2), ConvStemConfig(6, 2, 2, norm_layer=None)]
 PARAMETERS = {
     "resnet18": 11_689_512, "resnet34": 21_797_672, "resnet50": 25_557_032,
     "resnet101": 44_549_160, "resnet152": 60_192_808, "resnext50_32x4d": 25_028_904,
@@ -33,6 +42,10 @@ PARAMETERS = {
     "wide_resnet101_2": 126_886_696, "vgg11": 132_863_336, "vgg11_bn": 132_868_840,
     "vgg13": 133_047_848, "vgg13_bn": 133_053_736, "vgg16": 138_357_544, "vgg16_bn": 138_365_992,
     "vgg19": 143_667_240, "vgg19_bn": 143_678_248, "alexnet": 61_100_840, "mobilenet_v2": 3_504_872,
+    "squeezenet1_0": 1_248_424, "squeezenet1_1": 1_235_496, "densenet121": 7_978_856,
+    "densenet161": 28_681_000, "densenet169": 14_149_480, "densenet201": 20_013_928,
+    "vit_b_16": 86_567_656, "vit_b_32": 88_224_232, "vit_l_16": 304_326_632,
+    "vit_l_32": 306_535_400,
 }  # fmt: skip
 
 
@@ -54,6 +67,9 @@ def saved_by_pytorch(state):
 def test_a_seed_gives_torchvisions_network(case):
     engine.manual_seed(0)
     network = eval(f"models.{case}")
+    if isinstance(network, models.VisionTransformer):  # Its head's zeros would hide all the rest.
+        assert not any(p.any() for p in network.heads.head.parameters())
+        nn.init.normal_(network.heads.head.weight)
     with engine.no_grad():
         logits = network(engine.randn(4, 3, 64, 64))
     shapes = [(key, tuple(value.shape)) for key, value in network.state_dict().items()]
@@ -83,6 +99,47 @@ def test_weights_in_pytorchs_cache_are_used_without_a_download(cache):
         RuntimeError, match=r"(?s)mobilenet_v2-b0353104\.pth.*put it in.*checkpoints"
     ):
         models.mobilenet_v2(pretrained=True, progress=False)
+
+
+@pytest.mark.parametrize(
+    ("case", "key", "published_key"),
+    [
+        ("DenseNet(2, (1,), 2)", "denselayer1.norm1.bias", "denselayer1.norm.1.bias"),
+        ("DenseNet(2, (1,), 2)", "denselayer1.conv1.weight", "denselayer1.conv.1.weight"),
+        ("DenseNet(2, (1,), 2)", "denselayer1.norm2.running_var", "denselayer1.norm.2.running_var"),
+        ("DenseNet(2, (1,), 2)", "denselayer1.conv2.weight", "denselayer1.conv.2.weight"),
+        ("VisionTransformer(4, 2, 1, 1, 2, 2)", "mlp.0.weight", "mlp.linear_1.weight"),
+        ("VisionTransformer(4, 2, 1, 1, 2, 2)", "mlp.3.bias", "mlp.linear_2.bias"),
+    ],
+)
+def test_the_older_keys_of_published_weights_are_understood(case, key, published_key):
+    network = eval(f"models.{case}")
+    state = {name: engine.full_like(x, 7) for name, x in network.state_dict().items()}
+    stored = {name.replace(key, published_key): x for name, x in state.items()}
+    assert stored.keys() != state.keys()
+    network.load_state_dict(stored)
+    assert all((x == 7).all() for x in network.state_dict().values())
+
+
+def test_a_memory_efficient_densenet_runs_layers_again_for_the_same_gradients():
+    gradients, runs = [], []
+    for memory_efficient in (False, True):
+        engine.manual_seed(0)
+        network = models.DenseNet(2, (2,), 4, memory_efficient=memory_efficient)
+        network(engine.randn(2, 3, 16, 16)).square().sum().backward()
+        gradients.append([p.grad for p in network.parameters()])
+        runs.append(network.features.denseblock1.denselayer2.norm1.num_batches_tracked.item())
+    engine.testing.assert_close(*gradients)
+    assert runs == [1, 2]
+
+
+def test_unsuitable_sizes_and_versions_are_explained():
+    with pytest.raises(ValueError, match="patch_size, 16, must divide image_size, 30"):
+        models.vit_b_16(image_size=30)
+    with pytest.raises(ValueError, match=r"\(N, 3, 4, 4\) but got \(1, 3, 2, 8\)"):
+        models.VisionTransformer(4, 2, 1, 1, 2, 2)(engine.zeros(1, 3, 2, 8))
+    with pytest.raises(ValueError, match=r"'1_0', '1_1'.*not '2'"):
+        models.SqueezeNet("2")
 
 
 @pytest.fixture
