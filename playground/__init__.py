@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from playground.errors import UserError
-    from playground.scripting.functions import open
+    from playground.scripting.functions import from_module, open
     from playground.scripting.handle import ProjectHandle
 
-__all__ = ["ProjectHandle", "UserError", "open"]
+__all__ = ["ProjectHandle", "UserError", "from_module", "open"]
 
 _MODULES = {
     "ProjectHandle": "playground.scripting.handle",
     "UserError": "playground.errors",
+    "from_module": "playground.scripting.functions",
     "open": "playground.scripting.functions",
 }
 

@@ -1,10 +1,19 @@
 """The functions that give a project."""
 
+from collections.abc import Mapping, Sequence
 from os import fspath
 from pathlib import Path
+from typing import Any
 
 from playground.api.project import Project
 from playground.cli.projects import warn_of_unused_data
+from playground.cli.report import print_notice
+from playground.errors import UserError
+from playground.interop.importing.conversion import convert
+from playground.interop.importing.observation import library_of, observe
+from playground.interop.importing.records import InputSpec
+from playground.scripting import arrays
+from playground.scripting.arrays import ModelInput
 from playground.scripting.handle import PathText, ProjectHandle
 from playground.training.devices import CPU
 
@@ -21,3 +30,38 @@ def open(project: PathText, *, device: str = CPU) -> ProjectHandle:
     # A notebook may change its folder before it saves.
     opened.path = opened.path and opened.path.absolute()
     return ProjectHandle(opened, Path(project).stem)
+
+
+def from_module(
+    module: Any,
+    input: ModelInput | Sequence[ModelInput] | Mapping[str, ModelInput] | None = None,
+    data: PathText | tuple[Any, Any] | None = None,
+    *,
+    device: str = CPU,
+) -> ProjectHandle:
+    """Make a project from a module of PyTorch or of the engine, with a copy of its weights.
+
+    The module is traced, and the project is checked against it. The module is left as it was. If it
+    cannot be followed, `playground.UserError` gives the file and the line.
+
+    Args:
+        module: The model.
+        input: One sample's shape, such as `(3, 32, 32)`, "3x32x32" or "64:int64" for ids; or an
+            example batch. For several inputs, a list of those, or a dict by keyword. By default,
+            the shape of the data's samples.
+        data: What to train on: a path or a name, as `playground train --data` takes, or `(x, y)` as
+            arrays or tensors that are ready for the module. By default, random samples.
+        device: Where to train and predict: "cpu" or "cuda".
+    """
+    library = library_of(module)
+    source = None if data is None else arrays.to_source(data)
+    if input is None and source is None:
+        raise UserError("Give one sample's shape, such as (3, 32, 32), or an example batch.")
+    if input is None and source is not None:
+        samples = source.describe()
+        specs = [InputSpec(samples.input_shape, "int64" if samples.tokens else "float32")]
+    else:
+        specs = arrays.to_input_specs(input)
+    imported = convert(observe(module, specs), source)
+    print_notice(*imported.notes)
+    return ProjectHandle(Project.from_import(imported, device), type(module).__name__, library)

@@ -1,8 +1,9 @@
 """Describing an error that the user's own code has raised."""
 
+import sys
 import traceback
 
-LIBRARIES = "torch", "engine", "playground", "importlib", "copy", "contextlib", "runpy"
+LIBRARIES = {"torch", "engine", "playground", *sys.stdlib_module_names}
 
 
 def is_users(module: str) -> bool:

@@ -1,6 +1,7 @@
 """The menu bar: every command, with its title and shortcut."""
 
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMainWindow, QMenu
@@ -19,6 +20,7 @@ from playground.ui.panels.block_library import BlockLibrary
 from playground.ui.shell import edit_actions
 from playground.ui.shell.command_search import CommandSearch
 from playground.ui.shell.device_menu import DeviceMenu
+from playground.ui.shell.import_dialog import ImportDialog
 from playground.ui.theme.schemes import Theme
 from playground.ui.theme.style import icon
 from playground.ui.widgets.menus import add_action, submenu
@@ -75,6 +77,8 @@ class MenuActions(QObject):
         add_action(menu, "&New", files.new, "Ctrl+N")
         add_action(menu, "&Open…", files.open, "Ctrl+O")
         self.recent_menu = menu.addMenu("Open &Recent")
+        tip = "Make a project from a PyTorch model's Python code, or from an ONNX file."
+        add_action(menu, "&Import Model…", self.import_model, "Ctrl+I", tip=tip)
         menu.addSeparator()
         add_action(menu, "&Save", files.save, "Ctrl+S")
         add_action(menu, "Save &As…", files.save_as, "Ctrl+Shift+S")
@@ -122,6 +126,10 @@ class MenuActions(QObject):
         add_action(menu, title, lambda: about.QuickGuide(window, theme).show(), "F1")
         add_action(menu, "&Manual", lambda: ManualDialog(window, theme).show(), "Shift+F1")
         add_action(menu, "&About", partial(about.show_credits, window))
+
+    def import_model(self, path: Path | None = None) -> None:
+        dialog = self._window.findChild(ImportDialog)
+        (dialog or ImportDialog(self._window, self._files, self._theme)).ask(path)
 
     def _show_gallery(self) -> None:
         gallery = ExampleGallery(self._window, self._theme)

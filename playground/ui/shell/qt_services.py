@@ -51,8 +51,7 @@ class WindowDialogs:
         dialogs.choose_project_destination(self._window, suggestion, then)
 
     def choose_weights(self, folder: Path, then: Callable[[Path], None]) -> None:
-        kinds = "Weights (*.safetensors *.pt *.pth *.ckpt *.bin *.pth.tar)"
-        dialogs.choose_file(self._window, "Load Weights", folder, kinds, then)
+        dialogs.choose_file(self._window, "Load Weights", folder, dialogs.WEIGHTS_FILTER, then)
 
     def choose_export(
         self, folder: Path, then: Callable[[ExportOptions, bool, Path], None]

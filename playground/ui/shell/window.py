@@ -128,6 +128,7 @@ class MainWindow(QMainWindow):
         self._finish_menus(actions)
         self._wire()
         self._wire_data()
+        self.importer.model_received.connect(actions.import_model)
         self._wire_debugger()
         self._show_title()
         self.canvas.setFocus()

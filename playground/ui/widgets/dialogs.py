@@ -10,6 +10,7 @@ from playground.app.dialogs import Question
 from playground.project import SUFFIX
 
 Button = QMessageBox.StandardButton
+WEIGHTS_FILTER = "Weights (*.safetensors *.pt *.pth *.ckpt *.bin *.pth.tar)"
 
 
 class DisposableDialog(QDialog):

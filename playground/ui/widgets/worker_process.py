@@ -2,8 +2,10 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
+import psutil
 from PySide6.QtCore import QObject, QProcess, QProcessEnvironment
 
 from playground.app.events import Signal
@@ -51,6 +53,8 @@ class WorkerProcess(QObject):
     def close(self, at_once: bool = False) -> None:
         """End the process for good, by force if it is in a long step. `exited` is not emitted."""
         self._process.blockSignals(True)
+        if at_once and self.is_alive:
+            _kill_descendants(self.pid)
         self._process.closeWriteChannel()
         if self.is_alive and not self._process.waitForFinished(0 if at_once else _GRACE_MS):
             self._process.kill()
@@ -77,6 +81,14 @@ class WorkerProcess(QObject):
         # After every other fatal error, `finished` follows.
         if error == QProcess.ProcessError.FailedToStart:
             self._on_exit()
+
+
+def _kill_descendants(pid: int) -> None:
+    """End what a job has started, such as the data loaders of a script that is being imported."""
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True) if pid else ():
+            with suppress(psutil.Error):
+                child.kill()
 
 
 def _environment() -> QProcessEnvironment:

@@ -5,10 +5,13 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from playground.api.project import Project
 from playground.app.recovery import EDITS_MS, TRAINING_MS
 from playground.data import cache
+from playground.interop.importing.records import ImportedModel
 from playground.model.presets.starter import make_starter
 from playground.project import open_project, read_project, save_project
 from tests.playground.project.test_archive import rewrite
@@ -150,3 +153,28 @@ def test_the_time_of_an_autosave_is_that_of_its_latest_training(app):
     saved = app.recovery.autosave
     os.utime(saved.folder / "note.json", (0, 0))
     assert saved.written_at == saved.latest_runs(saved.read()).stat().st_mtime
+
+
+@pytest.mark.parametrize("lost", ["window", "worker"])
+def test_a_copy_that_was_opened_is_unsaved_and_keeps_its_weights_without_its_file(
+    launch, app, tmp_path, lost
+):
+    original = Project.open("spiral")
+    weights = {name: x + 1 for name, x in original.session.trainer.runtime.weights().items()}
+    imported = Project.from_import(ImportedModel(original.plan.document, weights))
+    imported.save_copy(path := tmp_path / "copy.playground")
+    app.files.open_copy(path, "Net", lambda has_opened: path.unlink())
+    app.until(lambda: not path.exists())
+    app.settle()
+    assert (app.files.name, app.files.path, app.files.is_modified) == ("Net", None, True)
+    if lost == "window":
+        app.own.release()
+        app = launch()
+        assert "Recover Net?" in app.answer("Recover")
+    else:
+        app.worker.kill()
+    app.settle()
+    app.train(2)
+    app.run.reset()
+    app.settle()
+    np.testing.assert_equal(app.worker.server.project.session.trainer.runtime.weights(), weights)

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.app.files import FileController
+from playground.app.import_form import MODEL_SUFFIXES
 from playground.data import BUILT_IN, Source
 from playground.data.builtin import standard_sets
 from playground.data.opening import TABLE, OpenDataRequest
@@ -35,6 +36,8 @@ class DataImporter(QObject):
     announced = Signal(str)
     image_received = Signal(object)
     """Emitted with the path of a single image, which can be predicted but not trained on."""
+    model_received = Signal(object)
+    """Emitted with the path of a Python or ONNX file that was dropped or pasted."""
 
     def __init__(
         self,
@@ -51,7 +54,7 @@ class DataImporter(QObject):
         self._dialog: PreviewDialog | None = None
         self._scratch: QTemporaryDir | None = None
 
-    def open_paths(self, paths: Sequence[Path]) -> None:
+    def open_paths(self, paths: Sequence[Path], *, finds_models: bool = True) -> None:
         path = paths[0]
         if len(paths) > 1:
             hint = "For images, that is the folder that holds a folder for each class."
@@ -60,6 +63,8 @@ class DataImporter(QObject):
             self._files.open_path(path)
         elif is_image(path.name) and not path.is_dir():
             self.image_received.emit(path)
+        elif finds_models and path.suffix.lower() in MODEL_SUFFIXES and not path.is_dir():
+            self.model_received.emit(path)
         else:
             self._folder = path.parent
             self._read(path.name, OpenDataRequest(path))
@@ -104,7 +109,7 @@ class DataImporter(QObject):
             self._dialog.reject()
 
     def _open_path(self, path: Path) -> None:
-        self.open_paths([path])
+        self.open_paths([path], finds_models=False)  # Python source is also a text to train on.
 
     def _read_pasted(self, text: str) -> None:
         self.cancel()

@@ -1,0 +1,81 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import engine
+import playground
+from playground import UserError
+from playground.interop.importing.records import InputSpec
+from playground.scripting.arrays import to_input_specs
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+class Pair(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words, self.fc = nn.Embedding(9, 3), nn.Linear(3, 2)
+
+    def forward(self, x, ids):
+        return self.fc(x + self.words(ids).mean(1))
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ((3, 8, 8), [InputSpec((3, 8, 8))]),
+        (torch.Size([5]), [InputSpec((5,))]),
+        (5, [InputSpec((5,))]),
+        ("64:int64", [InputSpec((64,), "int64")]),
+        (np.zeros((2, 4, 5)), [InputSpec((4, 5))]),
+        (torch.zeros(2, dtype=torch.int32), [InputSpec((), "int64")]),
+        ((engine.zeros(2, 3), "4:int64"), [InputSpec((3,)), InputSpec((4,), "int64")]),
+        ({"mask": [7]}, [InputSpec((7,), keyword="mask")]),
+    ],
+)
+def test_inputs_are_shapes_texts_or_example_batches(given, expected):
+    assert to_input_specs(given) == expected
+
+
+@pytest.mark.parametrize("given", [(3, 0), (-1, 4), 2.5, (1, 3, 8, 8), torch.ones(2, 3) > 0, None])
+def test_a_wrong_input_is_refused(given):
+    with pytest.raises(UserError, match=r"input|shape"):
+        playground.from_module(nn.Linear(3, 2), given)
+
+
+def test_a_project_of_two_inputs_predicts_as_the_module_does_and_says_what_it_has(capsys):
+    model, x, ids = Pair(), torch.randn(5, 3), torch.randint(9, (5, 4))
+    project = playground.from_module(model, [x, ids])
+    np.testing.assert_allclose(project.predict(x, ids), model(x, ids).detach(), atol=1e-6)
+    notices = capsys.readouterr().err
+    assert "random samples" in notices and "not been trained" not in notices
+    with pytest.raises(UserError, match="same number of samples"):
+        project.predict(x, ids[:2])
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_training_on_arrays_leaves_the_module_alone_until_the_weights_go_back(outputs, tmp_path):
+    model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Linear(8, outputs))
+    before, x = deepcopy(model.state_dict()), 5 + 3 * torch.randn(200, 4)
+    y = x[:, :3].argmax(1) if outputs > 1 else x[:, 0] / 4
+    project = playground.from_module(model, data=(x, y))
+    np.testing.assert_allclose(project.predict(x), model.eval()(x).detach(), atol=1e-5)
+    assert project.train(0).test_loss > project.train(60).test_loss
+    torch.testing.assert_close(model.state_dict(), before)
+    again = playground.open(project.save(tmp_path / "mine.playground"))
+    model.load_state_dict(again.state_dict())
+    np.testing.assert_allclose(again.predict(x), model(x).detach(), atol=1e-5)
+
+
+def test_an_engine_module_gets_engine_tensors_back():
+    model = engine.nn.Sequential(engine.nn.Linear(2, 4), engine.nn.Tanh(), engine.nn.Linear(4, 2))
+    project = playground.from_module(model, data="xor")
+    project.train(3)
+    model.load_state_dict(state := project.state_dict())
+    assert all(isinstance(tensor, engine.Tensor) for tensor in state.values())
