@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import wraps
+from itertools import compress
 from types import FunctionType, ModuleType
 from typing import Any, Self
 
@@ -41,14 +42,13 @@ class TorchFunctionMode:
         wrappers = {
             id(function): self._wrap(function, name)
             for namespace in (engine, nn.functional)
-            for name in sorted(namespace.__all__, key=len, reverse=True)
-            if isinstance(function := vars(namespace).get(name), FunctionType)
+            for name, function in _public_functions(namespace)
         }
         modules = [x for x in list(sys.modules.values()) if issubclass(type(x), ModuleType)]
         for holder in (*modules, *_subclasses(nn.Module), *self._holders):
-            for name, value in list(vars(holder).items()):
-                if id(value) in wrappers:
-                    self._replace(holder, name, wrappers[id(value)])
+            members = dict(vars(holder))
+            for name in compress(members, map(wrappers.__contains__, map(id, members.values()))):
+                self._replace(holder, name, wrappers[id(members[name])])
         for base in Tensor.__mro__:
             self._wrap_members(base)
         self._thread = threading.get_ident()
@@ -83,6 +83,13 @@ class TorchFunctionMode:
 
         wrapper.__name__ = name
         return wrapper
+
+
+def _public_functions(namespace: ModuleType) -> list[tuple[str, FunctionType]]:
+    """A module's functions by name. Where one has several names, its own comes last."""
+    members = ((name, vars(namespace).get(name)) for name in namespace.__all__)
+    functions = [(name, x) for name, x in members if isinstance(x, FunctionType)]
+    return sorted(functions, key=lambda item: item[0] == item[1].__name__)
 
 
 def _subclasses(kind: type) -> Iterator[type]:

@@ -37,7 +37,7 @@ from playground.layers.norm import (
     NormalizationLayer,
     Silence,
 )
-from playground.layers.parts import Detach, MatMul, Rearrange, Slice, Split
+from playground.layers.parts import Detach, IndexSelect, MatMul, Rearrange, Slice, Split
 from playground.layers.pooling import (
     AdaptiveAvgPool2d,
     AdaptiveMaxPool1d,

@@ -27,8 +27,13 @@ _RESERVED = re.compile(
 
 @lru_cache(maxsize=16_384)
 def is_attribute_path(name: str) -> bool:
-    """Whether a module can have a member at this dotted name, such as "layers.3.fc"."""
-    return all(is_index(part) or _is_safe(part) for part in name.split("."))
+    """Whether a module can have a member at this dotted name, such as "layers.3.fc".
+
+    After a dot, a part may have hyphens, as RegNet's "block1.block1-0" does.
+    """
+    first, *others = name.split(".")
+    parts = first, *(re.sub(r"(?<=\w)-(?=\w)", "_", part) for part in others)
+    return all(is_index(part) or _is_safe(part) for part in parts)
 
 
 def is_index(part: str) -> bool:

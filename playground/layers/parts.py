@@ -34,6 +34,7 @@ _SIZES = (
     rf"[1-9]\d{{0,8}}((\s*,\s*|\s+)[1-9]\d{{0,8}}){{1,{MAX_PORTS - 1}}}",
     f"2 to {MAX_PORTS} sizes, such as 4, 12",
 )
+_INDICES = r"\d{1,9}(?:(?:\s*,\s*|\s+)\d{1,9}){0,65535}+", "up to 65,536 indices, such as 2, 0, 1"
 
 
 class _PartLayer(RearrangingLayer, abstract=True):
@@ -274,3 +275,35 @@ class Detach(RearrangingLayer):
 
     def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
         return x.detach()
+
+
+@dataclass(frozen=True)
+class IndexSelect(_PartLayer):
+    """Takes the listed indices along an axis, in their order. One may be listed several times.
+
+    Formula: each place along the axis gets the values at the index that is listed for it
+    Shapes: any → the same, with as many along the axis as there are indices
+    Use: To reverse or reorder values, or to look up a table of relative positions.
+    """
+
+    stem = "select"
+    aliases = ("gather", "flip")
+    is_rare = True
+
+    indices: str = setting("1, 0", "Indices", "Counted from 0.", pattern=_INDICES)
+    dim: int = setting(1, "Axis", AXIS_HELP, limits=(1, 3))
+
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
+        indices, size = parse_ints(self.indices), x.shape[require_axis(self, self.dim, x) - 1]
+        if max(indices) >= size:
+            message = (
+                f"takes index {max(indices)} of {x}, whose last is {size - 1} along that axis."
+            )
+            raise ShapeError(message, change_setting(self, "indices", "0"))
+        return (*x.shape[: self.dim - 1], len(indices), *x.shape[self.dim :])
+
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
+        return Footprint(size.output, backward=2 * size.input, keeps_inputs=False)
+
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
+        return x[(*[slice(None)] * self.dim, list(parse_ints(self.indices)))]

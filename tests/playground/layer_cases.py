@@ -101,6 +101,7 @@ def _cases():
         L.GroupNorm(num_groups=4), L.Dropout(0.3), L.Identity(), L.Reshape("2, -1"), L.Permute(),
         L.Mean(), L.Silence("1, 3"), L.ReLU6(), L.Hardswish(), L.Mish(),
         L.Formula(), L.Formula("x * tanh(a * x) - abs(x - b) / 3", "a=0.5, b=-1"), L.Slice("1::2"),
+        L.IndexSelect("3, 0, 0, 2"),
     ):  # fmt: skip
         yield from (image(layer), sequence(layer), flat(layer))
     for layer in (
@@ -202,6 +203,7 @@ def _rare_cases():
     for layer in (L.Max(), L.Rearrange(), L.Pad("1, 2", "replicate")):
         yield flat(layer)
     yield around(DIGITS, L.Embedding(6, num_embeddings=14))
+    yield image(L.CausalMask(), L.Softmax(3))
     yield sequence(L.AvgPool1d(), L.ScaledDotProductAttention(True, 0.2, 0.7), skip=2)
     yield image(L.Tanh(), L.ScaledDotProductAttention(), skip=2)
 

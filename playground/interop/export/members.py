@@ -79,7 +79,7 @@ class MemberTree:
         """The code for the member at a path, where `root` is an instance of the class."""
         code, parent = root, ""
         for part in path.split(".") if path else ():
-            if is_index(part) and not self.is_list(parent):
+            if not (part.isidentifier() or self.is_list(parent)):
                 return f"{root}.get_{self._kind(path) or 'submodule'}({syntax.literal(path)})"
             code += f"[{part}]" if is_index(part) else f".{part}"
             parent = _join(parent, part)
@@ -93,7 +93,7 @@ class MemberTree:
     def registration(self, path: str, value: WrappableCode) -> list[str]:
         """The statements of `__init__` that put a value at a path."""
         (parent, name), kind = _split(path), self._kind(path)
-        if not is_index(name) and kind != "buffer":
+        if name.isidentifier() and kind != "buffer":
             return [syntax.assignment(f"{self.reference(parent)}.{name} = ", value, 2)]
         if self.is_list(parent):
             return _method_call(f"{self.reference(parent)}.append", [], value)

@@ -14,7 +14,7 @@ from playground.interop.importing.cards import Card, UnsupportedError, Value
 from playground.interop.importing.trace import Site
 from playground.interop.importing.views import (
     MAX_RANK,
-    Factor,
+    AxisFactor,
     Groups,
     View,
     coalesce,
@@ -144,7 +144,7 @@ class Builder:
         return self.add(L.Add(), value, zeros, site=site)
 
     def _lay_out(
-        self, value: Value, factors: Sequence[Factor], shape: Shape, site: Site | None
+        self, value: Value, factors: Sequence[AxisFactor], shape: Shape, site: Site | None
     ) -> Value:
         if len(factors) <= 1:
             if value.shape == shape:

@@ -10,7 +10,7 @@ import engine
 from engine import Tensor
 from playground.interop.importing import probing
 from playground.interop.importing.cards import Card
-from playground.interop.importing.observation import Observation, Reference
+from playground.interop.importing.observation import Observation, OriginalResults
 from playground.interop.importing.records import ImportRefused
 from playground.interop.importing.rules.randomness import Draw
 from playground.interop.importing.task import Result, Task
@@ -93,7 +93,7 @@ class Check:
                     "Make it depend on self.training",
                 )
 
-    def _compare(self, runtime: Runtime, mode: ForwardMode, reference: Reference) -> None:
+    def _compare(self, runtime: Runtime, mode: ForwardMode, reference: OriginalResults) -> None:
         origins = self.translation.builder.origins
         draws = {
             path: x for card, path in self.paths.items() if isinstance(x := origins.get(card), Draw)
@@ -107,11 +107,14 @@ class Check:
         ]
         with runtime.inspecting(mode, gradients=True):
             runtime.run(runtime.program.network.part(ends), batch, None, recorder)
-            outputs = [recorder.outputs[port] for port in ports]
+            # An auxiliary head, as GoogLeNet has, gives its output only in training.
+            outputs = [recorder.outputs[port] for port in ports[: len(reference.outputs)]]
             objective = probing.objective(outputs)
         if len(outputs) != len(reference.outputs):
             raise self._disagreement(reference, recorder, "its number of outputs")
-        for result, ours, theirs in zip(self.task.results, outputs, reference.outputs, strict=True):
+        for result, ours, theirs in zip(
+            self.task.results, outputs, reference.outputs, strict=False
+        ):
             if not np.isfinite(theirs).all():
                 raise ImportRefused(
                     f"{self.observation.title} gives NaN or infinity for random inputs, so its "
@@ -128,7 +131,7 @@ class Check:
                 what = key if isinstance(key, str) else "its input"
                 raise self._disagreement(reference, recorder, f"the gradient of {what}", key)
 
-    def _batch(self, reference: Reference) -> dict[str, Tensor]:
+    def _batch(self, reference: OriginalResults) -> dict[str, Tensor]:
         fields = self.plan.data.fields
         return {
             name: engine.tensor(
@@ -138,7 +141,7 @@ class Check:
         }
 
     def _disagreement(
-        self, reference: Reference, recorder: _Recorder, what: str, key: int | str = ""
+        self, reference: OriginalResults, recorder: _Recorder, what: str, key: int | str = ""
     ) -> ImportRefused:
         """Name the likeliest cause of a difference, and its place."""
         trace, first = reference.trace, self.observation.traces[0]
@@ -157,7 +160,7 @@ class Check:
         site = next((card.site for card in cards), first.calls[-1].site)
         return refusal(site, f"a hook or a write in place may have changed a result. {outcome}")
 
-    def _first_wrong_value(self, reference: Reference, recorder: _Recorder) -> Site | None:
+    def _first_wrong_value(self, reference: OriginalResults, recorder: _Recorder) -> Site | None:
         trace, first = reference.trace, self.observation.traces[0]
         for ours, theirs in zip(first.needed_calls(), trace.needed_calls(), strict=True):
             call = trace.calls[theirs]
@@ -172,7 +175,7 @@ class Check:
         return None
 
 
-def _by_sample(output: np.ndarray, result: Result, reference: Reference) -> np.ndarray:
+def _by_sample(output: np.ndarray, result: Result, reference: OriginalResults) -> np.ndarray:
     """An output's values, sample by sample."""
     size = reference.trace.batch_size
     if result.batch is None or output.size % size:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+import engine
 from playground import layers as L
 from playground.data import Source
 from playground.interop.importing.check import Check
@@ -41,13 +42,15 @@ def convert(
         notes.append("Every parameter was frozen. They are now trainable.")
     translation = translate(observation)
     task = make_task(observation, translation)
-    nested = nest(simplify(translation.builder.cards, task.losses))
+    outputs = (result.value for result in task.results)
+    nested = nest(simplify(translation.builder.cards, task.losses, outputs))
     description = f"{observation.title}, imported."
     document = Document(nested.graph, nested.blocks, task.data, Adam(), description=description)
     plan = _fit_batch_size(blocks.check_nesting(placement.tidy_document(document)))
     extra = tuple(_extra_state(observation, plan.state_shapes))
     plan = make_plan(document := replace(plan.document, extra_state=extra))
-    Check(observation, translation, task, plan, nested.paths).run()
+    with engine.random.fork_rng():  # Building a network seeds the engine.
+        Check(observation, translation, task, plan, nested.paths).run()
     notes.append(
         f"Checked against the original on {observation.library}: outputs and gradients agree, at "
         "another batch size, in training and in evaluation."

@@ -98,6 +98,8 @@ class _Nester:
         weighted = {card for cards in calls for card in cards if card.owner}
         if weighted != self._weighted[module] or any(card.owner == module for card in weighted):
             return False
+        if not all(is_attribute_path(x.owner.removeprefix(f"{module}.")) for x in weighted):
+            return False
         if any(isinstance(card.layer, L.Loss) for cards in calls for card in cards):
             return False
         if any(len(side) > MAX_PORTS for cards in calls for side in self._boundary(cards)):
@@ -164,7 +166,9 @@ class _Nester:
             item.name == longer.copy_name(last.name, layer.repeat)
             and longer.has_siblings(last.name)
             and list(item.inputs.values()) == given
-            and all(user in item.paths for value in last.outputs for user in self._users[value])
+            and all(
+                x in item.paths or x in last.paths for y in last.outputs for x in self._users[y]
+            )
             and all(len(self._calls[x.name]) == 1 for x in (last, item))
         )
 
@@ -179,7 +183,7 @@ def _block_title(scope: Scope) -> str:
     """A module's class, or for a mere container its own name."""
     own = scope.name.rpartition(".")[2]
     is_container = scope.kind in ("Sequential", "Module") and not own.isdigit()
-    return (own if is_container else scope.kind)[: edits.MAX_NAME_LENGTH]
+    return (own if is_container else scope.kind.lstrip("_") or scope.kind)[: edits.MAX_NAME_LENGTH]
 
 
 def _make_graph(items: Sequence[_Item], prefix: str) -> tuple[Graph, dict[Card | str, NodePath]]:
@@ -220,7 +224,8 @@ def _name_items(items: Sequence[_Item], prefix: str) -> dict[_Item, str]:
             is_single = isinstance(layer, L.Input | L.Loss | L.Flatten)
             name = layer.stem if is_single else f"{layer.stem}1"
         is_owner = item.owner == item.name and item.owner not in {x.owner for x in names}
-        while name in taken and not (item.owner and is_owner):
+        # A tied node holds no module, so its name may begin those of others.
+        while name in (names.values() if item.owner else taken) and not (item.owner and is_owner):
             name = edits.unique_name(name, taken, "_" if item.name else "")
         names[item] = name
         members = item.layer.member_names(name) if isinstance(item.layer, L.Block) else (name,)

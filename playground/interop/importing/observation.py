@@ -16,7 +16,7 @@ from playground.errors import UserError
 from playground.interop.importing import probing
 from playground.interop.importing.failures import describe_error
 from playground.interop.importing.records import ImportRefused, InputSpec
-from playground.interop.importing.trace import Trace
+from playground.interop.importing.trace import CallTrace
 from playground.interop.importing.tracer import Tracer, user_location
 from playground.layers.base import MAX_PORTS
 from playground.model.planning.limits import MAX_PARAMETERS
@@ -28,10 +28,10 @@ _DEFAULT_ID_COUNT = 2
 
 
 @dataclass(frozen=True)
-class Reference:
+class OriginalResults:
     """What the original gave in one mode. Its gradients are of `probing.objective`."""
 
-    trace: Trace
+    trace: CallTrace
     inputs: tuple[np.ndarray, ...]
     outputs: tuple[np.ndarray, ...]
     gradients: Mapping[int | str, np.ndarray]
@@ -50,10 +50,10 @@ class Observation:
     state: Arrays
     parameters: Mapping[str, bool]
     """Whether each parameter of the `state_dict` is trainable."""
-    traces: tuple[Trace, Trace]
+    traces: tuple[CallTrace, CallTrace]
     """The passes at `TRACED_BATCHES`, in training mode."""
-    training: Reference
-    evaluation: Reference
+    training: OriginalResults
+    evaluation: OriginalResults
 
 
 def library_of(module: object) -> Any:
@@ -166,7 +166,7 @@ class _Runner:
             for number, spec in enumerate(self._inputs)
         )
 
-    def run(self, batch_size: int, *, training: bool) -> tuple[Trace, list[Any], list[Any]]:
+    def run(self, batch_size: int, *, training: bool) -> tuple[CallTrace, list[Any], list[Any]]:
         """Trace one pass on random inputs. Returns those and the outputs too."""
         lib, model, rng = self._lib, self._model, np.random.default_rng(batch_size)
         inputs = [
@@ -200,7 +200,7 @@ class _Runner:
         keywords = {spec.keyword: x for spec, x in pairs if spec.keyword}
         return self._model(*(x for spec, x in pairs if not spec.keyword), **keywords)
 
-    def reference(self, *, training: bool) -> Reference:
+    def reference(self, *, training: bool) -> OriginalResults:
         lib = self._lib
         self._restore_buffers()
         trace, inputs, outputs = self.run(CHECKED_BATCH, training=training)
@@ -215,7 +215,7 @@ class _Runner:
         except Exception as error:
             raise ImportRefused(f"The backward pass failed. {describe_error(error)}") from error
         dense = (x.to_dense() if getattr(x, "is_sparse", False) else x for x in grads)
-        return Reference(
+        return OriginalResults(
             trace,
             tuple(x.detach().numpy() for x in inputs),
             tuple(x.detach().double().numpy() for x in outputs),

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,10 +24,14 @@ _EXPRESSIONS: dict[type[L.Layer], str] = {
 """The layers that may become a part of a Formula."""
 
 
-def simplify(cards: Sequence[Card], ends: Sequence[Card]) -> list[Card]:
-    """Let cards do the work of those before them, and return the ones that are still needed."""
+def simplify(cards: Sequence[Card], ends: Sequence[Card], outputs: Iterable[Value]) -> list[Card]:
+    """Let cards do the work of those before them, and return the ones that are still needed.
+
+    The `outputs` of the original stay as they are, to be compared with it.
+    """
     cards = needed_by(ends, cards)
     uses, owners = count_uses(cards), Counter(card.owner for card in cards)
+    uses.update(outputs)
     for card in cards:
         only = [value.card for value in card.inputs.values() if uses[value] == 1]
         for before in only:

@@ -103,7 +103,7 @@ def _makes_model(node: ast.AST, makers: set[str]) -> bool:
 
 def load_model(where: str, name: str) -> Any:
     """Run a file or import a module, and make the model: on PyTorch, or else on the engine."""
-    if find_spec("torch") is None:
+    if find_spec("torchvision" if where.startswith("torchvision.") else "torch") is None:
         aliases.install()
     try:
         found: Any = _run_file(Path(where)) if where.endswith(".py") else _import(where)

@@ -1,5 +1,6 @@
 """Ends an imported graph with losses that fit its outputs, and makes up data for them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ from playground import layers as L
 from playground.data import RandomSamples
 from playground.data.builtin.random_samples import RandomField
 from playground.data.source import INPUT_FIELD, MAX_MASK_CLASSES, TARGET_FIELD
-from playground.interop.importing.cards import Card, UnsupportedError, Value
+from playground.interop.importing.cards import Card, UnsupportedError, Value, count_uses, needed_by
 from playground.interop.importing.observation import Observation
 from playground.interop.importing.rules.losses import LossValue
 from playground.interop.importing.trace import Site
@@ -36,35 +37,38 @@ class Task:
 
 
 def make_task(observation: Observation, translation: Translation) -> Task:
-    b, trace = translation.builder, observation.traces[0]
+    """Give each output a loss, unless it leads to another output, as a VAE's mean does."""
+    cards, trace = translation.builder.cards, observation.traces[0]
     results = [_result(translation, index, observation) for index in trace.outputs]
     losses = list(dict.fromkeys(x.value.card for x in results if not x.batch))
-    given = [loss.inputs["target"].card for loss in losses]
-    scored = {loss.inputs["input"] for loss in losses}
-    values = [x for x in dict.fromkeys(y.value for y in results if y.batch) if x not in scored]
-    inputs = [card for card in translation.inputs if card not in given]
-    targets = [_field(card.specs[0]) for card in dict.fromkeys(given)]
-    cards: list[Card | None] = [*dict.fromkeys(given)]
-    for value in values:
+    targets = {x.card: _field(x.spec) for x in (loss.inputs["target"] for loss in losses)}
+    if not (inputs := [card for card in translation.inputs if card not in targets]):
+        raise refusal(losses[0].site, "this loss has the only input as its target")
+    used = count_uses(needed_by([x.value.card for x in results], cards))
+    for value in dict.fromkeys(x.value for x in results if x.batch and x.value not in used):
         layer, target = _fitting_loss(value, inputs[0].specs[0])
-        b.cards.append(loss := Card(layer, {"input": value}, (L.TensorSpec(()),), Site()))
-        losses.append(loss)
-        if target:
-            targets.append(target)
-            cards.append(Card(L.Input(), {}, (L.TensorSpec(()),), Site()))
-            b.cards.insert(0, cards[-1])
-            loss.inputs["target"] = cards[-1].output
-    fields = dict(zip(inputs, numbered_ports(INPUT_FIELD, len(inputs)), strict=True))
-    fields |= zip(cards, numbered_ports(TARGET_FIELD, len(cards)), strict=True)
-    for card, name in fields.items():
-        card.layer = L.Input(None if name == INPUT_FIELD else name)
-        card.label = "input" if name == INPUT_FIELD else name
+        losses.append(Card(layer, {"input": value}, (L.TensorSpec(()),), Site()))
+        cards.append(losses[-1])
+        if target or not targets:  # All data has a target, even if no loss reads it.
+            cards.insert(0, Card(L.Input(), {}, (L.TensorSpec(()),), Site()))
+            targets[cards[0]] = target or RandomField((1,))
+            losses[-1].inputs |= {"target": cards[0].output} if target else {}
+    fields = _name_fields(inputs, INPUT_FIELD) | _name_fields(targets, TARGET_FIELD)
     for loss in losses:
         loss.site = loss.site._replace(scopes=())
         if "target" in loss.inputs and fields[loss.inputs["target"].card] == TARGET_FIELD:
             del loss.inputs["target"]
-    data = RandomSamples.of([_field(x.specs[0]) for x in inputs], targets or [RandomField((1,))])
+    data = RandomSamples.of([_field(x.specs[0]) for x in inputs], list(targets.values()))
     return Task(losses, data, results, [fields[card] for card in translation.inputs])
+
+
+def _name_fields(inputs: Collection[Card], stem: str) -> dict[Card, str]:
+    """Let Input cards take the fields x, x2, …, or y, y2, …."""
+    fields = dict(zip(inputs, numbered_ports(stem, len(inputs)), strict=True))
+    for card, name in fields.items():
+        card.layer = L.Input(None if name == INPUT_FIELD else name)
+        card.label = "input" if name == INPUT_FIELD else name
+    return fields
 
 
 def _result(translation: Translation, index: int, observation: Observation) -> Result:

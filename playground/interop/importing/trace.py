@@ -8,6 +8,8 @@ import numpy as np
 
 from playground.layers import Shape
 
+FLOAT32_EPS = 2.0**-23
+
 
 @dataclass(frozen=True)
 class Ref:
@@ -59,7 +61,7 @@ class TensorInfo(NamedTuple):
 
 
 @dataclass
-class Trace:
+class CallTrace:
     """The calls of one forward pass. The first tensors are the inputs."""
 
     batch_size: int

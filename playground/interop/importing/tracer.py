@@ -23,12 +23,13 @@ from playground.interop.importing import whole_modules
 from playground.interop.importing.failures import is_users
 from playground.interop.importing.records import ImportRefused
 from playground.interop.importing.trace import (
+    FLOAT32_EPS,
     Call,
+    CallTrace,
     Ref,
     Scope,
     Site,
     TensorInfo,
-    Trace,
     fixed_noise,
     leaves,
     map_leaves,
@@ -76,7 +77,7 @@ class Tracer:
         self.id_counts: dict[int, int] = {}
         """For each input of ids, the most different ones that the model can take."""
 
-    def run(self, inputs: Sequence[Any], forward: Callable[[], Any]) -> tuple[Trace, list[Any]]:
+    def run(self, inputs: Sequence[Any], forward: Callable[[], Any]) -> tuple[CallTrace, list[Any]]:
         """Call `forward`, which passes the inputs to the model. Returns its tensors too."""
         self._start(inputs)
         with self._hooks(), self._function_mode():
@@ -84,12 +85,13 @@ class Tracer:
         if self._refusal:  # The model has caught it.
             raise self._refusal
         result = vars(result) if hasattr(result, "__dataclass_fields__") else result
-        outputs = [x for x in leaves(result) if self._is_followed(x)]
+        tensors = (x for x in leaves(result) if isinstance(x, self._lib.Tensor))
+        outputs = [x for x in tensors if self._is_followed(x) or x.requires_grad]
         self._trace.outputs = [self._argument(x).index for x in outputs]
         return self._trace, outputs
 
     def _start(self, inputs: Sequence[Any]) -> None:
-        self._trace = Trace(len(inputs[0]))
+        self._trace = CallTrace(len(inputs[0]))
         self._indices: dict[int, int] = {}
         self._alive: list[Any] = []
         """Every followed tensor, so that no other gets its `id`."""
@@ -158,7 +160,8 @@ class Tracer:
             self._is_busy = False
 
     def _intercept(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = function.__name__, kwargs or {}
+        name = function.__name__
+        kwargs = {key: x for key, x in (kwargs or {}).items() if key != "out" or x is not None}
         name = function.__self__.__name__ if name == "__get__" else name  # One of its properties.
         if self._is_busy:
             return function(*args, **kwargs)
@@ -168,6 +171,11 @@ class Tracer:
         if self._whole or not (is_followed or name in _IS_UNIFORM or name.startswith("bernoulli")):
             return compute(args, kwargs)
         self._check(name, args)
+        if name == "detach" and (site := self._without_grad.get(self._indices[id(args[0])])):
+            # The engine's Function does this before it gives the result a backward pass.
+            self._record("clone", (Ref(self._indices[id(args[0])]),), {}, result := function(*args))
+            self._without_grad[self._indices[id(result)]] = site
+            return result
         # A constant is stored in float32, so the original must get the same numbers.
         args = (*args[:1], *map_leaves(self._rounded, args[1:])) if _is_in_place(name) else (
             map_leaves(self._rounded, args)
@@ -201,6 +209,9 @@ class Tracer:
         if name == "scaled_dot_product_attention":
             args, kwargs = (*args[:4], 0.0, *args[5:]) if args[4:] else args, dict(kwargs)
             kwargs.pop("dropout_p", None)
+        if name == "rms_norm" and (args[3] if args[3:] else kwargs.get("eps")) is None:
+            # The default depends on the dtype.
+            args, kwargs = args[:3], {**kwargs, "eps": FLOAT32_EPS}
         if name in ("float", "half", "bfloat16"):
             return args[0].double()
         narrow = lib.float32, lib.float16, lib.bfloat16
@@ -277,9 +288,8 @@ class Tracer:
         if not self._is_followed(value):
             if value.requires_grad:
                 raise self._refuse(
-                    "this gets a tensor whose origin could not be followed: one kept from an "
-                    "earlier call, a parameter that is not in the state_dict, or a result of "
-                    "compiled code."
+                    "a tensor's origin could not be followed. It may be kept from an earlier call, "
+                    "be a parameter that no module has, or come from compiled code."
                 )
             return value.detach().numpy().copy()
         if site := self._without_grad.pop(index := self._indices[id(value)], None):

@@ -15,7 +15,7 @@ from playground.interop.importing.observation import Observation
 from playground.interop.importing.records import ImportRefused
 from playground.interop.importing.rules import find_rule
 from playground.interop.importing.rules.elementwise import formula
-from playground.interop.importing.trace import Call, Ref, Site, Trace, leaves, map_leaves
+from playground.interop.importing.trace import Call, CallTrace, Ref, Site, leaves, map_leaves
 from playground.interop.importing.views import MIXES_SAMPLES, BatchAxis, View
 
 
@@ -32,7 +32,7 @@ def refusal(site: Site, problem: str) -> ImportRefused:
     return ImportRefused(f"{site.location}: {problem}.")
 
 
-def first_difference(first: Trace, second: Trace) -> Call | None:
+def first_difference(first: CallTrace, second: CallTrace) -> Call | None:
     """The first call that one pass needed and the other did not make, if they differ."""
     calls = ([trace.calls[index] for index in trace.needed_calls()] for trace in (first, second))
     for ours, theirs in zip_longest(*calls):

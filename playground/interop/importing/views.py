@@ -26,14 +26,14 @@ MIXES_SAMPLES = (
 )
 
 
-class Factor(NamedTuple):
+class AxisFactor(NamedTuple):
     """A part of an axis: its length, and its step through the wire's sample, or 0 to repeat."""
 
     size: int
     stride: int
 
 
-BATCH = Factor(1, -1)
+BATCH = AxisFactor(1, -1)
 """Marks where the samples are, within an axis."""
 
 
@@ -49,7 +49,7 @@ class View:
     """A tensor of the original. One without a batch, such as a weight, is equal for all samples."""
 
     value: Value
-    axes: tuple[tuple[Factor, ...], ...]
+    axes: tuple[tuple[AxisFactor, ...], ...]
     site: Site | None = None
     """Where the user's code last rearranged it."""
 
@@ -58,13 +58,13 @@ class View:
         """The view of a value whose axes are these groups. `sizes` leaves out the batch."""
         order = [axis for group in groups for axis in group]
         factors = dict(zip(order, row_major([sizes[axis] for axis in order]), strict=True))
-        axes: list[tuple[Factor, ...]] = []
+        axes: list[tuple[AxisFactor, ...]] = []
         for axis in range(len(sizes)):
             size, stride = factors.get(axis, (1, 0))
-            parts = [Factor(size, stride)]
+            parts = [AxisFactor(size, stride)]
             if batch and batch.axis == axis:
                 inner = size // batch.outer
-                parts = [Factor(batch.outer, stride * inner), BATCH, Factor(inner, stride)]
+                parts = [AxisFactor(batch.outer, stride * inner), BATCH, AxisFactor(inner, stride)]
             axes.append(tuple(coalesce(parts)))
         return View(value, tuple(axes))
 
@@ -95,7 +95,7 @@ class View:
             raise UnsupportedError(MIXES_SAMPLES)
         return dim % self.rank
 
-    def factors(self, axes: Iterable[int]) -> list[Factor]:
+    def factors(self, axes: Iterable[int]) -> list[AxisFactor]:
         return coalesce(x for axis in axes for x in self.axes[axis] if x != BATCH)
 
     def permute(self, order: Iterable[int]) -> "View":
@@ -117,7 +117,7 @@ class View:
         """Repeat each axis as a whole until it has its size, and for each sample if it must."""
         view = self.with_rank(len(sizes))
         axes = [
-            coalesce([Factor(size // own, 0), *axis])
+            coalesce([AxisFactor(size // own, 0), *axis])
             for size, own, axis in zip(sizes, view.sizes, view.axes, strict=True)
         ]
         if batch_axis is not None and not view.batch:
@@ -135,7 +135,7 @@ class View:
             raise UnsupportedError(MIXES_SAMPLES)
         rest, axes = coalesce(x for axis in self.axes for x in axis), []
         for index, wanted in enumerate(sizes):
-            axis: list[Factor] = []
+            axis: list[AxisFactor] = []
             while wanted > 1 or (index == batch_axis and BATCH not in axis):
                 size, stride = factor = rest.pop(0) if rest else BATCH
                 if (factor == BATCH and index != batch_axis) or (wanted == 1 < size):
@@ -143,8 +143,8 @@ class View:
                 if wanted % size:
                     if size % wanted:
                         return None
-                    rest.insert(0, Factor(size // wanted, stride))
-                    factor = Factor(wanted, stride * size // wanted)
+                    rest.insert(0, AxisFactor(size // wanted, stride))
+                    factor = AxisFactor(wanted, stride * size // wanted)
                 axis.append(factor)
                 wanted //= factor.size
             axes.append(tuple(axis))
@@ -188,18 +188,18 @@ class View:
         return groups if needed <= {axis for group in groups for axis in group} else None
 
 
-def row_major(shape: Sequence[int]) -> list[Factor]:
-    return [Factor(size, prod(shape[axis + 1 :])) for axis, size in enumerate(shape)]
+def row_major(shape: Sequence[int]) -> list[AxisFactor]:
+    return [AxisFactor(size, prod(shape[axis + 1 :])) for axis, size in enumerate(shape)]
 
 
-def coalesce(factors: Iterable[Factor]) -> list[Factor]:
+def coalesce(factors: Iterable[AxisFactor]) -> list[AxisFactor]:
     """Drop factors of size 1, and merge neighbours that step through the sample as one."""
-    merged: list[Factor] = []
+    merged: list[AxisFactor] = []
     for factor in factors:
         if factor == BATCH:
             merged.append(factor)
         elif merged and factor.size > 1 and merged[-1].stride == factor.size * factor.stride:
-            merged[-1] = Factor(merged[-1].size * factor.size, factor.stride)
+            merged[-1] = AxisFactor(merged[-1].size * factor.size, factor.stride)
         elif factor.size > 1:
             merged.append(factor)
     return merged

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from playground import layers as L
 from playground.data import DataDescription, Source
-from playground.model import freezing
+from playground.model import edits, freezing
 from playground.model.document import Document, Graph, Node, NodePath, Port, Wire
 from playground.model.layout import placement
 from playground.model.planning.plan import Plan
@@ -42,6 +42,8 @@ def fit_pretrained(document: Document, source: Source) -> FittedNetwork | None:
     """
     old, changes = make_plan(document), list[str]()
     fitted = replace(document, data=source)
+    if document.data.is_placeholder:
+        fitted = _silence_spare_outputs(_score_every_step(old, fitted, changes), changes)
     if _differ(old.data.tokens, source.describe().tokens, document.data):
         fitted = _renew_embeddings(old, fitted, changes)
     for loss in target_losses(document.graph):
@@ -115,6 +117,29 @@ def _target_names(data: DataDescription) -> tuple[str, ...]:
     if data.tokens and data.classes:
         return data.classes
     return tuple(map(str.casefold, data.classes or (x.name for x in data.target_scales)))
+
+
+def _score_every_step(old: Plan, document: Document, changes: list[str]) -> Document:
+    """Given no targets, a language model often keeps only its last step. A text has them all."""
+    data, graph = document.data.describe(), document.graph
+    if old.data.target_shape == (1,) != data.target_shape and data.tokens and data.classes:
+        for node in (x for x in graph.nodes if x.layer == L.Slice("-1:")):
+            changes.append(f"Remove {node.name}, so that every step is scored")
+            graph = placement.tidy(edits.remove_and_reconnect(graph, [node.id]))
+    return replace(document, graph=graph)
+
+
+def _silence_spare_outputs(document: Document, changes: list[str]) -> Document:
+    """End each output whose target was made up in a loss of weight 0, which keeps its layers."""
+    graph, fields = document.graph, document.data.describe().fields
+    for node in graph.nodes:
+        if isinstance(node.layer, L.Input) and (node.layer.field or "x") not in fields:
+            losses = [graph.by_id[id] for id in graph.successors(node.id)]
+            if all(isinstance(x.layer, L.Loss) for x in losses):
+                changes += [f"Give {x.name} a weight of 0, as it has no target" for x in losses]
+                silent = L.FormulaLoss("input", coefficient=0.0)
+                graph = edits.remove(graph, [node.id]).with_layers({x.id: silent for x in losses})
+    return replace(document, graph=graph)
 
 
 def _renew_embeddings(old: Plan, document: Document, changes: list[str]) -> Document:

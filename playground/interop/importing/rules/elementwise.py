@@ -99,6 +99,8 @@ def _merge(b: Builder, layer: L.Layer, sign: str, x: Any, y: Any) -> View:
     )
     if all(is_plain):
         return broadcast(b, partial(b.add, layer), x, y)
+    if as_number(y if sign == "*" else x) is not None:  # People write 2 * x + 1.
+        x, y = y, x
     return formula(b, f"x {sign} y", x=x, y=y)
 
 
@@ -138,7 +140,8 @@ def mul(b: Builder, input: Any, other: Any) -> Any:
             return RULES["masked"](b, x, y)
         if _changes_nothing(x, y, 1):
             return x
-    return _note_scaling(b, _merge(b, L.Multiply(), "*", input, other), input, as_number(other))
+    x, y = (other, input) if as_number(input) is not None else (input, other)
+    return _note_scaling(b, _merge(b, L.Multiply(), "*", x, y), x, as_number(y))
 
 
 @rule("div truediv divide true_divide")

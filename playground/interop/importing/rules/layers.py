@@ -16,6 +16,7 @@ from playground.interop.importing.cards import UnsupportedError
 from playground.interop.importing.rules import products, shaping
 from playground.interop.importing.rules.elementwise import add, formula, mul
 from playground.interop.importing.rules.registry import require_defaults, rule
+from playground.interop.importing.trace import FLOAT32_EPS
 from playground.interop.importing.views import MAX_RANK, BatchAxis, Groups, View
 
 NOT_A_MODULES = "gets weights that are not a submodule's own weight and bias, used in no other way"
@@ -189,7 +190,7 @@ def rms_norm(
     b: Builder, input: Operand, normalized_shape: Sequence[int] | int, weight: Any = None,
     eps: float | None = None,
 ) -> View:  # fmt: skip
-    eps = float(np.finfo(np.float32).eps) if eps is None else eps
+    eps = FLOAT32_EPS if eps is None else eps
     return _sample_norm(
         b, L.RMSNorm, b.view(input), np.size(normalized_shape), weight, None, eps=eps
     )

@@ -9,11 +9,18 @@ from typing import Any
 import numpy as np
 
 from playground import layers as L
-from playground.interop.importing.builder import Builder, Operand, Transposed, Weight, sizes_text
+from playground.interop.importing.builder import (
+    Builder,
+    Operand,
+    Transposed,
+    Weight,
+    make_layer,
+    sizes_text,
+)
 from playground.interop.importing.cards import UnsupportedError, Value
 from playground.interop.importing.rules.elementwise import RandomMask, formula
 from playground.interop.importing.rules.registry import RULES, require_defaults, rule
-from playground.interop.importing.views import BATCH, MIXES_SAMPLES, Factor, View, coalesce
+from playground.interop.importing.views import BATCH, MIXES_SAMPLES, AxisFactor, View, coalesce
 from playground.layers.base import MAX_PORTS
 
 
@@ -61,7 +68,7 @@ def repeat_interleave(b: Builder, input: Operand, repeats: Any, dim: int | None 
     if not isinstance(repeats, int) or dim is None:
         raise UnsupportedError("needs one number of repeats, and a dim")
     axes = list((x := b.view(input)).axes)
-    axes[dim] = tuple(coalesce([*axes[dim], Factor(repeats, 0)]))
+    axes[dim] = tuple(coalesce([*axes[dim], AxisFactor(repeats, 0)]))
     return _here(b, replace(x, axes=tuple(axes)))
 
 
@@ -180,18 +187,27 @@ def narrow(b: Builder, input: Operand, dim: int, start: int, length: int) -> Vie
 
 @rule("index_select")
 def index_select(b: Builder, input: Operand, dim: int, index: Any) -> View:
-    """Take constant indices, provided that they are evenly spaced."""
     if not isinstance(index, np.ndarray | list) or np.asarray(index).dtype.kind not in "iu":
-        raise UnsupportedError("takes indices or a mask that depend on the input")
-    x, first, *others = b.view(input), *np.ravel(index).tolist()
-    steps, dim = set(np.diff([first, *others]).tolist()) or {1}, x.own_axis(dim)
-    if len(steps) > 1 or (step := steps.pop()) < 0:
-        raise UnsupportedError("takes indices that are not evenly spaced and rising")
-    x = _slice(b, x, dim, slice(first, [first, *others][-1] + 1 or None, step or 1))
-    sizes = x.sizes[:dim], np.shape(index) or (1,), x.sizes[dim + 1 :]
-    x = x.repeat((*sizes[0], np.size(index), *sizes[2]))
-    shift = len(sizes[1]) - 1
-    return b.reshape(x, sum(sizes, ()), x.batch and x.batch.axis + shift * (x.batch.axis > dim))
+        raise UnsupportedError("takes a mask, or indices that depend on the input")
+    x, indices = b.view(input), np.ravel(index).tolist()
+    first, steps, dim = indices[0], set(np.diff(indices).tolist()) or {1}, x.own_axis(dim)
+    if len(steps) == 1 and (step := steps.pop()) >= 0 and (first >= 0 or indices[-1] < 0):
+        x = _slice(b, x, dim, slice(first, indices[-1] + 1 or None, step or 1))
+    else:
+        groups, value, axis = _along(b, x, dim)
+        text = sizes_text([each % x.sizes[dim] for each in indices])
+        x = b.like(x, groups, b.add(make_layer(L.IndexSelect, indices=text, dim=axis), value))
+    before, own, after = x.sizes[:dim], np.shape(index) or (1,), x.sizes[dim + 1 :]
+    batch_axis = x.batch and x.batch.axis + (len(own) - 1) * (x.batch.axis > dim)
+    return b.reshape(x.repeat((*before, len(indices), *after)), before + own + after, batch_axis)
+
+
+@rule("flip")
+def flip(b: Builder, input: Operand, *listed: Any, dims: Sequence[int] = ()) -> View:
+    x = b.view(input)
+    for dim in np.ravel(dims or listed).tolist():
+        x = index_select(b, x, dim, np.arange(x.sizes[dim])[::-1])
+    return x
 
 
 @rule("getitem")

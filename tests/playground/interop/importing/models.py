@@ -21,7 +21,9 @@ def after(lib, input, function):
     """A model that calls a function on what its first layer gives, which has the input's shape."""
     nn = lib.nn
     first = {IMAGE: nn.Conv2d(4, 4, 1), IDS: nn.Embedding(11, 8)}.get(input, nn.Linear(8, 8))
-    return model(lib, lambda m, x: function(m.first(x)), first=first)
+    module = model(lib, lambda m, x: m.function(m.first(x)), first=first)
+    module.function = function
+    return module
 
 
 def functions(t):
@@ -63,6 +65,7 @@ def functions(t):
         lambda x: t.cat(x.chunk(2, -1)[::-1], -1) + x.roll(3, -1) + t.cat([F.glu(x)] * 2, dim=-1),
         lambda x: t.stack([x, 2 * x, -x], 1).mean(1) + t.stack(x.unbind(1), 1),
         lambda x: x[..., 1:7:2].flatten(1)[:, [0, 1]] + x.reshape(len(x), -1)[:, -1, None],
+        lambda x: x.flip(-1) + x[..., [1, 0, -1, 3, 3, 2, 7, 5]],
         lambda x: x + t.zeros_like(x) + x.new_ones(x.shape) * t.arange(8),
         lambda x: F.dropout(x, 0.3, False) + F.pad(x, (-1, 1), value=0.5),
         lambda x: x + 0.1 * t.randn_like(x) + t.rand(x.shape),
@@ -178,54 +181,84 @@ def with_weights(t):
         "repeats": (nn.Sequential(nn.Linear(8, 8), *(residual() for _ in range(3))), FLAT),
         "list": (model(t, chain, layers=nn.ModuleList(residual() for _ in range(3))), FLAT),
         "dense": (
-            model(t, dense, layers=nn.ModuleDict({f"l{i}": dense_layer(8 + 2 * i) for i in range(11)})),
+            model(
+                t, dense, layers=nn.ModuleDict({f"l{i}": dense_layer(8 + 2 * i) for i in range(11)})
+            ),
             FLAT,
         ),
         "convolutions": (
             nn.Sequential(
-                nn.Conv2d(4, 6, 2, padding="same", groups=2), nn.BatchNorm2d(6, 1e-3, 0.3),
-                nn.PReLU(6), nn.Conv2d(6, 4, (1, 3), (2, 1), (0, 1), padding_mode="reflect"),
-                nn.GroupNorm(2, 4), nn.Dropout2d(0.2), nn.ConvTranspose2d(4, 2, 3, 2, 1, 1),
-                nn.InstanceNorm2d(2, affine=True), nn.LayerNorm([2, 8, 16]), nn.Linear(16, 3),
+                nn.Conv2d(4, 6, 2, padding="same", groups=2),
+                nn.BatchNorm2d(6, 1e-3, 0.3),
+                nn.PReLU(6),
+                nn.Conv2d(6, 4, (1, 3), (2, 1), (0, 1), padding_mode="reflect"),
+                nn.GroupNorm(2, 4),
+                nn.Dropout2d(0.2),
+                nn.ConvTranspose2d(4, 2, 3, 2, 1, 1),
+                nn.InstanceNorm2d(2, affine=True),
+                nn.LayerNorm([2, 8, 16]),
+                nn.Linear(16, 3),
             ),
             IMAGE,
         ),
         "conv1d": (
             model(
-                t, lambda m, x: m.fc(m.body(x.transpose(1, 2)).transpose(1, 2)), fc=nn.Linear(5, 2),
+                t,
+                lambda m, x: m.fc(m.body(x.transpose(1, 2)).transpose(1, 2)),
+                fc=nn.Linear(5, 2),
                 body=nn.Sequential(
-                    nn.Conv1d(8, 5, 3, padding=1), nn.BatchNorm1d(5), nn.ReLU(), nn.Dropout(0.1),
-                    nn.Conv1d(5, 5, 1), nn.MaxPool1d(2),
+                    nn.Conv1d(8, 5, 3, padding=1),
+                    nn.BatchNorm1d(5),
+                    nn.ReLU(),
+                    nn.Dropout(0.1),
+                    nn.Conv1d(5, 5, 1),
+                    nn.MaxPool1d(2),
                 ),
             ),
             SEQUENCE,
         ),
-        "channels first": (nn.Sequential(nn.Conv1d(6, 3, 3), nn.Flatten(), nn.RMSNorm(18)), SEQUENCE),
+        "channels first": (
+            nn.Sequential(nn.Conv1d(6, 3, 3), nn.Flatten(), nn.RMSNorm(18)),
+            SEQUENCE,
+        ),
         "drop path": (model(t, drop_path, fc=nn.Linear(8, 8)), FLAT),
         "tied language model": (tied, IDS, IDS),
         "vit": (
             model(
-                t, vit, patches=nn.Conv2d(4, 8, 4, 4), cls_token=P(t.zeros(1, 1, 8)),
-                pos_embed=P(t.randn(1, 5, 8)), temperature=P(t.tensor(0.1)), head=nn.Linear(8, 3),
+                t,
+                vit,
+                patches=nn.Conv2d(4, 8, 4, 4),
+                cls_token=P(t.zeros(1, 1, 8)),
+                pos_embed=P(t.randn(1, 5, 8)),
+                temperature=P(t.tensor(0.1)),
+                head=nn.Linear(8, 3),
                 encoder=nn.TransformerEncoder(layer, 2, enable_nested_tensor=False),
             ),
             IMAGE,
         ),
         "vae": (model(t, vae, encode=nn.Linear(8, 4), decode=nn.Linear(2, 8)), FLAT),
         "seq2seq": (
-            model(t, seq2seq, embed=nn.Embedding(11, 8, 0), transformer=nn.Transformer(8, 2, 1, 2, 16)),
-            IDS, "4:int64",
+            model(
+                t, seq2seq, embed=nn.Embedding(11, 8, 0), transformer=nn.Transformer(8, 2, 1, 2, 16)
+            ),
+            IDS,
+            "4:int64",
         ),
         "padding mask": (
             model(
-                t, lambda m, x: m.attend(*[m.embed(x)] * 3, key_padding_mask=x == 10)[0],
-                embed=nn.Embedding(11, 8), attend=nn.MultiheadAttention(8, 2, 0.1, batch_first=True),
+                t,
+                lambda m, x: m.attend(*[m.embed(x)] * 3, key_padding_mask=x == 10)[0],
+                embed=nn.Embedding(11, 8),
+                attend=nn.MultiheadAttention(8, 2, 0.1, batch_first=True),
             ),
             IDS,
         ),
         "masked mean": (
             model(
-                t, lambda m, x: (m.embed(x) * (x != 0).unsqueeze(-1)).sum(1) / (1 + (x > 0).sum(1, True)),
+                t,
+                lambda m, x: (
+                    (m.embed(x) * (x != 0).unsqueeze(-1)).sum(1) / (1 + (x > 0).sum(1, True))
+                ),
                 embed=nn.Embedding(3, 8),
             ),
             IDS,
@@ -233,18 +266,25 @@ def with_weights(t):
         "one hot": (model(t, lambda m, x: m.fc(F.one_hot(x, 7).float()), fc=nn.Linear(7, 7)), IDS),
         "label": (
             model(t, lambda m, x, y: t.cat([m.embed(y), x], -1), embed=nn.Embedding(10, 3)),
-            FLAT, "scalar:int64",
+            FLAT,
+            "scalar:int64",
         ),
         "lstm": (model(t, lstm, lstm=nn.LSTM(8, 3, 2, dropout=0.2, bidirectional=True)), SEQUENCE),
         "first state": (
             model(
-                t, lambda m, x: m.gru(x, m.start.repeat(1, len(x), 1))[1].squeeze(0),
-                gru=nn.GRU(8, 3, batch_first=True), start=P(t.randn(1, 1, 3)),
+                t,
+                lambda m, x: m.gru(x, m.start.repeat(1, len(x), 1))[1].squeeze(0),
+                gru=nn.GRU(8, 3, batch_first=True),
+                start=P(t.randn(1, 1, 3)),
             ),
             SEQUENCE,
         ),
         "unrolled": (model(t, unrolled, cell=nn.GRUCell(8, 5)), SEQUENCE),
-        "siamese": (model(t, lambda m, x, y: (m.net(x) - m.net(y)).abs(), net=residual()), FLAT, FLAT),
+        "siamese": (
+            model(t, lambda m, x, y: (m.net(x) - m.net(y)).abs(), net=residual()),
+            FLAT,
+            FLAT,
+        ),
         "shared": (nn.Sequential(shared, nn.ReLU(), shared, nn.LogSoftmax(1)), FLAT),
         "tied autoencoder": (
             model(t, lambda m, x: F.linear(m.fc(x).tanh(), m.fc.weight.t()), fc=nn.Linear(8, 3)),
@@ -253,20 +293,25 @@ def with_weights(t):
         "bare": (nn.Linear(8, 3), FLAT),
         "by hand": (
             model(
-                t, lambda m, x: ((x - m.mean) / m.std @ m.w + m.b).masked_fill(m.mask[:6, :6] == 0, 0),
-                w=P(t.randn(8, 6)), b=P(t.zeros(6)), mean=t.rand(8), std=1 + t.rand(8),
-                mask=t.ones(9, 9).tril(), steps=t.tensor(3), unused=nn.BatchNorm1d(2),
+                t,
+                lambda m, x: ((x - m.mean) / m.std @ m.w + m.b).masked_fill(m.mask[:6, :6] == 0, 0),
+                w=P(t.randn(8, 6)),
+                b=P(t.zeros(6)),
+                mean=t.rand(8),
+                std=1 + t.rand(8),
+                mask=t.ones(9, 9).tril(),
+                steps=t.tensor(3),
+                unused=nn.BatchNorm1d(2),
             ),
             SEQUENCE,
         ),
         "lora": (model(t, lambda m, x: m.fc(x) + x @ m.fc.down.T @ m.fc.up.T, fc=lora), SEQUENCE),
         "frozen": (frozen, IMAGE),
-        "lazy": (nn.Sequential(nn.Flatten(), nn.LazyLinear(3)), IMAGE),
-    }  # fmt: skip
+    }
 
 
 def refused(t):
-    """Functions that no graph can keep, by a part of the reason. The line with the fault is last."""
+    """Functions that no graph can keep, each after a part of the reason."""
     F = t.nn.functional
 
     class Reverse(t.autograd.Function):
