@@ -39,7 +39,9 @@ class Card:
     sources: list["Card"] = field(default_factory=list)
     targets: list["Card"] = field(default_factory=list)
     output: Output | None = None
-    """What the last survey kept of the output. A function has its input here."""
+    """What the last survey kept of the output."""
+    input: Output | None = None
+    """The input of a function that is applied straight to a module's output."""
 
 
 class Flow:
@@ -52,6 +54,7 @@ class Flow:
         self._survey = Survey(None, "")
         self._of_call: dict[Call, Card] = {}
         self._of_node: dict[Any, Card | None] = {}
+        self._function_nodes: set[Any] = set()
 
     def card(self, key: Hashable, kind: str, **details: Any) -> Card:
         if key not in self.cards:
@@ -95,6 +98,7 @@ class Flow:
         for call in (*self._of_call, *self._survey.calls):
             call.sources, call.layers = [], []
         self._survey, self._of_call, self._of_node = Survey(None, ""), {}, {}
+        self._function_nodes = set()
 
     def _add_cards(self, model: Call, layers: Sequence[Call]) -> None:
         uses = Counter[int]()
@@ -126,11 +130,14 @@ class Flow:
         return self.card((INPUT, type(model.module), len(shape)), INPUT, name="input", shape=shape)
 
     def _sources_of(self, call: Call) -> list[Card]:
-        cards = (
-            self.resolve(x.node) if isinstance(x, Link) else self._of_call.get(x)
-            for x in call.sources
-            if x is not None
-        )
+        cards = []
+        for source in filter(None, call.sources):
+            if isinstance(source, Link):
+                cards.append(card := self.resolve(source.node))
+                if card and source.node in self._function_nodes:
+                    card.output = source.value
+            else:
+                cards.append(self._of_call.get(source))
         return [card for card in cards if card]
 
     def resolve(self, end: Any) -> Card | None:
@@ -160,11 +167,12 @@ class Flow:
         if is_full or not sources or (len(sources) == 1 and name not in _FUNCTIONS):
             return next(iter(sources), None)
         self._functions += key not in self.cards
+        self._function_nodes.add(node)
         shape = self._inventory.library.shape_of(node)[1:]
         card = self.card(key, _FUNCTIONS.get(name, name), name=name.lower(), shape=shape)
         producer = self._survey.producers.get(inputs[0])
         if producer and len(sources) == 1:
-            card.output, card.is_output = next(iter(producer.outputs), None), sources[0].is_output
+            card.input, card.is_output = next(iter(producer.outputs), None), sources[0].is_output
         self._wire(sources, card)
         return card
 

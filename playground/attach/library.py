@@ -1,5 +1,6 @@
 """The library that a script trains with, and reading its tensors without changing them."""
 
+import gc
 from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
 from typing import Any
@@ -68,6 +69,12 @@ class Library:
             for index, value in zip(indices, values, strict=True):
                 norms[index] = value
         return norms
+
+
+def find_optimizers(library: Library) -> list[Any]:
+    """Search the whole process for optimizers, which takes about a tenth of a second."""
+    kind = library.module.optim.Optimizer
+    return [x for x in gc.get_objects() if issubclass(type(x), kind) and "param_groups" in vars(x)]
 
 
 def _engine_norm(tensor: engine.Tensor) -> float:

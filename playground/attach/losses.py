@@ -7,9 +7,10 @@ function listens, from a model's return until the loss is called, and for a few 
 import inspect
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from playground.attach.library import Library
 
@@ -27,11 +28,14 @@ LOSS_KINDS = {
 _MAX_EVENTS = 300
 
 
-class LossCall(NamedTuple):
+@dataclass
+class LossCall:
     """A call of a loss function: the kind of layer, and all arguments but the scored input."""
 
     kind: str
     arguments: dict[str, Any]
+    value: Any = None
+    """The result, once the function has returned."""
 
 
 @cache
@@ -48,14 +52,17 @@ class LossListener:
     def start(self, library: Library, report: Callable[[LossCall], object]) -> None:
         self.stop()
         kinds, events_left = _kinds_by_code(library.module.nn.functional), _MAX_EVENTS
+        heard: LossCall | None = None
 
-        def profile(frame: FrameType, event: str, argument: object) -> None:
-            nonlocal events_left
+        def profile(frame: FrameType, event: str, argument: Any) -> None:
+            nonlocal events_left, heard
             events_left -= 1
-            if event == "call" and frame.f_code in kinds:
-                events_left = 0
+            if frame.f_code in kinds and event == "call" and not heard:
                 arguments = {k: v for k, v in frame.f_locals.items() if k != "input"}
-                report(LossCall(kinds[frame.f_code], arguments))
+                report(heard := LossCall(kinds[frame.f_code], arguments))
+            elif frame.f_code in kinds and event == "return" and heard:
+                heard.value = argument.detach() if isinstance(argument, library.Tensor) else None
+                events_left = 0
             if events_left <= 0:
                 sys.setprofile(None)
 

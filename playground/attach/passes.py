@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
+from math import isfinite, nan
 from time import perf_counter
 from typing import Any
 
@@ -23,7 +24,8 @@ _MAX_SAMPLES, _SAMPLE_SIZE, _MAX_SAMPLE_SIZE = 64, 2**16, 2**21
 _CHEAP_COPY_SIZE = 2**17
 _MAX_OUTPUTS, _MAX_MODEL_CALLS = 4, 8
 PRODUCER, _LINKS, _MODEL_CALLS = "playground.producer", "playground.links", "playground.models"
-"""The keys of the notes that a survey leaves on autograd nodes."""
+_FEEDER = "playground.feeder"
+"""The keys of the notes that are left on autograd nodes."""
 
 
 @dataclass(eq=False)
@@ -39,6 +41,7 @@ class Output:
 class Link:
     """An input that functions have computed. A backward pass fills in its autograd node."""
 
+    value: Output
     node: Any = None
 
 
@@ -51,6 +54,7 @@ class Call:
     lists_children: bool
     line: Line | None = None
     is_training: bool = True
+    has_parameters: bool = False
     sources: list["Call | Link | None"] = field(default_factory=list)
     """Where each input came from. None is a tensor without a history, such as the data."""
     outputs: list[Output] = field(default_factory=list)
@@ -71,6 +75,8 @@ class Pass:
 
     loss: float | None
     line: Line | None
+    scale: float = 1.0
+    """What a `GradScaler` multiplied the loss by."""
     calls: list[Call] = field(default_factory=list)
     targets: dict[str, Any] = field(default_factory=dict)
     """If no loss function was called, the script's variables that may be the target."""
@@ -89,13 +95,16 @@ class Survey:
     producers: dict[Any, Call] = field(default_factory=dict)
 
 
-def first_samples(tensor: Any) -> Any:
+def first_samples(tensor: Any, *, in_survey: bool = True) -> Any:
     """Copy the first few samples of a tensor, unless even one is too large."""
     if not tensor.ndim or getattr(tensor, "is_nested", False):
         return None if tensor.ndim else tensor.detach().clone()
     size = tensor.numel() // max(1, tensor.shape[0])
-    count = min(_MAX_SAMPLES, max(2, _SAMPLE_SIZE // max(1, size)))
-    return tensor.detach()[:count].clone() if size <= _MAX_SAMPLE_SIZE else None
+    count = max(2, _SAMPLE_SIZE // max(1, size))
+    if in_survey:
+        count = min(_MAX_SAMPLES, count)
+    is_small = size <= (_MAX_SAMPLE_SIZE if in_survey else _CHEAP_COPY_SIZE)
+    return tensor.detach()[:count].clone() if is_small else None
 
 
 class PassRecorder:
@@ -113,7 +122,9 @@ class PassRecorder:
         self._thread = 0
         self._models: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._results: dict[int, tuple[weakref.ref[Any], weakref.ref[Call]]] = {}
-        """The calls that gave the last model's results and, in a survey, its layers'."""
+        """In a survey, the call that gave each of a model's tensors, by the tensor's id."""
+        self._unreached: Call | None = None
+        """The last model's call, until a backward pass begins."""
         self._scaled: tuple[weakref.ref[Any], Any] | None = None
         self._pass: Pass | None = None
         self._has_many_models = False
@@ -160,8 +171,9 @@ class PassRecorder:
             key: self._keep(value) if isinstance(value, call.library.Tensor) else value
             for key, value in (*enumerate(args), *kwargs.items())
         }
-        known = self._results.get(id(args[0])) if args else None
-        call.feeder = known[1] if known and known[0]() is args[0] else None
+        call.has_parameters = id(call.module) in self._models
+        if args and (node := getattr(args[0], "grad_fn", None)) is not None:
+            call.feeder = call.library.notes_of(node).get(_FEEDER)
         self._results = {}
 
     def _keep(self, tensor: Any) -> Any:
@@ -176,8 +188,14 @@ class PassRecorder:
         notes = library.notes_of(node)
         if PRODUCER in notes:
             return notes[PRODUCER]  # type: ignore[no-any-return]
-        notes.setdefault(_LINKS, []).append(link := Link())
+        notes.setdefault(_LINKS, []).append(link := Link(self._sample(tensor)))
         return link
+
+    def _sample(self, tensor: Any) -> Output:
+        output = Output(tuple(tensor.shape), first_samples(tensor))
+        if self.keeps_gradients:
+            _hook(tensor, partial(self._receive, weakref.ref(output), None))
+        return output
 
     def leave(self, call: Call, result: object) -> None:
         start, library = perf_counter(), call.library
@@ -197,19 +215,19 @@ class PassRecorder:
                 call.library.notes_of(tensor.grad_fn)[PRODUCER] = call
         if self._stack and tensors:
             self._stack[0].layers.append(call)
-            call.outputs = [output := Output(tuple(tensors[0].shape), first_samples(tensors[0]))]
-            if self.keeps_gradients:
-                _hook(tensors[0], partial(self._receive, weakref.ref(output), []))
+            call.outputs = [self._sample(tensors[0])]
 
     def _end_model(self, call: Call, tensors: Sequence[Any]) -> None:
-        self._results = {id(tensors[0]): (weakref.ref(tensors[0]), weakref.ref(call))}
+        if tensors[0].grad_fn is not None:
+            call.library.notes_of(tensors[0].grad_fn)[_FEEDER] = weakref.ref(call)
+            self._unreached = call if call.has_parameters else self._unreached
         # A model that returns a single number has computed its own loss.
         scores = [x for x in tensors if not x.ndim and x.grad_fn is not None]
         unclaimed = [call]
         for tensor in tensors:
             is_used = any(tensor is x for x in scores) or not scores
-            output = Output(tuple(tensor.shape), first_samples(tensor) if is_used else None)
-            call.outputs.append(output)
+            values = first_samples(tensor, in_survey=False) if is_used else None
+            call.outputs.append(output := Output(tuple(tensor.shape), values))
             if is_used and tensor.grad_fn is not None:
                 _hook(tensor, partial(self._receive, weakref.ref(output), unclaimed))
                 if self.is_surveying:
@@ -225,9 +243,25 @@ class PassRecorder:
 
     # Backward
 
-    def _receive(self, ref: "weakref.ref[Output]", unclaimed: list[Call], gradient: Any) -> None:
+    def abandoned_failure(self, *, is_last: bool) -> Pass | None:
+        """A forward pass that gave a NaN, which the script noticed and did not go on with."""
+        call = self._unreached
+        if not (call and call.is_training):
+            return None
+        results = [call.loss.value] if call.loss else []
+        results += [x.values for x in call.outputs if not x.shape]
+        losses = [float(x.sum()) for x in results if x is not None]
+        if is_last and call.outputs[0].values is not None and call.outputs[0].values.isnan().any():
+            losses.append(nan)
+        failures = [loss for loss in losses if not isfinite(loss)]
+        self._unreached = None if losses else call
+        return Pass(failures[0], self.backward_line, calls=[call]) if failures else None
+
+    def _receive(
+        self, ref: "weakref.ref[Output]", unclaimed: list[Call] | None, gradient: Any
+    ) -> None:
         if self._pass and gradient is not None and (output := ref()):
-            output.gradient = first_samples(gradient)
+            output.gradient = first_samples(gradient, in_survey=unclaimed is None)
             if unclaimed:
                 self._pass.calls.insert(0, unclaimed.pop())
 
@@ -242,14 +276,17 @@ class PassRecorder:
     def note_clip_value(self, result: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         self.clipping["clip_value"] = float(args[1] if args[1:] else kwargs["clip_value"])
 
-    def begin_backward(self, library: Library, tensors: object) -> Survey | None:
+    def begin_backward(self, library: Library, tensors: Any) -> Survey | None:
         self.losses.stop()
         scaled, self._scaled, self.clipping = self._scaled, None, {}
-        ends = list(library.tensors_in(scaled[1] if scaled and scaled[0]() is tensors else tensors))
+        is_scaled, self._unreached = scaled and scaled[0]() is tensors, None
+        ends = list(library.tensors_in(scaled[1] if scaled and is_scaled else tensors))
         is_loss = bool(ends) and all(x.numel() == 1 for x in ends)
         loss = sum(float(x.detach()) for x in ends) if is_loss else None
         self.backward_line = frames.current_line()
         self._pass = Pass(loss, self.backward_line)
+        if is_scaled and loss and isfinite(loss):
+            self._pass.scale = float(tensors.detach()) / loss
         if not (self.is_surveying and ends and ends[0].grad_fn is not None):
             return None
         names = [name for name, x in frames.variables(with_globals=False) if x is ends[0]]

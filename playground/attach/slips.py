@@ -1,6 +1,5 @@
 """The classic slips of a hand-written training loop."""
 
-import gc
 import linecache
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from playground.attach import frames
 from playground.attach.flow import Card, Flow
 from playground.attach.frames import Line
 from playground.attach.inventory import Inventory, Model, Parameter, uncompiled
-from playground.attach.library import inputs_of, operation
+from playground.attach.library import find_optimizers, inputs_of, operation
 from playground.attach.passes import Survey
 from playground.attach.updates import Updater
 from playground.model.document import NodePath
@@ -219,9 +218,7 @@ class SlipCheck:
 
     def _in_any_optimizer(self) -> set[int]:
         """The ids of all optimizers' parameters. A generator's may step only now and then."""
-        kind = self._inventory.library.module.optim.Optimizer
-        optimizers = (x for x in gc.get_objects() if kind in type(x).__mro__)
-        groups = (group for x in optimizers for group in getattr(x, "param_groups", ()))
+        groups = (g for x in find_optimizers(self._inventory.library) for g in x.param_groups)
         return {id(tensor) for group in groups for tensor in group["params"]}
 
     def _without_gradient(self, step: int) -> Iterator[Slip]:

@@ -112,6 +112,8 @@ class DataDescription:
     """The vocabulary, if the inputs are token ids."""
     has_unit_range: bool = False
     """Whether the prepared inputs range from 0 to 1."""
+    has_unit_targets: bool = field(default=False, kw_only=True)
+    """Whether the targets are numbers from 0 to 1."""
     target_scales: tuple[ValueScale, ...] = ()
     """The name and scale of each regression target, if the targets are named or scaled."""
     is_autoregressive: bool = False
@@ -132,7 +134,10 @@ class DataDescription:
         """Every field by name: the input, the target, and then any others."""
         scale = self.mean, self.std, self.has_unit_range
         x = DataField(INPUT_FIELD, self.input_shape, self.tokens, *scale)
-        y = DataField(TARGET_FIELD, self.target_shape, self.classes, scales=self.target_scales)
+        y = DataField(
+            TARGET_FIELD, self.target_shape, self.classes, has_unit_range=self.has_unit_targets,
+            scales=self.target_scales,
+        )  # fmt: skip
         return {each.name: each for each in (x, y, *self.extra_fields)}
 
     @property

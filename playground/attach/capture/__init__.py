@@ -1,0 +1,1 @@
+"""Turning one step of a watched script into an ordinary project."""
