@@ -8,7 +8,7 @@ from typing import Any
 from playground.attach.frames import Line
 from playground.attach.inventory import Inventory, Parameter, uncompiled
 from playground.attach.library import inputs_of, operation
-from playground.attach.passes import Call, Link, Output, Survey
+from playground.attach.passes import Call, Link, Output, Survey, first_samples
 from playground.layers.base import MAX_PORTS
 
 INPUT, LOSS, PARAMETER = "Input", "Loss", "Parameter"
@@ -127,7 +127,10 @@ class Flow:
     def _input_card(self, model: Call) -> Card:
         first = next(model.library.tensors_in(model.arguments), None)
         shape = () if first is None else tuple(first.shape[1:])
-        return self.card((INPUT, type(model.module), len(shape)), INPUT, name="input", shape=shape)
+        card = self.card((INPUT, type(model.module), len(shape)), INPUT, name="input", shape=shape)
+        if first is not None:
+            card.output = Output(tuple(first.shape), first_samples(first))
+        return card
 
     def _sources_of(self, call: Call) -> list[Card]:
         cards = []

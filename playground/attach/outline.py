@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 from math import prod
 from typing import Any
 
+from engine import Tensor
 from playground import layers as L
 from playground.attach.flow import INPUT, LOSS, Card, Flow
 from playground.attach.inventory import Inventory, Parameter
@@ -16,7 +17,7 @@ from playground.model import edits
 from playground.model.document import Document, Graph, Node, NodePath, Port, Wire
 from playground.model.layout import placement
 from playground.model.planning.plan import Plan
-from playground.model.planning.planned import Cost, ParameterSpec, PlannedGraph, PlannedNode
+from playground.model.planning.planned import Cost, OutputPort, ParameterSpec, PlannedGraph, PlannedNode
 from playground.model.planning.program import PlannedObjective, Program
 
 
@@ -76,13 +77,29 @@ class _OutlineNode(PlannedNode):
         return iter(() if buffers else self.specs)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Drawing:
     """A plan that stands for a script's models, and how the two correspond."""
 
     plan: Plan
     paths: Mapping[Card, NodePath]
     parameters: Mapping[ParameterSpec, Parameter]
+
+    def by_port(self, values: Mapping[Card, Tensor | None]) -> dict[OutputPort, Tensor]:
+        """Key cards' outputs by the plan's ports, in running order and in the shapes it gives."""
+        known = {self.paths[card]: x for card, x in values.items() if x is not None and x.ndim}
+        found: dict[OutputPort, Tensor] = {}
+        for node in self.plan.program.network.walk() if self.plan.program else ():
+            tensor = known.get(node.path)
+            if tensor is None and node.bodies:
+                id, index = node.bodies[-1].results[0]
+                tensor = found.get((node.bodies[-1].by_id[id].path, index))
+            # The app's sequences are (N, T, C), where a convolution's are (N, C, T).
+            if tensor is not None and tensor.ndim == 3 and tensor.shape[1:] != node.output.shape:
+                tensor = tensor.mT
+            if tensor is not None and node.layer.outputs and tensor.shape[1:] == node.output.shape:
+                found[node.path, 0] = tensor
+        return found
 
 
 def draw_outline(flow: Flow, inventory: Inventory, *, is_contest: bool, is_shown: bool) -> Drawing:

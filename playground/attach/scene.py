@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import engine
-from engine import Tensor
+from engine import Tensor, nn
 from playground.attach.flow import LOSS, Card, Flow
 from playground.attach.frames import Line
 from playground.attach.inventory import Inventory, Parameter
 from playground.attach.library import Library, to_engine
 from playground.attach.outline import Drawing, draw_outline
-from playground.attach.passes import Survey
+from playground.attach.passes import Pass, Survey
 from playground.attach.slips import Slip, SlipCheck
 from playground.attach.updates import Updater
 from playground.training.diagnostics.health import diagnose
@@ -19,6 +19,7 @@ from playground.training.metrics import history as keys
 from playground.training.metrics import statistics
 from playground.training.metrics.history import History
 from playground.training.metrics.measurements import SquaredNorms
+from playground.training.weights import ParameterSlot
 
 _FUNCTIONS = {"ReLU": engine.relu, "Tanh": engine.tanh, "Sigmoid": engine.sigmoid}
 
@@ -35,6 +36,10 @@ class Scene:
         """Follows all parameters until an optimizer takes a step."""
         self.updaters: dict[int, Updater] = {}
         """By the id of the optimizer."""
+        self.first_passes: dict[Line | None, Pass] = {}
+        """The first backward pass of each line, which still had finite numbers if any did."""
+        self.resting: set[int] = set()
+        """The ids of the modules that are in evaluation mode inside a model that is training."""
         self.health: list[Slip] = []
         self._outline: tuple[object, Drawing] | None = None
         self._frozen: tuple[tuple[int, bool], ...] = ()
@@ -47,6 +52,9 @@ class Scene:
         inventory = self.inventory
         for call in survey.calls:
             inventory.add_model_of(call.module)
+            if call.is_training and call.module.training:
+                modes = {id(x): x.training for x in call.module.modules()}
+                self.resting = {x for x in self.resting | modes.keys() if not modes.get(x)}
         if any(id(x) not in inventory.parameters for x in survey.leaves):
             inventory.refresh()
             # Beside a model, a plain tensor that needs a gradient is usually an input.
@@ -58,6 +66,9 @@ class Scene:
         self._note_frozen()
         if self.by_hand:
             self.by_hand.set_parameters(list(inventory.parameters.values()))
+
+    def note_pass(self, done: Pass) -> None:
+        self.first_passes.setdefault(done.line, done)
 
     def _note_frozen(self) -> None:
         parameters = self.inventory.parameters.items()
@@ -98,8 +109,13 @@ class Scene:
         return self.flow.card((LOSS, line), LOSS, name="loss", line=line)
 
     @property
+    def is_contest(self) -> bool:
+        """Whether optimizers take turns with losses of their own, as a GAN's do."""
+        return len({x.applied[-1].line for x in self.updaters.values() if x.applied}) > 1
+
+    @property
     def outline(self) -> Drawing:
-        is_contest = len({x.applied[-1].line for x in self.updaters.values() if x.applied}) > 1
+        is_contest = self.is_contest
         if not self._outline or self._outline[0] != (self.flow.version, self._frozen, is_contest):
             drawing = draw_outline(
                 self.flow, self.inventory, is_contest=is_contest, is_shown=self.is_shown
@@ -125,23 +141,52 @@ class Scene:
         if value is not None:
             self.history[key].append(step, value)
 
-    def record_quantiles(self, key: str, tensors: Mapping[str, Tensor], step: int) -> None:
-        for part, values in tensors.items():
-            if values.numel():
-                sample = statistics.subsample(values).numpy()
-                self.history.quantiles[f"{key}/{part}"].append(step, statistics.quantiles(sample))
+    def record_neglected(self, step: int) -> None:
+        """Record the parameters that get a gradient but are in no optimizer, as never moving."""
+        if self.is_shown and not self.is_contest and step > 1:
+            norms = self.neglected_norms().items()
+            self.record_norms({x: SquaredNorms(norm**2, 0.0, 1.0) for x, norm in norms}, step)
+
+    def neglected_norms(self) -> dict[Parameter, float]:
+        updated = {x for updater in self.all_updaters for x in updater.parameters}
+        everything = self.inventory.parameters.values()
+        others = [x for x in everything if x not in updated and x.tensor.grad is not None]
+        return dict(zip(others, self.library.norms([x.tensor.grad for x in others]), strict=True))
+
+    def record_quantiles(self, step: int) -> None:
+        for spec, parameter in self.outline.parameters.items():
+            is_measured = not spec.frozen and parameter.tensor.numel()
+            for part, values in self.slot(parameter).tensors().items() if is_measured else ():
+                quantiles = statistics.quantiles(statistics.subsample(values).numpy())
+                self.history.quantiles[f"{spec.key}/{part}"].append(step, quantiles)
+
+    def slot(self, parameter: Parameter) -> ParameterSlot:
+        weight = nn.Parameter(to_engine(parameter.tensor), requires_grad=False)
+        gradient, update, state = parameter.tensor.grad, None, {}
+        for updater in self.all_updaters:
+            gradient = updater.gradients.get(parameter, gradient)
+            update = updater.updates.get(parameter, update)
+            state |= getattr(updater.optimizer, "state", {}).get(parameter.tensor, {})
+        if gradient is not None:
+            weight.grad = to_engine(gradient)
+        tensors = {
+            name: to_engine(x)
+            for name, x in state.items()
+            if isinstance(x, self.library.Tensor) and tuple(x.shape) == weight.shape
+        }
+        update_tensor = None if update is None else engine.from_numpy(update)
+        return ParameterSlot(weight, tensors, _update=update_tensor)
 
     def activation(self, card: Card) -> Tensor | None:
         """The first samples of a card's output in the last survey."""
-        if not card.output or card.output.values is None:
-            return None
-        values = to_engine(card.output.values)
-        if card.module is None:
-            return _FUNCTIONS[card.kind](values) if card.kind in _FUNCTIONS else None
-        return values
+        if card.output and card.output.values is not None:
+            return to_engine(card.output.values)
+        if card.input and card.input.values is not None and card.kind in _FUNCTIONS:
+            return _FUNCTIONS[card.kind](to_engine(card.input.values))
+        return None
 
     def activation_gradient(self, card: Card) -> Tensor | None:
-        gradient = card.output.gradient if card.output and card.module is not None else None
+        gradient = card.output.gradient if card.output else None
         return None if gradient is None else to_engine(gradient)
 
     def check_health(self, step: int) -> None:

@@ -6,8 +6,8 @@ asked for. That cannot work for a script that zeroes them in place, which is alw
 """
 
 from collections import deque
-from collections.abc import Sequence
-from math import isfinite
+from collections.abc import Iterable, Sequence
+from math import isfinite, sqrt
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,8 @@ class Updater:
         self.updates: dict[Parameter, np.ndarray] = {}
         """What the last surveyed step added, if the window wanted that."""
         self.reuses_gradients = optimizer is None
+        self.implied_lr: float | None = None
+        """The learning rate of a loop without an optimizer, if that seems to be plain SGD."""
         self.was_cleared = True
         """Whether the gradients have been zeroed since the last update."""
         self.has_learned = False
@@ -153,7 +155,20 @@ class Updater:
                 measured[each] = SquaredNorms(None if norm is None else norm * norm, *squares)
             if keep and is_whole:
                 self.updates[each] = update.reshape(tuple(each.tensor.shape))
+        if self.optimizer is None:
+            self.implied_lr = _implied_lr(measured.values())
         return measured
+
+
+def _implied_lr(measured: Iterable[SquaredNorms]) -> float | None:
+    """The learning rate, if every update is the same multiple of its gradient."""
+    rates = sorted(
+        sqrt(x.update_squares / x.gradient_squares)
+        for x in measured
+        if x.update_squares and x.gradient_squares
+    )
+    is_plain = rates and isfinite(rates[-1]) and rates[-1] < 1.1 * rates[0]
+    return float(f"{rates[len(rates) // 2]:.3g}") if is_plain else None
 
 
 def _spread(tensor: Any) -> Any:

@@ -8,15 +8,17 @@ import threading
 from argparse import Namespace
 from concurrent.futures import thread as thread_pools
 from contextlib import suppress
+from pathlib import Path
 
+from engine.utils.files import file_stamp
 from playground.attach import window
+from playground.attach.ending import SavedCapture, save_at_end, summarize
 from playground.attach.script import Script
 from playground.attach.watcher import Watcher
 from playground.cli.outputs import check_output
 from playground.cli.report import Report, finite_or_none, print_notice
 from playground.errors import UserError
 from playground.project import check_savable
-from playground.text import format_count
 
 
 class WatchCommand:
@@ -27,7 +29,9 @@ class WatchCommand:
         if not arguments:
             raise UserError("Name the script to watch: playground watch train.py")
         self._args, self._script = args, Script(arguments)
-        self._save = args.save and args.save.absolute()
+        # The script may change its folder.
+        self._save, self._folder = args.save and args.save.absolute(), Path.cwd()
+        self._stamp = file_stamp(args.save) if args.save and args.force else ""
         if self._save:
             check_output(args.save, [self._script.path], replaceable=args.force)
             check_savable(args.save)
@@ -57,10 +61,11 @@ class WatchCommand:
         window.finish(self._watcher, error)
         with suppress(OSError, ValueError, AttributeError):
             sys.stdout.flush()
-        report = _report(self._watcher)
-        if output is None:
-            print_notice(*report.lines)
-        else:
+        saved = save_at_end(self._watcher, self._save, self._stamp, self._folder)
+        report = _report(self._watcher, saved)
+        sys.stderr = sys.__stderr__ or sys.stderr  # The script may have sent it to a log.
+        print_notice(*(report.lines if output is None else saved.messages))
+        if output is not None:
             with suppress(BrokenPipeError), os.fdopen(output, "w", encoding="ascii") as stream:
                 print(json.dumps(report.content, allow_nan=False), file=stream)
 
@@ -80,15 +85,8 @@ def _has_working_threads() -> bool:
     return any(not x.daemon and x not in thread_pools._threads_queues for x in others)
 
 
-def _report(watcher: Watcher) -> Report:
+def _report(watcher: Watcher, saved: SavedCapture) -> Report:
     loss, findings = finite_or_none(watcher.loss), watcher.findings
-    lines = [f"Watched {format_count(watcher.step, 'step')} of {watcher.title}."]
-    if watcher.loss is not None:
-        lines[0] += f" The last loss was {watcher.loss:.4g}."
-    lines += [f"{x.title} ({x.layer}). {x.evidence} {x.advice}" for x in findings]
-    if watcher.fault:
-        lines += ["Watching stopped early, because of an error of its own:"]
-        lines += watcher.fault.splitlines()
     content = {
         "steps": watcher.step,
         "loss": loss,
@@ -103,6 +101,8 @@ def _report(watcher: Watcher) -> Report:
             | {"file": x.line and x.line.file, "line": x.line and x.line.number}
             for x in findings
         ],
+        "saved": saved.path and str(saved.path),
+        "notes": saved.messages,
         "fault": watcher.fault or None,
     }
-    return Report(lines, content)
+    return Report([*summarize(watcher), *saved.messages], content)

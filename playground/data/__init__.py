@@ -12,6 +12,7 @@ from playground.data.builtin.plane import PATTERNS, Plane
 from playground.data.builtin.random_samples import RandomSamples
 from playground.data.builtin.sequences import AddingTask, ReversingTask, SortingTask
 from playground.data.builtin.single_sample import OneExample, RandomImage
+from playground.data.captured import CapturedBatch
 from playground.data.images import ImageSource
 from playground.data.masks import MaskSource
 from playground.data.source import DataArrays, DataDescription, DataField, Source  # noqa: F401
