@@ -11,14 +11,17 @@ if TYPE_CHECKING:
     from playground.errors import UserError
     from playground.scripting.functions import from_module, open
     from playground.scripting.handle import ProjectHandle
+    from playground.scripting.watching import WatchHandle, watch
 
-__all__ = ["ProjectHandle", "UserError", "from_module", "open"]
+__all__ = ["ProjectHandle", "UserError", "WatchHandle", "from_module", "open", "watch"]
 
 _MODULES = {
     "ProjectHandle": "playground.scripting.handle",
     "UserError": "playground.errors",
+    "WatchHandle": "playground.scripting.watching",
     "from_module": "playground.scripting.functions",
     "open": "playground.scripting.functions",
+    "watch": "playground.scripting.watching",
 }
 
 if not TYPE_CHECKING:  # A type checker would then accept any name.

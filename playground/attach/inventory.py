@@ -56,6 +56,8 @@ class Inventory:
         self.models: list[Model] = []
         self.parameters: dict[int, Parameter] = {}
         """By the id of the tensor, in the order of `named_parameters()`."""
+        self._strays: dict[int, Parameter] = {}
+        """What an optimizer has but the script no longer does, such as a replaced layer's."""
         self.names: dict[int, str] = {}
         """The name of each module, by its id. That of a lone model is empty."""
         self.parents: dict[int, tuple[Any, str]] = {}
@@ -81,7 +83,7 @@ class Inventory:
         self.models.append(found)
         self.refresh()
 
-    def add_tensors(self, tensors: Iterable[Any]) -> None:
+    def add_tensors(self, tensors: Iterable[Any], *, are_used: bool) -> None:
         """Add trained tensors: with their models if the script has those, or else as variables."""
         new = {id(x): x for x in tensors if id(x) not in self.parameters}
         variables = list(frames.variables()) if new else []
@@ -92,8 +94,18 @@ class Inventory:
                 new = {key: x for key, x in new.items() if key not in self.parameters}
         names = {id(x): name for name, x in reversed(list(_with_items(variables))) if id(x) in new}
         for key, tensor in new.items():
-            name = _unused(names.get(key, "tensor"), {x.name for x in self.parameters.values()})
-            self.parameters[key] = Parameter(tensor, "", name)
+            each = self._strays.pop(key, None) or Parameter(tensor)
+            if key in names or are_used or tensor.grad is not None:
+                taken = {x.name for x in self.parameters.values()}
+                each.member, self.parameters[key] = _unused(names.get(key, "tensor"), taken), each
+            else:
+                self._strays[key] = each
+
+    def has(self, tensor: Any) -> bool:
+        return id(tensor) in self.parameters or id(tensor) in self._strays
+
+    def parameter_of(self, tensor: Any) -> Parameter:
+        return self.parameters.get(id(tensor)) or self._strays[id(tensor)]
 
     def refresh(self) -> None:
         """Read the models again, to which the script may have added, or replaced a layer."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import engine
+from engine.autograd.graph import wrap
 
 PYTORCH, ENGINE = "PyTorch", "engine"
 _MIN_DOT_SIZE = 2**15
@@ -83,9 +84,23 @@ def _engine_norm(tensor: engine.Tensor) -> float:
         return float(flat @ flat) ** 0.5
 
 
+def detached(tensor: Any) -> Any:
+    """A tensor's values without its history. They must not be written to."""
+    # The engine's `detach` may reorder the original in memory, which changes how its sums round.
+    # See Note [Private layouts].
+    return wrap(tensor._array) if isinstance(tensor, engine.Tensor) else tensor.detach()
+
+
+def copy_rows(tensor: Any, count: int) -> Any:
+    """Copy the first few entries along a tensor's first axis."""
+    if isinstance(tensor, engine.Tensor):
+        return wrap(tensor._array[:count].copy())
+    return tensor.detach()[:count].clone()
+
+
 def dense(tensor: Any) -> Any:
     """A tensor without its history, and with its zeros filled in if it is sparse."""
-    return tensor.detach().to_dense() if getattr(tensor, "is_sparse", False) else tensor.detach()
+    return detached(tensor).to_dense() if getattr(tensor, "is_sparse", False) else detached(tensor)
 
 
 def to_array(tensor: Any) -> np.ndarray:

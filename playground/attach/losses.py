@@ -12,7 +12,7 @@ from functools import cache
 from types import CodeType, FrameType
 from typing import Any
 
-from playground.attach.library import Library
+from playground.attach.library import Library, detached
 
 LOSS_KINDS = {
     "cross_entropy": "CrossEntropyLoss",
@@ -61,7 +61,7 @@ class LossListener:
                 arguments = {k: v for k, v in frame.f_locals.items() if k != "input"}
                 report(heard := LossCall(kinds[frame.f_code], arguments))
             elif frame.f_code in kinds and event == "return" and heard:
-                heard.value = argument.detach() if isinstance(argument, library.Tensor) else None
+                heard.value = detached(argument) if isinstance(argument, library.Tensor) else None
                 events_left = 0
             if events_left <= 0:
                 sys.setprofile(None)

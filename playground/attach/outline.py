@@ -17,7 +17,13 @@ from playground.model import edits
 from playground.model.document import Document, Graph, Node, NodePath, Port, Wire
 from playground.model.layout import placement
 from playground.model.planning.plan import Plan
-from playground.model.planning.planned import Cost, OutputPort, ParameterSpec, PlannedGraph, PlannedNode
+from playground.model.planning.planned import (
+    Cost,
+    OutputPort,
+    ParameterSpec,
+    PlannedGraph,
+    PlannedNode,
+)
 from playground.model.planning.program import PlannedObjective, Program
 
 

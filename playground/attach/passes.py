@@ -17,7 +17,7 @@ from typing import Any
 
 from playground.attach import frames
 from playground.attach.frames import Line
-from playground.attach.library import Library, inputs_of
+from playground.attach.library import Library, copy_rows, detached, inputs_of
 from playground.attach.losses import LossCall, LossListener
 
 _MAX_SAMPLES, _SAMPLE_SIZE, _MAX_SAMPLE_SIZE = 64, 2**16, 2**21
@@ -98,13 +98,13 @@ class Survey:
 def first_samples(tensor: Any, *, in_survey: bool = True) -> Any:
     """Copy the first few samples of a tensor, unless even one is too large."""
     if not tensor.ndim or getattr(tensor, "is_nested", False):
-        return None if tensor.ndim else tensor.detach().clone()
+        return None if tensor.ndim else detached(tensor).clone()
     size = tensor.numel() // max(1, tensor.shape[0])
     count = max(2, _SAMPLE_SIZE // max(1, size))
     if in_survey:
         count = min(_MAX_SAMPLES, count)
     is_small = size <= (_MAX_SAMPLE_SIZE if in_survey else _CHEAP_COPY_SIZE)
-    return tensor.detach()[:count].clone() if is_small else None
+    return copy_rows(tensor, count) if is_small else None
 
 
 class PassRecorder:
@@ -179,7 +179,7 @@ class PassRecorder:
     def _keep(self, tensor: Any) -> Any:
         """Copy a part of the batch, which the script may write to, unless that takes too long."""
         is_cheap = self.is_surveying or tensor.numel() <= _CHEAP_COPY_SIZE
-        return tensor.detach().clone() if is_cheap else tensor.detach()
+        return detached(tensor).clone() if is_cheap else detached(tensor)
 
     def _source(self, library: Library, tensor: Any) -> Call | Link | None:
         if (node := tensor.grad_fn) is None:
@@ -282,11 +282,11 @@ class PassRecorder:
         is_scaled, self._unreached = scaled and scaled[0]() is tensors, None
         ends = list(library.tensors_in(scaled[1] if scaled and is_scaled else tensors))
         is_loss = bool(ends) and all(x.numel() == 1 for x in ends)
-        loss = sum(float(x.detach()) for x in ends) if is_loss else None
+        loss = sum(float(detached(x)) for x in ends) if is_loss else None
         self.backward_line = frames.current_line()
         self._pass = Pass(loss, self.backward_line)
         if is_scaled and loss and isfinite(loss):
-            self._pass.scale = float(tensors.detach()) / loss
+            self._pass.scale = float(detached(tensors)) / loss
         if not (self.is_surveying and ends and ends[0].grad_fn is not None):
             return None
         names = [name for name, x in frames.variables(with_globals=False) if x is ends[0]]

@@ -59,7 +59,7 @@ class Scene:
             inventory.refresh()
             # Beside a model, a plain tensor that needs a gradient is usually an input.
             kind = self.library.module.nn.Parameter if inventory.models else self.library.Tensor
-            inventory.add_tensors(x for x in survey.leaves if isinstance(x, kind))
+            inventory.add_tensors((x for x in survey.leaves if isinstance(x, kind)), are_used=True)
         self.flow.add(survey, line)
         self.check.check_graph(survey, step)
         self.flow.end_survey()
@@ -80,11 +80,11 @@ class Scene:
         if updater and not is_surveyed and size == len(updater.parameters):
             return updater
         tensors = [tensor for group in groups for tensor in group["params"]]
-        if any(id(x) not in self.inventory.parameters for x in tensors):
+        if not all(map(self.inventory.has, tensors)):
             self.inventory.refresh()
-            self.inventory.add_tensors(tensors)
+            self.inventory.add_tensors(tensors, are_used=False)
             self._note_frozen()
-        parameters = [self.inventory.parameters[id(x)] for x in tensors]
+        parameters = [self.inventory.parameter_of(x) for x in tensors]
         updater = updater or self._add_updater(optimizer, set(parameters))
         updater.set_parameters(parameters)
         return updater
@@ -162,7 +162,7 @@ class Scene:
 
     def slot(self, parameter: Parameter) -> ParameterSlot:
         weight = nn.Parameter(to_engine(parameter.tensor), requires_grad=False)
-        gradient, update, state = parameter.tensor.grad, None, {}
+        gradient, update, state = parameter.tensor.grad, None, dict[str, Any]()
         for updater in self.all_updaters:
             gradient = updater.gradients.get(parameter, gradient)
             update = updater.updates.get(parameter, update)

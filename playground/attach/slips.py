@@ -10,7 +10,7 @@ from playground.attach import frames
 from playground.attach.flow import Card, Flow
 from playground.attach.frames import Line
 from playground.attach.inventory import Inventory, Model, Parameter, uncompiled
-from playground.attach.library import find_optimizers, inputs_of, operation
+from playground.attach.library import detached, find_optimizers, inputs_of, operation
 from playground.attach.passes import Survey
 from playground.attach.updates import Updater
 from playground.model.document import NodePath
@@ -251,4 +251,4 @@ class SlipCheck:
 
 
 def _sum_of(parameter: Parameter) -> float:
-    return float(parameter.tensor.detach().sum())
+    return float(detached(parameter.tensor).sum())

@@ -112,10 +112,10 @@ class StepTracker:
             self._in_closure.has_run_closure = True
         scene.note_pass(done)
         self._check_loss(scene, done)
-        if updater := scene.by_hand:
-            self._read_gradients(scene, updater)
-            self._remember_weights(updater)
-            updater.remember_witness()
+        if scene.by_hand:
+            self._read_gradients(scene, scene.by_hand)
+            self._remember_weights(scene.by_hand)
+            scene.by_hand.remember_witness()
 
     def before_step(self, library: Library, optimizer: Any, has_closure: bool) -> None:
         scene = self.scene or self._begin_scene(library)
@@ -203,7 +203,11 @@ class StepTracker:
         return self._wants_updates or bool(self._audience.between_steps and not self.step)
 
     def _diverge(
-        self, scene: Scene, passes: Sequence[Pass], evidence: str, parameter: Parameter | None = None
+        self,
+        scene: Scene,
+        passes: Sequence[Pass],
+        evidence: str,
+        parameter: Parameter | None = None,
     ) -> None:
         if not self.divergence:
             failed = passes[-1]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from playground.attach.inventory import Parameter
-from playground.attach.library import Library, dense, to_array
+from playground.attach.library import Library, dense, detached, to_array
 from playground.attach.passes import Pass
 from playground.training.metrics.measurements import SquaredNorms
 
@@ -79,6 +79,8 @@ class Updater:
             is_same = gradient is not None and gradient is self._witness_gradient
             self.reuses_gradients |= is_same
             self.was_cleared |= not is_same
+        else:
+            self.was_cleared = True
         if measure or self.reuses_gradients or not self.is_on_cpu or self._witness is None:
             self._choose_witness(norms := self.norms())
             is_finite = all(norm is None or isfinite(norm) for norm in norms)
@@ -122,7 +124,7 @@ class Updater:
     # Updates
 
     def remember_witness(self) -> None:
-        self._witness_values = None if self._witness is None else self._witness.detach().clone()
+        self._witness_values = None if self._witness is None else detached(self._witness).clone()
 
     @property
     def has_moved(self) -> bool:
@@ -174,4 +176,4 @@ def _implied_lr(measured: Iterable[SquaredNorms]) -> float | None:
 def _spread(tensor: Any) -> Any:
     """A tensor if it is small, or else values from all over it."""
     stride = tensor.numel() // _SMALL_SIZE
-    return tensor.detach().reshape(-1)[:: stride | 1].contiguous() if stride > 1 else tensor
+    return detached(tensor).reshape(-1)[:: stride | 1].contiguous() if stride > 1 else tensor

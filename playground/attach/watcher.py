@@ -1,13 +1,17 @@
 """What can be seen of a script that is being watched: its plan, numbers, findings and captures."""
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from typing import ClassVar
 
 from engine import Tensor
 from playground.attach.capture.captures import Captures
 from playground.attach.capture.drawing import rekey_history
-from playground.attach.flow import Card
+from playground.attach.capture.project import isolated
+from playground.attach.flow import LOSS, Card
 from playground.attach.inventory import Parameter
 from playground.attach.library import ENGINE
 from playground.attach.outline import Drawing
@@ -36,6 +40,14 @@ class ParameterReport:
 class Watcher:
     """Watches whatever this process trains, from `start` until `finish`."""
 
+    _active: ClassVar[tuple[int, "Watcher"] | None] = None
+
+    @staticmethod
+    def active() -> "Watcher | None":
+        """The watcher that has been started in this very process, and has not finished."""
+        pid, watcher = Watcher._active or (0, None)
+        return watcher if pid == os.getpid() else None
+
     def __init__(self, title: str) -> None:
         self.title, self.is_finished = title, False
         self.between_steps: Callable[[], None] | None = None
@@ -49,12 +61,20 @@ class Watcher:
 
     def start(self) -> None:
         self._steps.hooks.install()
+        Watcher._active = os.getpid(), self
 
     def finish(self) -> None:
         if not self.is_finished:
             self.between_steps, between_steps = None, self.between_steps
             self._steps.finish()
             self.is_finished, self.between_steps = True, between_steps
+            Watcher._active = None
+
+    @contextmanager
+    def unseen(self) -> Iterator[None]:
+        """Use the engine without being watched, or disturbing the script's random numbers."""
+        with self._steps.hooks.suspended(), isolated():
+            yield
 
     def want(self, updates: bool, activations: bool, *, now: bool = False) -> None:
         """Say what the next survey should keep. With `now`, that is the next step, at any cost."""
@@ -174,7 +194,7 @@ class Watcher:
         slips = scene.check.slips(self.step, is_sure=self.is_finished or self.step > FIRST_SURVEYS)
         outline, findings = scene.outline, {}
         paths = (self._drawing or outline).paths
-        anywhere = next(reversed(paths.values()), ())
+        anywhere = next((path for card, path in paths.items() if card.kind == LOSS), ())
         for earlier in self._earlier_findings:
             findings[earlier.diagnosis, earlier.layer] = earlier.moved_to(anywhere)
         for slip in filter(None, (self._steps.divergence, *slips, *scene.health)):
@@ -191,7 +211,9 @@ class Watcher:
         """A project of the present weights, optimizer and batch. Raises `UserError` if none."""
         scene, passes = self._steps.scene, self._steps.last_passes
         if not (scene and passes):
-            raise UserError("There is nothing to capture, since the script has not called backward.")
+            raise UserError(
+                "There is nothing to capture, since the script has not called backward."
+            )
         with self._steps.hooks.suspended():
             result = self._captures_of(scene).prepare(passes, self.step)()
         if isinstance(result, str):

@@ -30,7 +30,7 @@ BUILT_IN: dict[str, Source] = {
 """The built-in data sets, by the name that `--data` takes."""
 
 _OTHER_SOURCES: list[type[Source]] = [
-    TableSource, ImageSource, MaskSource, ArraySource, TextSource, RandomSamples,
+    TableSource, ImageSource, MaskSource, ArraySource, TextSource, RandomSamples, CapturedBatch,
 ]  # fmt: skip
 SOURCES = {cls.kind: cls for cls in [type(source) for source in BUILT_IN.values()] + _OTHER_SOURCES}
 """Every source class, by the `kind` that names it in project files."""

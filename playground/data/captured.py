@@ -37,7 +37,7 @@ class CapturedField:
 
 @dataclass(frozen=True)
 class CapturedBatch(EmbeddedSource):
-    """A batch that is both the training set and the test set. It may hold NaN, as the script's did."""
+    """A batch that is both the training set and the test set. Its numbers may be NaN."""
 
     kind = "captured-batch"
 

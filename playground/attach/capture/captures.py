@@ -5,7 +5,6 @@ from typing import TypeVar
 
 from playground.attach.capture import project
 from playground.attach.capture.drawing import match_import
-from playground.attach.capture.losses import ScoredBatch
 from playground.attach.capture.snapshot import Snapshot, scored_batch, take_snapshot
 from playground.attach.outline import Drawing
 from playground.attach.passes import Pass
@@ -37,7 +36,7 @@ class Captures:
 
     def __init__(self, scene: Scene, title: str) -> None:
         self._scene, self._title = scene, title
-        self._imported: tuple[object, ImportedModel | str] | None = None
+        self._imported: tuple[object, project.Import | str] | None = None
         self._shown: tuple[Plan, ImportedModel, dict[str, int]] | str | None = None
         self._drawing: tuple[Drawing, Drawing] | None = None
         """An outline, and the drawing that was matched with it."""
@@ -51,14 +50,14 @@ class Captures:
         first = scene.first_passes.get(passes[-1].line)
 
         def make(snapshot: Snapshot) -> ProjectFile:
-            earlier: ScoredBatch | None = first and scored_batch(first)
+            earlier = scored_batch(first) if first else None
             imported = self._import(snapshot)
             document = project.make_document(snapshot, imported, earlier, self._title, step)
             return project.make_project(snapshot, document, step, history)
 
         return lambda: snapshot if isinstance(snapshot, str) else _attempt(lambda: make(snapshot))
 
-    def _import(self, snapshot: Snapshot) -> ImportedModel:
+    def _import(self, snapshot: Snapshot) -> project.Import:
         if not self._imported or self._imported[0] != snapshot.key:
             self._imported = snapshot.key, _attempt(lambda: project.import_model(snapshot))
         if isinstance(result := self._imported[1], str):
@@ -90,4 +89,4 @@ class Captures:
         snapshot = take_snapshot(self._scene, passes)
         imported = self._import(snapshot)
         document = project.make_document(snapshot, imported, None, self._title, 0)
-        return make_plan(document), imported, dict(snapshot.originals)
+        return make_plan(document), imported.model, dict(snapshot.originals)

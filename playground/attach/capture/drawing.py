@@ -31,19 +31,23 @@ def match_import(
     holders = {x.path: owners[each] for x, each in outline.parameters.items() if each in owners}
     modules = {originals.get(name): path for name, path in imported.modules.items()}
     uses = Counter(id(card.module) for card in outline.paths)
-    order = [x for x, node in plan.nodes.items() if not isinstance(node.layer, L.Input | L.Output | L.Block)]
+    order = [
+        x
+        for x, node in plan.nodes.items()
+        if not isinstance(node.layer, L.Input | L.Output | L.Block)
+    ]
     places = {path: index for index, path in enumerate(order)}
     paths: dict[Card, NodePath] = {}
     for card, own in outline.paths.items():
-        path = modules.get(id(card.module)) if uses[id(card.module)] == 1 else None
+        path = modules.get(id(card.module), ()) if uses[id(card.module)] == 1 else ()
         if card.kind == LOSS:
             path = plan.require_program().losses[0].path
         elif card.kind == INPUT:
             path = next(x for x, node in plan.nodes.items() if isinstance(node.layer, L.Input))
-        elif not (path := path or holders.get(own)) and card.sources:
+        elif not (path := path or holders.get(own, ())) and card.sources:
             start = max(places.get(paths.get(x, ()), -len(order)) for x in card.sources) + 1
             nearby = order[start : start + _MAX_SKIPPED + 1] if start > 0 else ()
-            path = next((x for x in nearby if plan.nodes[x].layer.kind == card.kind), None)
+            path = next((x for x in nearby if plan.nodes[x].layer.kind == card.kind), ())
         if path in plan.nodes:
             paths[card] = path
     return Drawing(plan, paths, parameters)

@@ -23,7 +23,11 @@ from playground.layers import helpers
 
 _HEARD = ""
 """The key of the target that a loss function was called with."""
-_TOLERANCE, _HALF_TOLERANCE = 1e-3, 3e-2
+_SETTLED_LOSS = 1e-3
+"""Below this, rounding in float32 may be much of a loss's gradient."""
+_FURTHER_TERMS = (
+    "The script's loss has further terms, such as a penalty on the weights, so the updates differ."
+)
 
 
 @dataclass(frozen=True)
@@ -41,32 +45,39 @@ class ScoredBatch:
     targets: Mapping[str, np.ndarray]
     has_other_outputs: bool
 
+    @property
+    def tolerance(self) -> float:
+        return 3e-2 if self.is_half else 1e-3
+
     @classmethod
     def of(cls, done: Pass, chain: Sequence[Call]) -> Self:
         call, tensor_kind = chain[-1], chain[-1].library.Tensor
-        used = [x for x in call.outputs if x.gradient is not None]
         scores = [x for x in call.outputs if not x.shape]
         output, targets, heard = (scores or call.outputs)[0], dict(done.targets), None
         arguments = call.loss.arguments if call.loss else {}
         if call.loss and isinstance(arguments["target"], tensor_kind):
             kind = cast(type[L.Loss], L.CATALOGUE[call.loss.kind])
-            own = {x.name for x in kind.settings()} - {x.name for x in L.MSELoss.settings()}
+            own = kind().values().keys() - L.MSELoss().values().keys()
             heard = kind.from_values({name: float(arguments[name]) for name in own})
             targets = {_HEARD: arguments["target"]}
         values, gradient = (
             None if x is None else np.array(to_array(x)) for x in (output.values, output.gradient)
         )
         return cls(
-            next(len(x) for x in call.library.tensors_in(chain[0].arguments) if x.ndim), done.loss,
-            values, None if gradient is None else gradient / done.scale,
-            output.values is not None and output.values.element_size() < 4, heard,
-            arguments.get("reduction") == "sum",
-            {name: np.array(to_array(x)) for name, x in targets.items()}, len(used) > 1,
-        )  # fmt: skip
+            size=next(len(x) for x in call.library.tensors_in(chain[0].arguments) if x.ndim),
+            value=done.loss,
+            output=values,
+            gradient=None if gradient is None else gradient / done.scale,
+            is_half=output.values is not None and output.values.element_size() < 4,
+            heard=heard,
+            is_summed=arguments.get("reduction") == "sum",
+            targets={name: np.array(to_array(x)) for name, x in targets.items()},
+            has_other_outputs=sum(x.gradient is not None for x in call.outputs) > 1,
+        )
 
 
 class FittedLoss(NamedTuple):
-    """A loss layer, its target for all the step's samples, and how they differ from the script's."""
+    """A loss layer, its target for the whole step, and how they differ from the script's."""
 
     layer: L.Loss
     target: tuple[CapturedField, np.ndarray] | None
@@ -74,61 +85,62 @@ class FittedLoss(NamedTuple):
 
 
 class _Match(NamedTuple):
+    """The loss layer of one pass, the key of its target, and how it differs from the script's."""
+
     layer: L.Loss
     key: str
-    is_whole: bool = True
-    """Whether the layer gives the script's whole loss, and not only the output's gradient."""
+    note: str = ""
 
 
 def weigh_own_loss(layer: L.Loss, batches: Sequence[ScoredBatch]) -> FittedLoss:
     """Scale a loss that the model computes itself, as the script did before its backward pass."""
     factors = [1.0 if x.gradient is None else float(x.gradient) for x in batches]
-    last, notes = batches[-1], ()
+    last, is_whole = batches[-1], not batches[-1].has_other_outputs
     if last.output is not None and last.value is not None and isfinite(last.value):
-        is_whole = isclose(factors[-1] * float(last.output), last.value, rel_tol=_HALF_TOLERANCE)
-        notes = () if is_whole else (_FURTHER_TERMS,)
-    return FittedLoss(_times(layer, sum(factors) * layer.coefficient), None, notes)
-
-
-_FURTHER_TERMS = (
-    "The script's loss has further terms, such as a penalty on the weights, which the project lacks."
-)
+        is_whole &= isclose(factors[-1] * float(last.output), last.value, rel_tol=last.tolerance)
+    return FittedLoss(_times(layer, sum(factors)), None, () if is_whole else (_FURTHER_TERMS,))
 
 
 def fit_loss(
     x: L.TensorSpec, batches: Sequence[ScoredBatch], earlier: ScoredBatch | None
 ) -> FittedLoss | None:
-    """Find the loss of an output. A step that has blown up is taken to be like an `earlier` one."""
-    last = batches[-1]
-    is_telling = last.gradient is not None and bool(np.isfinite(last.gradient).all())
-    match = _match(x, last) if is_telling else None
-    if match is None and earlier and (not is_telling or earlier.heard == last.heard):
-        match = _match(x, earlier)
-        if match and earlier.is_summed:
-            match = match._replace(layer=_times(match.layer, match.layer.coefficient * last.size / earlier.size))
-    notes: tuple[str, ...] = ()
-    if match is None and last.heard:
-        count = last.targets[_HEARD].size if last.is_summed else 1
-        match = _Match(_times(last.heard, count / (1 if last.is_summed else len(batches))), _HEARD)
-        if is_telling:
-            notes = (
-                f"The script's loss is not plain {last.heard.kind} of the model's output, as it is "
-                "here, so the updates differ. It may have class weights or further terms.",
-            )
+    """Find the loss of an output, and join the targets of a step's passes."""
+    match = _best_match(x, batches, earlier)
     if match is None or any(match.key not in batch.targets for batch in batches):
         return None
-    if not match.is_whole or last.has_other_outputs:
-        notes = notes or (_FURTHER_TERMS,)
-    targets = [_as_target(match.layer, x, batch.targets[match.key], batch.size) for batch in batches]
-    if targets[-1] is None or any(each is None or each[0] != targets[-1][0] for each in targets):
+    targets = [_as_target(match.layer, x, each.targets[match.key], each.size) for each in batches]
+    found = [each for each in targets if each]
+    if len(found) < len(batches):
         return None
-    values = np.concatenate([each[1] for each in targets if each])
-    layer = _times(match.layer, match.layer.coefficient * len(batches))
-    return FittedLoss(layer, (targets[-1][0], values), notes)
+    note = match.note or (_FURTHER_TERMS if batches[-1].has_other_outputs else "")
+    target = found[-1][0], np.concatenate([values for _, values in found])
+    return FittedLoss(_times(match.layer, len(batches)), target, (note,) if note else ())
 
 
-def _times(layer: L.Loss, coefficient: float) -> L.Loss:
-    return replace(layer, coefficient=float(f"{coefficient:.5g}"))
+def _best_match(
+    x: L.TensorSpec, batches: Sequence[ScoredBatch], earlier: ScoredBatch | None
+) -> _Match | None:
+    """A pass that has blown up tells nothing, and is taken to be like an `earlier` one."""
+    last = batches[-1]
+    is_telling = last.gradient is not None and bool(np.isfinite(last.gradient).all())
+    if is_telling and (match := _match(x, last)):
+        return match
+    is_settled = not is_telling or abs(last.value or 0) < _SETTLED_LOSS
+    if is_settled and earlier and (match := _match(x, earlier)):
+        growth = last.size / earlier.size if earlier.is_summed else 1
+        return match._replace(layer=_times(match.layer, growth))
+    if last.heard is None:
+        return None
+    factor = last.targets[_HEARD].size if last.is_summed else 1 / len(batches)
+    note = (
+        f"The script's loss is not plain {last.heard.kind} of the model's output, as it is here, "
+        "so the updates differ. It may have class weights, ignored labels or further terms."
+    )
+    return _Match(_times(last.heard, factor), _HEARD, note if is_telling else "")
+
+
+def _times(layer: L.Loss, factor: float) -> L.Loss:
+    return replace(layer, coefficient=float(f"{layer.coefficient * factor:.5g}"))
 
 
 def _guesses(batch: ScoredBatch) -> Iterator[tuple[L.Loss, str]]:
@@ -138,27 +150,35 @@ def _guesses(batch: ScoredBatch) -> Iterator[tuple[L.Loss, str]]:
 
 
 def _match(x: L.TensorSpec, batch: ScoredBatch) -> _Match | None:
+    """Find a layer whose gradient, on the samples that were kept, is a multiple of the script's."""
     if batch.output is None or batch.gradient is None:
         return None
-    count = batch.output.size // prod(x.shape)
+    count = min(batch.size, batch.output.size // prod(x.shape))
     output, gradient = (
         each.reshape(-1)[: count * prod(x.shape)].astype(np.float64)
         for each in (batch.output, batch.gradient)
     )
-    tolerance = _HALF_TOLERANCE if batch.is_half else _TOLERANCE
-    for layer, key in _guesses(batch) if count and gradient.any() else ():
+    for layer, key in _guesses(batch) if gradient.any() else ():
         target = _as_target(layer, x, batch.targets[key], batch.size)
         tried = target and _differentiate(layer, x, output, target[0], target[1][:count])
-        if tried and tried[1].any():
-            value, ours = tried
-            factor = float(ours @ gradient / (ours @ ours))
-            if np.linalg.norm(gradient - factor * ours) <= tolerance * np.linalg.norm(gradient):
-                factor *= batch.size / count
-                factor = round(factor) if isclose(factor, round(factor), rel_tol=tolerance / 4) else factor
-                is_known = count == batch.size and batch.value is not None
-                is_whole = not is_known or isclose(factor * value, batch.value or 0, rel_tol=tolerance, abs_tol=1e-6)
-                return _Match(_times(layer, factor), key, is_whole)
+        if tried and (factor := _multiple(gradient, tried[1], batch.tolerance)):
+            factor = _tidy(factor * batch.size / count, batch.tolerance)
+            total = batch.value if count == batch.size else None
+            is_whole = total is None or isclose(factor * tried[0], total, rel_tol=batch.tolerance)
+            return _Match(_times(layer, factor), key, "" if is_whole else _FURTHER_TERMS)
     return None
+
+
+def _multiple(values: np.ndarray, unit: np.ndarray, tolerance: float) -> float | None:
+    """The number that `unit` must be multiplied by to give `values`, if there is one."""
+    factor = float(unit @ values / (unit @ unit))
+    error = np.linalg.norm(values - factor * unit)
+    return factor if error <= tolerance * np.linalg.norm(values) else None
+
+
+def _tidy(factor: float, tolerance: float) -> float:
+    """Take a factor that is nearly a whole number for that number."""
+    return round(factor) if isclose(factor, round(factor), rel_tol=tolerance / 4) else factor
 
 
 def _as_target(

@@ -1,9 +1,10 @@
 """Importing a snapshot's model, and making a project that takes the script's next step."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from playground.attach.capture.snapshot import Snapshot
 from playground.attach.library import to_array
 from playground.data.captured import CapturedBatch, CapturedField
 from playground.data.source import TARGET_FIELD
-from playground.errors import UserError
 from playground.interop.importing.conversion import convert
 from playground.interop.importing.observation import observe
 from playground.interop.importing.records import ImportedModel
+from playground.interop.importing.task import make_task
+from playground.interop.importing.translation import translate
 from playground.model import edits
 from playground.model.document import Document, TrainingSettings
 from playground.model.planning.plan import Plan
@@ -49,8 +51,15 @@ def _weights_of(snapshot: Snapshot) -> Arrays:
     return {name: np.array(to_array(x)) for name, x in snapshot.module.state_dict().items()}
 
 
-def import_model(snapshot: Snapshot) -> ImportedModel:
-    """Import a snapshot's model. Weights that have blown up could not be checked, so are replaced."""
+class Import(NamedTuple):
+    """An imported model, and the field of its data that each of the original's inputs takes."""
+
+    model: ImportedModel
+    fields: Sequence[str]
+
+
+def import_model(snapshot: Snapshot) -> Import:
+    """Import a snapshot's model. For its check, any weights that have blown up are replaced."""
     rng = np.random.default_rng(0)
     names = {name for name, _ in snapshot.module.named_parameters(remove_duplicate=False)}
     changed = [
@@ -61,28 +70,29 @@ def import_model(snapshot: Snapshot) -> ImportedModel:
     try:
         for tensor, _ in changed:
             tensor.copy_(tensor.new_tensor(rng.uniform(0.001, 0.1, tuple(tensor.shape))))
-        return convert(observe(snapshot.module, [spec for spec, _ in snapshot.inputs]))
+        observation = observe(snapshot.module, [spec for spec, _ in snapshot.inputs])
+        return Import(convert(observation), make_task(observation, translate(observation)).fields)
     finally:
         for tensor, values in changed:
             tensor.copy_(values)
 
 
 def make_document(
-    snapshot: Snapshot, imported: ImportedModel, earlier: ScoredBatch | None, title: str, step: int
+    snapshot: Snapshot, imported: Import, earlier: ScoredBatch | None, title: str, step: int
 ) -> Document:
     """Give a model the script's batch, loss and optimizer. The description lists what differs."""
-    plan, notes = make_plan(imported.document), list(snapshot.notes)
+    plan, notes = make_plan(imported.model.document), list(snapshot.notes)
     loss, *others = plan.require_program().losses
     fitted = _find_loss(snapshot, imported, loss, earlier)
     fields = _fields(snapshot, imported, plan, fitted, notes)
-    graph = edits.set_layer(imported.document.graph, loss.node.id, fitted.layer)
+    graph = edits.set_layer(imported.model.document.graph, loss.node.id, fitted.layer)
     guessed = [x for x in others if _target_field(plan, x) not in imported.fields]
     graph = edits.remove(graph, {x.node.id for x in guessed} | _inputs_of(plan, guessed))
     data = CapturedBatch.of(title, fields)
-    training = TrainingSettings(data.size, epochs=_EPOCHS, **snapshot.clipping)
+    settings = {"batch_size": data.size, "epochs": _EPOCHS, **snapshot.clipping}
     document = replace(
-        imported.document, graph=graph, data=data, optimizer=snapshot.optimizer.settings,
-        training=training,
+        imported.model.document, graph=graph, data=data, optimizer=snapshot.optimizer.settings,
+        training=TrainingSettings.from_values(settings),
     )  # fmt: skip
     (plan := make_plan(document)).require_program()
     notes += [*fitted.notes, *snapshot.optimizer.notes, *_remarks(snapshot, plan)]
@@ -102,14 +112,16 @@ def make_project(snapshot: Snapshot, document: Document, step: int, history: Arr
     optimizer = {
         f"{spec.key}/{name}": values
         for spec in plan.parameters
-        for name, values in (state.get(spec.name) or state.get(aliases.get(spec.name, ""), {})).items()
+        for name, values in (
+            state.get(spec.name) or state.get(aliases.get(spec.name, ""), {})
+        ).items()
     }
     now = replace(start, position=Position(step), optimizer=optimizer, history=history)
     return ProjectFile([SavedRun(document, now, pretrained=start)])
 
 
 def _find_loss(
-    snapshot: Snapshot, imported: ImportedModel, node: PlannedNode, earlier: ScoredBatch | None
+    snapshot: Snapshot, imported: Import, node: PlannedNode, earlier: ScoredBatch | None
 ) -> FittedLoss:
     assert isinstance(node.layer, L.Loss)
     if TARGET_FIELD in imported.fields:
@@ -118,7 +130,9 @@ def _find_loss(
         f"The script's loss is none that a project can have. This has {node.layer.kind} and "
         "made-up targets, so only its forward pass is the script's."
     )
-    return fit_loss(node.inputs[0], snapshot.batches, earlier) or FittedLoss(node.layer, None, (note,))
+    return fit_loss(node.inputs[0], snapshot.batches, earlier) or FittedLoss(
+        node.layer, None, (note,)
+    )
 
 
 def _target_field(plan: Plan, loss: PlannedNode) -> object:
@@ -127,18 +141,20 @@ def _target_field(plan: Plan, loss: PlannedNode) -> object:
 
 
 def _inputs_of(plan: Plan, losses: list[PlannedNode]) -> set[int]:
-    return {x.sources[-1][0] for x in losses if not isinstance(x.sources[-1], str)}  # type: ignore[misc]
+    return {x.wired[-1][0] for x in losses if len(x.wired) > 1}
 
 
 def _fields(
-    snapshot: Snapshot, imported: ImportedModel, plan: Plan, fitted: FittedLoss, notes: list[str]
+    snapshot: Snapshot, imported: Import, plan: Plan, fitted: FittedLoss, notes: list[str]
 ) -> Mapping[CapturedField, np.ndarray]:
     """The batch, under the names and in the shapes that the imported document gave its fields."""
     fields, described = {}, plan.data.fields
     for name, (_, values) in zip(imported.fields, snapshot.inputs, strict=True):
         shape, count = described[name].shape, len(described[name].labels)
         if count and ((values < 0) | (values >= count)).any():
-            notes.append(f"A project cannot ignore labels, so those in {name} count as the nearest class.")
+            notes.append(
+                f"A project cannot ignore labels, so those in {name} count as the nearest class."
+            )
         values = values.clip(0, count - 1) if count else values
         fields[CapturedField(name, shape, count)] = values.reshape(len(values), *shape)
     if fitted.target:

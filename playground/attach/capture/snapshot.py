@@ -13,7 +13,7 @@ import numpy as np
 from playground.attach.capture.losses import ScoredBatch
 from playground.attach.capture.optimizers import OptimizerCopy, copy_optimizer
 from playground.attach.inventory import uncompiled
-from playground.attach.library import Library, find_optimizers, to_array
+from playground.attach.library import Library, detached, find_optimizers, to_array
 from playground.attach.passes import Call, Pass
 from playground.attach.scene import Scene
 from playground.errors import UserError
@@ -23,7 +23,7 @@ from playground.interop.importing.records import InputSpec
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A model with its batch and its optimizer. Nothing in it is the script's own but `originals`."""
+    """A model with its batch and its optimizer, none of which the script can change."""
 
     module: Any
     inputs: Sequence[tuple[InputSpec, np.ndarray]]
@@ -83,8 +83,8 @@ def scored_batch(done: Pass) -> ScoredBatch | None:
 def _chain(done: Pass) -> list[Call]:
     """The last model's call, after those whose outputs were handed straight on to it."""
     chain = [x for x in done.calls if x.outputs[0].shape or x.has_parameters][-1:]
-    while chain and (feeder := chain[0].feeder and chain[0].feeder()) in done.calls:
-        if feeder is None or len(chain[0].arguments) > 1 or len(feeder.outputs) > 1:
+    while chain and chain[0].feeder and (feeder := chain[0].feeder()):
+        if feeder not in done.calls or len(chain[0].arguments) > 1 or len(feeder.outputs) > 1:
             break
         chain.insert(0, feeder)
     return chain if any(x.has_parameters for x in chain) else []
@@ -122,13 +122,13 @@ def _as_one_module(scene: Scene, chain: Sequence[Call]) -> Any:
 def _copy(module: Any) -> Any:
     """Copy a module to the CPU, which is where a GPU that is nearly full has room."""
     tensors = (*module.parameters(), *module.buffers())
-    memo = {id(x): x.detach().to("cpu", copy=True) for x in tensors}
+    memo = {id(x): detached(x).to("cpu", copy=True) for x in tensors}
     for x in module.parameters():
         memo[id(x)] = type(x)(memo[id(x)], requires_grad=x.requires_grad)
     # A module may keep a tensor from its last pass, which cannot be copied with its history.
     for value in (value for each in module.modules() for value in vars(each).values()):
         if getattr(value, "grad_fn", None) is not None:
-            memo[id(value)] = value.detach().to("cpu", copy=True)
+            memo[id(value)] = detached(value).to("cpu", copy=True)
     try:
         return copy.deepcopy(module, memo)
     except Exception as error:
