@@ -1,14 +1,14 @@
 """The flow of data between a script's modules, as surveys find it in the autograd graph."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from playground.attach.frames import Line
-from playground.attach.inventory import Inventory, Parameter, uncompiled
+from playground.attach.inventory import Inventory, WatchedParameter, uncompiled
 from playground.attach.library import inputs_of, operation
-from playground.attach.passes import Call, Link, Output, Survey, first_samples
+from playground.attach.passes import KeptOutput, Link, ModuleCall, Survey, first_samples
 from playground.layers.base import MAX_PORTS
 
 INPUT, LOSS, PARAMETER = "Input", "Loss", "Parameter"
@@ -21,7 +21,7 @@ _MAX_USES, _MAX_FUNCTION_CARDS = 8, 1000
 
 
 @dataclass(eq=False)
-class Card:
+class OutlineCard:
     """A module, a function between modules, a free parameter, an input or a loss."""
 
     id: int
@@ -29,18 +29,18 @@ class Card:
     name: str = ""
     """The name, unless it is that of `module` or of `parameter`."""
     module: Any = None
-    parameter: Parameter | None = None
+    parameter: WatchedParameter | None = None
     shape: tuple[int, ...] = ()
     """The shape of one sample of the output."""
     line: Line | None = None
     has_run: bool = False
     is_output: bool = False
     """Whether a model returns this card's output."""
-    sources: list["Card"] = field(default_factory=list)
-    targets: list["Card"] = field(default_factory=list)
-    output: Output | None = None
+    sources: list["OutlineCard"] = field(default_factory=list)
+    targets: list["OutlineCard"] = field(default_factory=list)
+    output: KeptOutput | None = None
     """What the last survey kept of the output."""
-    input: Output | None = None
+    input: KeptOutput | None = None
     """The input of a function that is applied straight to a module's output."""
 
 
@@ -49,26 +49,26 @@ class Flow:
 
     def __init__(self, inventory: Inventory) -> None:
         self._inventory, self.version = inventory, 0
-        self.cards: dict[Hashable, Card] = {}
+        self.cards: dict[OutlineCard] = {}
         self._functions = 0
         self._survey = Survey(None, "")
-        self._of_call: dict[Call, Card] = {}
-        self._of_node: dict[Any, Card | None] = {}
+        self._of_call: dict[ModuleCall, OutlineCard] = {}
+        self._of_node: dict[Any, OutlineCard | None] = {}
         self._function_nodes: set[Any] = set()
 
-    def card(self, key: Hashable, kind: str, **details: Any) -> Card:
+    def card(self, key: kind: str, **details: Any) -> OutlineCard:
         if key not in self.cards:
-            self.cards[key] = Card(len(self.cards) + 1, kind, **details)
+            self.cards[key] = OutlineCard(len(self.cards) + 1, kind, **details)
             self.version += 1
         return self.cards[key]
 
-    def module_card(self, module: Any, use: int = 0) -> Card:
+    def module_card(self, module: Any, use: int = 0) -> OutlineCard:
         # A module that the script makes anew for each call is known only by its class.
         is_known = self._inventory.knows(module)
         key = id(module) if is_known else type(module), use
         return self.card(key, type(module).__name__, module=module)
 
-    def card_of(self, parameter: Parameter) -> Card:
+    def card_of(self, parameter: WatchedParameter) -> OutlineCard:
         """The card of the innermost module that ran around a parameter, or else one of its own."""
         module = parameter.owner
         while module is not None:
@@ -80,7 +80,7 @@ class Flow:
         shape = tuple(parameter.tensor.shape)
         return self.card(id(parameter.tensor), PARAMETER, parameter=parameter, shape=shape)
 
-    def add(self, survey: Survey, line: Line | None) -> Card:
+    def add(self, survey: Survey, line: Line | None) -> OutlineCard:
         """Add what a survey found, and return the card of its loss."""
         self._survey = survey
         models = [(call, _layers_of(call)) for call in survey.calls]
@@ -100,7 +100,7 @@ class Flow:
         self._survey, self._of_call, self._of_node = Survey(None, ""), {}, {}
         self._function_nodes = set()
 
-    def _add_cards(self, model: Call, layers: Sequence[Call]) -> None:
+    def _add_cards(self, model: ModuleCall, layers: Sequence[ModuleCall]) -> None:
         uses = Counter[int]()
         for call in layers:
             module = call.module
@@ -115,7 +115,7 @@ class Flow:
         self._of_call[model] = card
         card.is_output = True
 
-    def _add_wires(self, model: Call, layers: Sequence[Call]) -> None:
+    def _add_wires(self, model: ModuleCall, layers: Sequence[ModuleCall]) -> None:
         previous = self._sources_of(model) or [self._input_card(model)]
         for call in layers:
             sources = self._sources_of(call)
@@ -124,15 +124,15 @@ class Flow:
             self._wire(sources or previous, card := self._of_call[call])
             previous = [card]
 
-    def _input_card(self, model: Call) -> Card:
+    def _input_card(self, model: ModuleCall) -> OutlineCard:
         first = next(model.library.tensors_in(model.arguments), None)
         shape = () if first is None else tuple(first.shape[1:])
         card = self.card((INPUT, type(model.module), len(shape)), INPUT, name="input", shape=shape)
         if first is not None:
-            card.output = Output(tuple(first.shape), first_samples(first))
+            card.output = KeptOutput(tuple(first.shape), first_samples(first))
         return card
 
-    def _sources_of(self, call: Call) -> list[Card]:
+    def _sources_of(self, call: ModuleCall) -> list[OutlineCard]:
         cards = []
         for source in filter(None, call.sources):
             if isinstance(source, Link):
@@ -143,7 +143,7 @@ class Flow:
                 cards.append(self._of_call.get(source))
         return [card for card in cards if card]
 
-    def resolve(self, end: Any) -> Card | None:
+    def resolve(self, end: Any) -> OutlineCard | None:
         """The card whose output an autograd node's is, but for operations that get no card."""
         known, stack = self._of_node, [] if end is None else [end]
         while stack:
@@ -158,7 +158,7 @@ class Flow:
                 known[node] = self._function_card(node)
         return known.get(end)
 
-    def _function_card(self, node: Any) -> Card | None:
+    def _function_card(self, node: Any) -> OutlineCard | None:
         if (leaf := getattr(node, "variable", None)) is not None:
             parameter = self._inventory.parameters.get(id(leaf))
             card = parameter and self.card_of(parameter)
@@ -179,7 +179,7 @@ class Flow:
         self._wire(sources, card)
         return card
 
-    def _wire(self, sources: Iterable[Card], target: Card) -> None:
+    def _wire(self, sources: Iterable[OutlineCard], target: OutlineCard) -> None:
         for source in sources:
             is_new = source not in target.sources and len(target.sources) < MAX_PORTS
             if is_new and not _leads_to(target, source):
@@ -188,15 +188,15 @@ class Flow:
                 self.version += 1
 
 
-def _layers_of(model: Call) -> list[Call]:
+def _layers_of(model: ModuleCall) -> list[ModuleCall]:
     """A model's innermost calls. A compiled model shows none, so its layers are listed in order."""
     module = uncompiled(model.module)
     if model.layers or (model.lists_children and not hasattr(module, "inlined_graph")):
         return model.layers or [model]
-    return [Call(x, model.library, False) for x in module.modules() if not x._modules]
+    return [ModuleCall(x, model.library, False) for x in module.modules() if not x._modules]
 
 
-def _leads_to(start: Card, end: Card) -> bool:
+def _leads_to(start: OutlineCard, end: OutlineCard) -> bool:
     stack, seen = [start], {start}
     while stack and end not in seen:
         new = set(stack.pop().targets) - seen

@@ -50,7 +50,7 @@ class Hooks:
         if "torch" not in sys.modules:
             finder = _AfterImport("torch", lambda torch: self.tell(self._hook_into, torch))
             sys.meta_path.insert(0, finder)
-            self._undo.callback(lambda: finder in sys.meta_path and sys.meta_path.remove(finder))
+            self._undo.callback(finder.remove)
         elif sys.modules["torch"] not in (None, sys.modules["engine"]):
             self._hook_into(sys.modules["torch"])
 
@@ -181,6 +181,9 @@ class _AfterImport(MetaPathFinder):
 
     def __init__(self, name: str, callback: Callable[[ModuleType], object]) -> None:
         self._name, self._callback, self._is_searching = name, callback, False
+
+    def remove(self) -> None:
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None

@@ -20,7 +20,7 @@ class Model:
 
 
 @dataclass(eq=False)
-class Parameter:
+class WatchedParameter:
     """A tensor that is or could be trained, and what has happened to it so far."""
 
     tensor: Any
@@ -54,9 +54,9 @@ class Inventory:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.models: list[Model] = []
-        self.parameters: dict[int, Parameter] = {}
+        self.parameters: dict[int, WatchedParameter] = {}
         """By the id of the tensor, in the order of `named_parameters()`."""
-        self._strays: dict[int, Parameter] = {}
+        self._strays: dict[int, WatchedParameter] = {}
         """What an optimizer has but the script no longer does, such as a replaced layer's."""
         self.names: dict[int, str] = {}
         """The name of each module, by its id. That of a lone model is empty."""
@@ -94,7 +94,7 @@ class Inventory:
                 new = {key: x for key, x in new.items() if key not in self.parameters}
         names = {id(x): name for name, x in reversed(list(_with_items(variables))) if id(x) in new}
         for key, tensor in new.items():
-            each = self._strays.pop(key, None) or Parameter(tensor)
+            each = self._strays.pop(key, None) or WatchedParameter(tensor)
             if key in names or are_used or tensor.grad is not None:
                 taken = {x.name for x in self.parameters.values()}
                 each.member, self.parameters[key] = _unused(names.get(key, "tensor"), taken), each
@@ -104,7 +104,7 @@ class Inventory:
     def has(self, tensor: Any) -> bool:
         return id(tensor) in self.parameters or id(tensor) in self._strays
 
-    def parameter_of(self, tensor: Any) -> Parameter:
+    def parameter_of(self, tensor: Any) -> WatchedParameter:
         return self.parameters.get(id(tensor)) or self._strays[id(tensor)]
 
     def refresh(self) -> None:
@@ -118,9 +118,9 @@ class Inventory:
                     self.parents.setdefault(id(child), (module, attribute))
                 for member, tensor in module._parameters.items():
                     if tensor is not None and id(tensor) not in self.parameters:
-                        each = self.parameters[id(tensor)] = known.get(id(tensor)) or Parameter(
-                            tensor
-                        )
+                        each = self.parameters[id(tensor)] = known.get(
+                            id(tensor)
+                        ) or WatchedParameter(tensor)
                         each.layer, each.member, each.owner = name, member, module
                         each.model, each.is_registered = model, is_registered
         self.parameters |= {key: x for key, x in known.items() if x.model is None}

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator, Mapping, Sequence
-from math import isfinite
+from math import isfinite, sqrt
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,7 @@ class Library:
                 norms[index] = float(dense(tensor).float().norm())
             elif tensor.is_cpu and tensor.numel() >= _MIN_DOT_SIZE:
                 flat = tensor.reshape(-1)
-                norms[index] = float(flat.dot(flat)) ** 0.5
+                norms[index] = sqrt(float(flat.dot(flat)))
             else:
                 batched.setdefault(tensor.device, []).append(index)
         for indices in batched.values():
@@ -81,7 +81,7 @@ def find_optimizers(library: Library) -> list[Any]:
 def _engine_norm(tensor: engine.Tensor) -> float:
     flat = tensor._array.ravel("K")
     with np.errstate(all="ignore"):
-        return float(flat @ flat) ** 0.5
+        return sqrt(float(flat @ flat))
 
 
 def detached(tensor: Any) -> Any:

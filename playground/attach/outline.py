@@ -9,8 +9,8 @@ from typing import Any
 
 from engine import Tensor
 from playground import layers as L
-from playground.attach.flow import INPUT, LOSS, Card, Flow
-from playground.attach.inventory import Inventory, Parameter
+from playground.attach.flow import INPUT, LOSS, Flow, OutlineCard
+from playground.attach.inventory import Inventory, WatchedParameter
 from playground.data import OneExample
 from playground.layers.base import numbered_ports
 from playground.model import edits
@@ -84,14 +84,14 @@ class _OutlineNode(PlannedNode):
 
 
 @dataclass(frozen=True, eq=False)
-class Drawing:
+class ScriptPlan:
     """A plan that stands for a script's models, and how the two correspond."""
 
     plan: Plan
-    paths: Mapping[Card, NodePath]
-    parameters: Mapping[ParameterSpec, Parameter]
+    paths: Mapping[OutlineCard, NodePath]
+    parameters: Mapping[ParameterSpec, WatchedParameter]
 
-    def by_port(self, values: Mapping[Card, Tensor | None]) -> dict[OutputPort, Tensor]:
+    def by_port(self, values: Mapping[OutlineCard, Tensor | None]) -> dict[OutputPort, Tensor]:
         """Key cards' outputs by the plan's ports, in running order and in the shapes it gives."""
         known = {self.paths[card]: x for card, x in values.items() if x is not None and x.ndim}
         found: dict[OutputPort, Tensor] = {}
@@ -108,13 +108,15 @@ class Drawing:
         return found
 
 
-def draw_outline(flow: Flow, inventory: Inventory, *, is_contest: bool, is_shown: bool) -> Drawing:
+def draw_outline(
+    flow: Flow, inventory: Inventory, *, is_contest: bool, is_shown: bool
+) -> ScriptPlan:
     """Make a node of each card. In a contest, each loss is an objective of its own."""
-    owned: dict[Card, list[Parameter]] = defaultdict(list)
+    owned: dict[OutlineCard, list[WatchedParameter]] = defaultdict(list)
     for parameter in inventory.parameters.values():
         owned[flow.card_of(parameter)].append(parameter)
     cards = _in_running_order(list(flow.cards.values()))
-    nodes: dict[Card, _OutlineNode] = {}
+    nodes: dict[OutlineCard, _OutlineNode] = {}
     names: set[str] = set()
     for card in cards:
         names.add(name := edits.unique_name(_name_of(card, inventory), names, "_"))
@@ -138,14 +140,14 @@ def draw_outline(flow: Flow, inventory: Inventory, *, is_contest: bool, is_shown
         for card, x in nodes.items()
         for spec, each in zip(x.specs, owned[card], strict=True)
     }
-    return Drawing(plan, {card: (card.id,) for card in cards}, parameters)
+    return ScriptPlan(plan, {card: (card.id,) for card in cards}, parameters)
 
 
-def _in_running_order(cards: Sequence[Card]) -> list[Card]:
+def _in_running_order(cards: Sequence[OutlineCard]) -> list[OutlineCard]:
     """Sort cards so that each follows its sources, and otherwise by when they were found."""
     sorter, order = TopologicalSorter({card: card.sources for card in cards}), []
     sorter.prepare()
-    ready: list[Card] = []
+    ready: list[OutlineCard] = []
     while sorter.is_active():
         # A function goes straight after its sources, and a module that never ran near the start.
         ready = sorted([*ready, *sorter.get_ready()], key=lambda x: (not x.has_run, -x.id))
@@ -154,14 +156,17 @@ def _in_running_order(cards: Sequence[Card]) -> list[Card]:
     return order
 
 
-def _name_of(card: Card, inventory: Inventory) -> str:
+def _name_of(card: OutlineCard, inventory: Inventory) -> str:
     if card.parameter:
         return card.parameter.name
     return card.name or inventory.name_of(card.module)
 
 
 def _plan_card(
-    card: Card, name: str, parameters: Sequence[Parameter], sources: Sequence[PlannedNode]
+    card: OutlineCard,
+    name: str,
+    parameters: Sequence[WatchedParameter],
+    sources: Sequence[PlannedNode],
 ) -> _OutlineNode:
     path, specs = (card.id,), []
     for each in parameters:

@@ -29,7 +29,7 @@ _FEEDER = "playground.feeder"
 
 
 @dataclass(eq=False)
-class Output:
+class KeptOutput:
     """A result of a module: its shape, and the first few samples of it and of its gradient."""
 
     shape: tuple[int, ...]
@@ -41,12 +41,12 @@ class Output:
 class Link:
     """An input that functions have computed. A backward pass fills in its autograd node."""
 
-    value: Output
+    value: KeptOutput
     node: Any = None
 
 
 @dataclass(eq=False)
-class Call:
+class ModuleCall:
     """One call of a module. A call that no other module made is that of a model."""
 
     module: Any
@@ -55,16 +55,16 @@ class Call:
     line: Line | None = None
     is_training: bool = True
     has_parameters: bool = False
-    sources: list["Call | Link | None"] = field(default_factory=list)
+    sources: list["ModuleCall | Link | None"] = field(default_factory=list)
     """Where each input came from. None is a tensor without a history, such as the data."""
-    outputs: list[Output] = field(default_factory=list)
+    outputs: list[KeptOutput] = field(default_factory=list)
     has_children: bool = False
     # Only a model's call has the rest.
-    layers: list["Call"] = field(default_factory=list)
+    layers: list["ModuleCall"] = field(default_factory=list)
     """In a survey, the innermost calls, in order."""
     arguments: dict[int | str, Any] = field(default_factory=dict)
     """The arguments by position or keyword, with tensors as they were before the call."""
-    feeder: "weakref.ref[Call] | None" = None
+    feeder: "weakref.ref[ModuleCall] | None" = None
     """The model's call whose output is the first argument."""
     loss: LossCall | None = None
 
@@ -77,7 +77,7 @@ class Pass:
     line: Line | None
     scale: float = 1.0
     """What a `GradScaler` multiplied the loss by."""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ModuleCall] = field(default_factory=list)
     targets: dict[str, Any] = field(default_factory=dict)
     """If no loss function was called, the script's variables that may be the target."""
 
@@ -90,9 +90,9 @@ class Survey:
     name: str
     """The script's name for the loss."""
     nodes: list[Any] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ModuleCall] = field(default_factory=list)
     leaves: list[Any] = field(default_factory=list)
-    producers: dict[Any, Call] = field(default_factory=dict)
+    producers: dict[Any, ModuleCall] = field(default_factory=dict)
 
 
 def first_samples(tensor: Any, *, in_survey: bool = True) -> Any:
@@ -118,12 +118,12 @@ class PassRecorder:
         """The limits of gradient clipping since the last backward pass, by setting."""
         self.backward_line: Line | None = None
         self.losses = LossListener()
-        self._stack: list[Call] = []
+        self._stack: list[ModuleCall] = []
         self._thread = 0
         self._models: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self._results: dict[int, tuple[weakref.ref[Any], weakref.ref[Call]]] = {}
+        self._results: dict[int, tuple[weakref.ref[Any], weakref.ref[ModuleCall]]] = {}
         """In a survey, the call that gave each of a model's tensors, by the tensor's id."""
-        self._unreached: Call | None = None
+        self._unreached: ModuleCall | None = None
         """The last model's call, until a backward pass begins."""
         self._scaled: tuple[weakref.ref[Any], Any] | None = None
         self._pass: Pass | None = None
@@ -135,7 +135,7 @@ class PassRecorder:
 
     # Forward
 
-    def enter(self, library: Library, module: Any, args: Any, kwargs: Any) -> Call | None:
+    def enter(self, library: Library, module: Any, args: Any, kwargs: Any) -> ModuleCall | None:
         if self._stack:
             if threading.get_ident() != self._thread:
                 return None
@@ -144,7 +144,7 @@ class PassRecorder:
             return None
         start = perf_counter()
         is_compiled = "_orig_mod" in module._modules or vars(module).get("_compiled_call_impl")
-        call = Call(module, library, self.is_surveying and not is_compiled)
+        call = ModuleCall(module, library, self.is_surveying and not is_compiled)
         if not self._stack:
             self._begin_model(call, args, kwargs)
         if self.is_surveying:
@@ -165,11 +165,12 @@ class PassRecorder:
             self.losses.stop()
         return self.is_surveying or not self._has_many_models
 
-    def _begin_model(self, call: Call, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    def _begin_model(self, call: ModuleCall, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         self._thread, call.is_training = threading.get_ident(), call.module.training
+        given: list[tuple[Any, Any]] = [*enumerate(args), *kwargs.items()]
         call.arguments = {
             key: self._keep(value) if isinstance(value, call.library.Tensor) else value
-            for key, value in (*enumerate(args), *kwargs.items())
+            for key, value in given
         }
         call.has_parameters = id(call.module) in self._models
         if args and (node := getattr(args[0], "grad_fn", None)) is not None:
@@ -181,7 +182,7 @@ class PassRecorder:
         is_cheap = self.is_surveying or tensor.numel() <= _CHEAP_COPY_SIZE
         return detached(tensor).clone() if is_cheap else detached(tensor)
 
-    def _source(self, library: Library, tensor: Any) -> Call | Link | None:
+    def _source(self, library: Library, tensor: Any) -> ModuleCall | Link | None:
         if (node := tensor.grad_fn) is None:
             known = self._results.get(id(tensor))
             return known[1]() if known and known[0]() is tensor else None
@@ -191,13 +192,13 @@ class PassRecorder:
         notes.setdefault(_LINKS, []).append(link := Link(self._sample(tensor)))
         return link
 
-    def _sample(self, tensor: Any) -> Output:
-        output = Output(tuple(tensor.shape), first_samples(tensor))
+    def _sample(self, tensor: Any) -> KeptOutput:
+        output = KeptOutput(tuple(tensor.shape), first_samples(tensor))
         if self.keeps_gradients:
             _hook(tensor, partial(self._receive, weakref.ref(output), None))
         return output
 
-    def leave(self, call: Call, result: object) -> None:
+    def leave(self, call: ModuleCall, result: object) -> None:
         start, library = perf_counter(), call.library
         del self._stack[self._stack.index(call) :]
         tensors = list(islice(library.tensors_in(result), _MAX_OUTPUTS))
@@ -208,7 +209,7 @@ class PassRecorder:
         elif self.is_surveying:
             self.seconds += perf_counter() - start
 
-    def _note_layer(self, call: Call, tensors: Sequence[Any]) -> None:
+    def _note_layer(self, call: ModuleCall, tensors: Sequence[Any]) -> None:
         for tensor in tensors:
             self._results[id(tensor)] = weakref.ref(tensor), weakref.ref(call)
             if tensor.grad_fn is not None:
@@ -217,7 +218,7 @@ class PassRecorder:
             self._stack[0].layers.append(call)
             call.outputs = [self._sample(tensors[0])]
 
-    def _end_model(self, call: Call, tensors: Sequence[Any]) -> None:
+    def _end_model(self, call: ModuleCall, tensors: Sequence[Any]) -> None:
         if tensors[0].grad_fn is not None:
             call.library.notes_of(tensors[0].grad_fn)[_FEEDER] = weakref.ref(call)
             self._unreached = call if call.has_parameters else self._unreached
@@ -227,7 +228,7 @@ class PassRecorder:
         for tensor in tensors:
             is_used = any(tensor is x for x in scores) or not scores
             values = first_samples(tensor, in_survey=False) if is_used else None
-            call.outputs.append(output := Output(tuple(tensor.shape), values))
+            call.outputs.append(output := KeptOutput(tuple(tensor.shape), values))
             if is_used and tensor.grad_fn is not None:
                 _hook(tensor, partial(self._receive, weakref.ref(output), unclaimed))
                 if self.is_surveying:
@@ -235,7 +236,7 @@ class PassRecorder:
         if not scores and any(x.grad_fn is not None for x in tensors):
             self.losses.start(call.library, partial(self._note_loss, weakref.ref(call)))
 
-    def _note_loss(self, model: "weakref.ref[Call]", loss: LossCall) -> None:
+    def _note_loss(self, model: "weakref.ref[ModuleCall]", loss: LossCall) -> None:
         if call := model():
             if isinstance(target := loss.arguments.get("target"), call.library.Tensor):
                 loss.arguments["target"] = self._keep(target)
@@ -258,7 +259,7 @@ class PassRecorder:
         return Pass(failures[0], self.backward_line, calls=[call]) if failures else None
 
     def _receive(
-        self, ref: "weakref.ref[Output]", unclaimed: list[Call] | None, gradient: Any
+        self, ref: "weakref.ref[KeptOutput]", unclaimed: list[ModuleCall] | None, gradient: Any
     ) -> None:
         if self._pass and gradient is not None and (output := ref()):
             output.gradient = first_samples(gradient, in_survey=unclaimed is None)

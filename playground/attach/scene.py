@@ -6,14 +6,14 @@ from typing import Any
 
 import engine
 from engine import Tensor, nn
-from playground.attach.flow import LOSS, Card, Flow
+from playground.attach.flow import LOSS, Flow, OutlineCard
 from playground.attach.frames import Line
-from playground.attach.inventory import Inventory, Parameter
+from playground.attach.inventory import Inventory, WatchedParameter
 from playground.attach.library import Library, to_engine
-from playground.attach.outline import Drawing, draw_outline
+from playground.attach.outline import ScriptPlan, draw_outline
 from playground.attach.passes import Pass, Survey
 from playground.attach.slips import Slip, SlipCheck
-from playground.attach.updates import Updater
+from playground.attach.updates import UpdateTracker
 from playground.training.diagnostics.health import diagnose
 from playground.training.metrics import history as keys
 from playground.training.metrics import statistics
@@ -32,16 +32,16 @@ class Scene:
         self.inventory = Inventory(library)
         self.flow = Flow(self.inventory)
         self.check = SlipCheck(self.inventory, self.flow)
-        self.by_hand: Updater | None = Updater(library, None)
+        self.by_hand: UpdateTracker | None = UpdateTracker(library, None)
         """Follows all parameters until an optimizer takes a step."""
-        self.updaters: dict[int, Updater] = {}
+        self.updaters: dict[int, UpdateTracker] = {}
         """By the id of the optimizer."""
         self.first_passes: dict[Line | None, Pass] = {}
         """The first backward pass of each line, which still had finite numbers if any did."""
         self.resting: set[int] = set()
         """The ids of the modules that are in evaluation mode inside a model that is training."""
         self.health: list[Slip] = []
-        self._outline: tuple[object, Drawing] | None = None
+        self._outline: tuple[object, ScriptPlan] | None = None
         self._frozen: tuple[tuple[int, bool], ...] = ()
 
     def is_part_of(self, survey: Survey) -> bool:
@@ -74,7 +74,7 @@ class Scene:
         parameters = self.inventory.parameters.items()
         self._frozen = tuple((key, x.tensor.requires_grad) for key, x in parameters)
 
-    def updater_for(self, optimizer: Any, *, is_surveyed: bool) -> Updater:
+    def updater_for(self, optimizer: Any, *, is_surveyed: bool) -> UpdateTracker:
         groups, updater = optimizer.param_groups, self.updaters.get(id(optimizer))
         size = sum(len(group["params"]) for group in groups)
         if updater and not is_surveyed and size == len(updater.parameters):
@@ -89,9 +89,9 @@ class Scene:
         updater.set_parameters(parameters)
         return updater
 
-    def _add_updater(self, optimizer: Any, parameters: set[Parameter]) -> Updater:
+    def _add_updater(self, optimizer: Any, parameters: set[WatchedParameter]) -> UpdateTracker:
         """Follow a new optimizer, in place of any earlier ones that it has taken over from."""
-        updater = Updater(self.library, optimizer)
+        updater = UpdateTracker(self.library, optimizer)
         if earlier := self.by_hand or next(reversed(self.updaters.values()), None):
             updater.passes.extend(earlier.passes or earlier.applied)
         for key, other in list(self.updaters.items()):
@@ -101,10 +101,10 @@ class Scene:
         return updater
 
     @property
-    def all_updaters(self) -> Sequence[Updater]:
+    def all_updaters(self) -> Sequence[UpdateTracker]:
         return [self.by_hand] if self.by_hand else list(self.updaters.values())
 
-    def loss_card(self, line: Line | None) -> Card:
+    def loss_card(self, line: Line | None) -> OutlineCard:
         """The card of the loss whose backward pass begins at a line."""
         return self.flow.card((LOSS, line), LOSS, name="loss", line=line)
 
@@ -114,7 +114,7 @@ class Scene:
         return len({x.applied[-1].line for x in self.updaters.values() if x.applied}) > 1
 
     @property
-    def outline(self) -> Drawing:
+    def outline(self) -> ScriptPlan:
         is_contest = self.is_contest
         if not self._outline or self._outline[0] != (self.flow.version, self._frozen, is_contest):
             drawing = draw_outline(
@@ -125,7 +125,7 @@ class Scene:
 
     # Measuring
 
-    def record_norms(self, measured: Mapping[Parameter, SquaredNorms], step: int) -> None:
+    def record_norms(self, measured: Mapping[WatchedParameter, SquaredNorms], step: int) -> None:
         """Record each layer's gradient norm and update ratio, and each parameter's update ratio."""
         layers = defaultdict(list)
         for spec, parameter in self.outline.parameters.items():
@@ -147,7 +147,7 @@ class Scene:
             norms = self.neglected_norms().items()
             self.record_norms({x: SquaredNorms(norm**2, 0.0, 1.0) for x, norm in norms}, step)
 
-    def neglected_norms(self) -> dict[Parameter, float]:
+    def neglected_norms(self) -> dict[WatchedParameter, float]:
         updated = {x for updater in self.all_updaters for x in updater.parameters}
         everything = self.inventory.parameters.values()
         others = [x for x in everything if x not in updated and x.tensor.grad is not None]
@@ -160,7 +160,7 @@ class Scene:
                 quantiles = statistics.quantiles(statistics.subsample(values).numpy())
                 self.history.quantiles[f"{spec.key}/{part}"].append(step, quantiles)
 
-    def slot(self, parameter: Parameter) -> ParameterSlot:
+    def slot(self, parameter: WatchedParameter) -> ParameterSlot:
         weight = nn.Parameter(to_engine(parameter.tensor), requires_grad=False)
         gradient, update, state = parameter.tensor.grad, None, dict[str, Any]()
         for updater in self.all_updaters:
@@ -177,7 +177,7 @@ class Scene:
         update_tensor = None if update is None else engine.from_numpy(update)
         return ParameterSlot(weight, tensors, _update=update_tensor)
 
-    def activation(self, card: Card) -> Tensor | None:
+    def activation(self, card: OutlineCard) -> Tensor | None:
         """The first samples of a card's output in the last survey."""
         if card.output and card.output.values is not None:
             return to_engine(card.output.values)
@@ -185,7 +185,7 @@ class Scene:
             return _FUNCTIONS[card.kind](to_engine(card.input.values))
         return None
 
-    def activation_gradient(self, card: Card) -> Tensor | None:
+    def activation_gradient(self, card: OutlineCard) -> Tensor | None:
         gradient = card.output.gradient if card.output else None
         return None if gradient is None else to_engine(gradient)
 
@@ -200,7 +200,7 @@ class Scene:
             for x in diagnose(outline.plan, self.history, step)
         ]
 
-    def _unit_fractions(self, outline: Drawing) -> Iterator[tuple[str, tuple[int, ...], Tensor]]:
+    def _unit_fractions(self, outline: ScriptPlan) -> Iterator[tuple[str, tuple[int, ...], Tensor]]:
         measures = {
             keys.DEAD: statistics.dead_fraction,
             keys.SATURATED: statistics.saturated_fraction,

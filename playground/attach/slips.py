@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from playground.attach import frames
-from playground.attach.flow import Card, Flow
+from playground.attach.flow import Flow, OutlineCard
 from playground.attach.frames import Line
-from playground.attach.inventory import Inventory, Model, Parameter, uncompiled
+from playground.attach.inventory import Inventory, Model, WatchedParameter, uncompiled
 from playground.attach.library import detached, find_optimizers, inputs_of, operation
 from playground.attach.passes import Survey
-from playground.attach.updates import Updater
+from playground.attach.updates import UpdateTracker
 from playground.model.document import NodePath
 from playground.training.diagnostics.health import Diagnosis, Finding
 
@@ -50,7 +50,7 @@ class Slip(NamedTuple):
     """A finding about a card, before that has a path in any plan."""
 
     diagnosis: Diagnosis
-    card: Card
+    card: OutlineCard
     evidence: str
     line: Line | None
     step: int
@@ -65,7 +65,7 @@ def _search(near: Line | None, pattern: str) -> Line | None:
     return Line(near.file, min(found, key=lambda x: abs(x - near.number))) if found else near
 
 
-def _list_names(parameters: Sequence[Parameter]) -> str:
+def _list_names(parameters: Sequence[WatchedParameter]) -> str:
     *others, last = names = [x.name for x in parameters]
     if len(names) > 3:
         return f"{names[0]} and {len(others)} more parameters"
@@ -84,12 +84,12 @@ class SlipCheck:
     def __init__(self, inventory: Inventory, flow: Flow) -> None:
         self._inventory, self._flow = inventory, flow
         self._found: dict[tuple[Diagnosis, object], Slip] = {}
-        self._unproven: dict[Updater, list[int]] = {}
+        self._unproven: dict[UpdateTracker, list[int]] = {}
         """The indices of each updater's parameters that have yet to get a gradient."""
-        self._models: dict[Updater, set[Model]] = {}
-        self._reached: dict[Parameter, float | None] = {}
+        self._models: dict[UpdateTracker, set[Model]] = {}
+        self._reached: dict[WatchedParameter, float | None] = {}
         """The parameters that a loss depends on. One without an optimizer has its first sum."""
-        self._awaiting: dict[Parameter, bool] = {}
+        self._awaiting: dict[WatchedParameter, bool] = {}
         """Whether each parameter that is not stepped is in an optimizer that has yet to step."""
         self._step_line: Line | None = None
         self._optimizer_kind = ""
@@ -109,7 +109,7 @@ class SlipCheck:
                 if operation(source) == "Softmax" and (card := self._flow.resolve(source)):
                     self._report_softmax(card, survey, step)
 
-    def _report_softmax(self, card: Card, survey: Survey, step: int) -> None:
+    def _report_softmax(self, card: OutlineCard, survey: Survey, step: int) -> None:
         if (Diagnosis.SOFTMAX_BEFORE_LOSS, card) in self._found:
             return
         modules = (x for call in reversed(survey.calls) for x in call.module.modules())
@@ -122,7 +122,7 @@ class SlipCheck:
         )
         self._report(card, Slip(Diagnosis.SOFTMAX_BEFORE_LOSS, card, evidence, line, step))
 
-    def check_step(self, updater: Updater, step: int, *, is_surveyed: bool) -> None:
+    def check_step(self, updater: UpdateTracker, step: int, *, is_surveyed: bool) -> None:
         """Look at an update that is about to be applied, whose gradients have been read."""
         if is_surveyed or updater not in self._unproven:
             self.list_parameters(updater)
@@ -139,7 +139,7 @@ class SlipCheck:
             if not model.module.training and (Diagnosis.EVAL_MODE, model) not in self._found:
                 self._check_mode(model, updater, step)
 
-    def list_parameters(self, updater: Updater) -> None:
+    def list_parameters(self, updater: UpdateTracker) -> None:
         parameters = updater.parameters
         if updater.optimizer is not None:
             self._step_line = frames.current_line()
@@ -154,11 +154,11 @@ class SlipCheck:
             if first is None and not each.was_offered:
                 self._reached[each] = _sum_of(each)
 
-    def forget(self, updater: Updater) -> None:
+    def forget(self, updater: UpdateTracker) -> None:
         self._unproven.pop(updater, None)
         self._models.pop(updater, None)
 
-    def _report_stale_gradients(self, updater: Updater, step: int) -> None:
+    def _report_stale_gradients(self, updater: UpdateTracker, step: int) -> None:
         if (key := (Diagnosis.NO_ZERO_GRAD, id(updater.optimizer))) not in self._found:
             trained = [x for x in updater.parameters if x.had_gradient] or updater.parameters
             evidence = (
@@ -168,7 +168,7 @@ class SlipCheck:
             card, line = self._flow.card_of(trained[0]), updater.passes[-1].line
             self._found[key] = Slip(Diagnosis.NO_ZERO_GRAD, card, evidence, line, step)
 
-    def _check_mode(self, model: Model, updater: Updater, step: int) -> None:
+    def _check_mode(self, model: Model, updater: UpdateTracker, step: int) -> None:
         trained = [x for x in updater.parameters if x.model is model and x.had_gradient]
         # A script may put a model in evaluation mode, and then only its trained part back.
         if not trained or any(x.owner.training for x in trained):
@@ -190,8 +190,10 @@ class SlipCheck:
             found += [*self._without_optimizer(step), *self._without_gradient(step)]
         return found
 
-    def _by_card(self, parameters: Sequence[Parameter]) -> dict[Card, list[Parameter]]:
-        cards: dict[Card, list[Parameter]] = {}
+    def _by_card(
+        self, parameters: Sequence[WatchedParameter]
+    ) -> dict[OutlineCard, list[WatchedParameter]]:
+        cards: dict[OutlineCard, list[WatchedParameter]] = {}
         for each in parameters:
             cards.setdefault(self._flow.card_of(each), []).append(each)
         return cards
@@ -240,7 +242,7 @@ class SlipCheck:
             evidence = f"No step has had a gradient for {names}. {why}"
             yield Slip(Diagnosis.NO_GRADIENT, card, evidence, line, step)
 
-    def _find_cut(self, parameter: Parameter) -> Line | None:
+    def _find_cut(self, parameter: WatchedParameter) -> Line | None:
         """The line of an enclosing module's `forward` that looks as if it cuts the graph."""
         module = parameter.owner
         while module is not None:
@@ -250,5 +252,5 @@ class SlipCheck:
         return None
 
 
-def _sum_of(parameter: Parameter) -> float:
+def _sum_of(parameter: WatchedParameter) -> float:
     return float(detached(parameter.tensor).sum())

@@ -9,13 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from playground.attach.hooks import Hooks
-from playground.attach.inventory import Parameter
+from playground.attach.inventory import WatchedParameter
 from playground.attach.library import Library
 from playground.attach.pacing import Pacer
 from playground.attach.passes import Pass, PassRecorder
 from playground.attach.scene import Scene
 from playground.attach.slips import Slip
-from playground.attach.updates import Updater
+from playground.attach.updates import UpdateTracker
 from playground.training.diagnostics.health import MIN_STEPS, Diagnosis
 from playground.training.metrics import history as keys
 from playground.training.metrics import measurements
@@ -52,11 +52,11 @@ class StepTracker:
         self.scene: Scene | None = None
         self.divergence: Slip | None = None
         self.fault = ""
-        self.turns: list[Updater] = []
+        self.turns: list[UpdateTracker] = []
         """The updaters that have had their turn in the present step."""
-        self._last_turn: Updater | None = None
-        self._in_closure: Updater | None = None
-        self._stepping: Updater | None = None
+        self._last_turn: UpdateTracker | None = None
+        self._in_closure: UpdateTracker | None = None
+        self._stepping: UpdateTracker | None = None
         self._survey_pacer, self._norm_pacer = Pacer(_SURVEY_FRACTION), Pacer(_NORM_FRACTION)
         self._measures_norms, self._wants_updates, self._is_wanted = True, False, False
         self._survey_until = FIRST_SURVEYS
@@ -164,13 +164,13 @@ class StepTracker:
         self.scene = Scene(library, self.history, is_shown=bool(self._audience.between_steps))
         return self.scene
 
-    def _step_of(self, updater: Updater) -> int:
+    def _step_of(self, updater: UpdateTracker) -> int:
         """The step that an updater's turn belongs to: a new one if its weights have had theirs."""
         ours = updater.parameters[:1]
         has_had_turn = any(x is updater or x.parameters[:1] == ours for x in self.turns)
         return self.step + 1 if has_had_turn or not self.turns else self.step
 
-    def _read_gradients(self, scene: Scene, updater: Updater) -> None:
+    def _read_gradients(self, scene: Scene, updater: UpdateTracker) -> None:
         start, is_surveyed = perf_counter(), self._recorder.is_surveying
         scale = getattr(updater.optimizer, "grad_scale", None)
         measure = is_surveyed or self._measures_norms
@@ -192,7 +192,7 @@ class StepTracker:
             self._diverge(scene, list(updater.passes), evidence, last)
         updater.keep_gradients(for_window=scene.is_shown, is_surveyed=is_surveyed)
 
-    def _remember_weights(self, updater: Updater) -> None:
+    def _remember_weights(self, updater: UpdateTracker) -> None:
         if self._recorder.is_surveying:
             start = perf_counter()
             updater.remember_weights(whole=self._keeps_updates)
@@ -207,7 +207,7 @@ class StepTracker:
         scene: Scene,
         passes: Sequence[Pass],
         evidence: str,
-        parameter: Parameter | None = None,
+        parameter: WatchedParameter | None = None,
     ) -> None:
         if not self.divergence:
             failed = passes[-1]
@@ -216,7 +216,7 @@ class StepTracker:
             self.divergence = Slip(Diagnosis.NOT_FINITE, card, evidence, line, self.step + 1)
             self._audience.on_divergence(passes)
 
-    def _end_turn(self, scene: Scene, updater: Updater) -> None:
+    def _end_turn(self, scene: Scene, updater: UpdateTracker) -> None:
         if self._step_of(updater) > self.step:
             self._last_turn = self.turns[-1] if self.turns else None
             self.step, self.turns = self.step + 1, []

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.attach.inventory import Parameter
+from playground.attach.inventory import WatchedParameter
 from playground.attach.library import Library, dense, detached, to_array
 from playground.attach.passes import Pass
 from playground.training.metrics.measurements import SquaredNorms
@@ -21,20 +21,20 @@ _SMALL_SIZE = 2**14
 _MAX_PASSES = 256
 
 
-class Updater:
+class UpdateTracker:
     """Follows one optimizer's parameters. Without an optimizer, the script updates them by hand."""
 
     def __init__(self, library: Library, optimizer: Any) -> None:
         self.library, self.optimizer = library, optimizer
-        self.parameters: list[Parameter] = []
+        self.parameters: list[WatchedParameter] = []
         self.passes: deque[Pass] = deque(maxlen=_MAX_PASSES)
         """The backward passes whose gradients the next update will apply."""
         self.applied: tuple[Pass, ...] = ()
         """Those that the last update applied."""
         self.clipping: dict[str, float] = {}
-        self.gradients: dict[Parameter, Any] = {}
+        self.gradients: dict[WatchedParameter, Any] = {}
         """The last step's gradients, if they have been kept."""
-        self.updates: dict[Parameter, np.ndarray] = {}
+        self.updates: dict[WatchedParameter, np.ndarray] = {}
         """What the last surveyed step added, if the window wanted that."""
         self.reuses_gradients = optimizer is None
         self.implied_lr: float | None = None
@@ -56,7 +56,7 @@ class Updater:
         """The first such parameter. A NaN anywhere in a backward pass flows on to it."""
         self._before: list[np.ndarray] = []
 
-    def set_parameters(self, parameters: Sequence[Parameter]) -> None:
+    def set_parameters(self, parameters: Sequence[WatchedParameter]) -> None:
         if list(parameters) != self.parameters:
             self.parameters, self._tensors = list(parameters), [x.tensor for x in parameters]
             self._held, self._norms = [None] * len(parameters), None
@@ -81,7 +81,8 @@ class Updater:
             self.was_cleared |= not is_same
         else:
             self.was_cleared = True
-        if measure or self.reuses_gradients or not self.is_on_cpu or self._witness is None:
+        is_fleeting = self.reuses_gradients or scale != 1  # A fused step unscales in place.
+        if measure or is_fleeting or not self.is_on_cpu or self._witness is None:
             self._choose_witness(norms := self.norms())
             is_finite = all(norm is None or isfinite(norm) for norm in norms)
         else:
@@ -144,7 +145,7 @@ class Updater:
     def has_old_weights(self) -> bool:
         return bool(self._before)
 
-    def measure_updates(self, *, keep: bool) -> dict[Parameter, SquaredNorms]:
+    def measure_updates(self, *, keep: bool) -> dict[WatchedParameter, SquaredNorms]:
         """Compare with `remember_weights`. A sample of a large parameter may stand for all."""
         measured, before, self._before, self.updates = {}, self._before, [], {}
         for each, old, norm in zip(self.parameters, before, self.norms(), strict=False):

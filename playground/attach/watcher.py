@@ -8,13 +8,13 @@ from functools import cache
 from typing import ClassVar
 
 from engine import Tensor
-from playground.attach.capture.captures import Captures
+from playground.attach.capture.capturer import Capturer
 from playground.attach.capture.drawing import rekey_history
 from playground.attach.capture.project import isolated
-from playground.attach.flow import LOSS, Card
-from playground.attach.inventory import Parameter
+from playground.attach.flow import LOSS, OutlineCard
+from playground.attach.inventory import WatchedParameter
 from playground.attach.library import ENGINE
-from playground.attach.outline import Drawing
+from playground.attach.outline import ScriptPlan
 from playground.attach.passes import Pass
 from playground.attach.scene import Scene
 from playground.attach.slips import ScriptFinding
@@ -53,7 +53,7 @@ class Watcher:
         self.between_steps: Callable[[], None] | None = None
         """Called on the script's thread after each step. Without it, nothing is kept to show."""
         self._steps = StepTracker(self)
-        self._captures: Captures | None = None
+        self._capturer: Capturer | None = None
         self._at_divergence: Callable[[], ProjectFile | str] | None = None
         self._earlier_findings: tuple[ScriptFinding, ...] = ()
         self._findings: tuple[object, tuple[ScriptFinding, ...]] = None, ()
@@ -81,12 +81,12 @@ class Watcher:
         self._steps.want(updates, activations, now=now)
 
     def before_new_scene(self) -> None:
-        self._earlier_findings, self._captures = self.findings, None
+        self._earlier_findings, self._capturer = self.findings, None
 
     def on_divergence(self, passes: Sequence[Pass]) -> None:
         # Only the copy is made now. Importing it runs the model, and can wait.
         if not self._at_divergence and (scene := self._steps.scene):
-            self._at_divergence = cache(self._captures_of(scene).prepare(passes, self.step))
+            self._at_divergence = cache(self._capturer_of(scene).prepare(passes, self.step))
 
     @property
     def step(self) -> int:
@@ -112,18 +112,18 @@ class Watcher:
 
     # The graph
 
-    def _captures_of(self, scene: Scene) -> Captures:
-        self._captures = self._captures or Captures(scene, self.title)
-        return self._captures
+    def _capturer_of(self, scene: Scene) -> Capturer:
+        self._capturer = self._capturer or Capturer(scene, self.title)
+        return self._capturer
 
     @property
-    def _drawing(self) -> Drawing | None:
+    def _drawing(self) -> ScriptPlan | None:
         if not ((scene := self._steps.scene) and self.step):
             return None
         if not scene.is_shown:
             return scene.outline
         with self._steps.hooks.suspended():
-            return self._captures_of(scene).drawing(self._steps.last_passes)
+            return self._capturer_of(scene).drawing(self._steps.last_passes)
 
     @property
     def plan(self) -> Plan | None:
@@ -133,7 +133,7 @@ class Watcher:
     @property
     def refusal(self) -> str:
         """Why the plan is only an outline."""
-        return self._captures.refusal if self._drawing and self._captures else ""
+        return self._capturer.refusal if self._drawing and self._capturer else ""
 
     # Numbers
 
@@ -150,7 +150,7 @@ class Watcher:
     def parameters(self) -> tuple[ParameterReport, ...]:
         if not (scene := self._steps.scene):
             return ()
-        norms: dict[Parameter, float | None] = {**scene.neglected_norms()}
+        norms: dict[WatchedParameter, float | None] = {**scene.neglected_norms()}
         for updater in scene.all_updaters:
             norms |= zip(updater.parameters, updater.norms(), strict=True)
         everything = scene.inventory.parameters.values()
@@ -173,7 +173,9 @@ class Watcher:
     def activation_gradients(self) -> Mapping[OutputPort, Tensor]:
         return self._by_port(Scene.activation_gradient)
 
-    def _by_port(self, read: Callable[[Scene, Card], Tensor | None]) -> dict[OutputPort, Tensor]:
+    def _by_port(
+        self, read: Callable[[Scene, OutlineCard], Tensor | None]
+    ) -> dict[OutputPort, Tensor]:
         if not ((scene := self._steps.scene) and (drawing := self._drawing)):
             return {}
         return drawing.by_port({card: read(scene, card) for card in drawing.paths})
@@ -215,7 +217,7 @@ class Watcher:
                 "There is nothing to capture, since the script has not called backward."
             )
         with self._steps.hooks.suspended():
-            result = self._captures_of(scene).prepare(passes, self.step)()
+            result = self._capturer_of(scene).prepare(passes, self.step)()
         if isinstance(result, str):
             raise UserError(f"The model cannot be captured. {result}")
         return result

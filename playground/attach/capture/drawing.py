@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 
 from playground import layers as L
-from playground.attach.flow import INPUT, LOSS, Card
+from playground.attach.flow import INPUT, LOSS, OutlineCard
 from playground.attach.inventory import Inventory
-from playground.attach.outline import Drawing
+from playground.attach.outline import ScriptPlan
 from playground.interop.importing.records import ImportedModel
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
@@ -18,12 +18,12 @@ _MAX_SKIPPED = 2
 
 
 def match_import(
-    outline: Drawing,
+    outline: ScriptPlan,
     plan: Plan,
     imported: ImportedModel,
     originals: Mapping[str, int],
     inventory: Inventory,
-) -> Drawing:
+) -> ScriptPlan:
     """`originals` has the id of the script's module or parameter for each imported name."""
     known = inventory.parameters
     parameters = {x: known[key] for x in plan.parameters if (key := originals.get(x.name)) in known}
@@ -37,7 +37,7 @@ def match_import(
         if not isinstance(node.layer, L.Input | L.Output | L.Block)
     ]
     places = {path: index for index, path in enumerate(order)}
-    paths: dict[Card, NodePath] = {}
+    paths: dict[OutlineCard, NodePath] = {}
     for card, own in outline.paths.items():
         path = modules.get(id(card.module), ()) if uses[id(card.module)] == 1 else ()
         if card.kind == LOSS:
@@ -50,10 +50,10 @@ def match_import(
             path = next((x for x in nearby if plan.nodes[x].layer.kind == card.kind), ())
         if path in plan.nodes:
             paths[card] = path
-    return Drawing(plan, paths, parameters)
+    return ScriptPlan(plan, paths, parameters)
 
 
-def rekey_history(history: History, outline: Drawing, drawing: Drawing) -> History:
+def rekey_history(history: History, outline: ScriptPlan, drawing: ScriptPlan) -> History:
     """A history under another drawing's keys, which shares the series of the outline's."""
     shown = History({}, {})
     renamed = {keys.TRAIN_LOSS: keys.TRAIN_LOSS}

@@ -15,7 +15,7 @@ import engine
 from playground import layers as L
 from playground.attach.library import to_array
 from playground.attach.losses import LOSS_KINDS
-from playground.attach.passes import Call, Pass
+from playground.attach.passes import ModuleCall, Pass
 from playground.data.captured import CapturedField
 from playground.data.source import TARGET_FIELD
 from playground.errors import UserError
@@ -50,7 +50,7 @@ class ScoredBatch:
         return 3e-2 if self.is_half else 1e-3
 
     @classmethod
-    def of(cls, done: Pass, chain: Sequence[Call]) -> Self:
+    def of(cls, done: Pass, chain: Sequence[ModuleCall]) -> Self:
         call, tensor_kind = chain[-1], chain[-1].library.Tensor
         scores = [x for x in call.outputs if not x.shape]
         output, targets, heard = (scores or call.outputs)[0], dict(done.targets), None

@@ -11,7 +11,7 @@ import numpy as np
 import engine
 from playground import layers as L
 from playground.attach.capture.losses import FittedLoss, ScoredBatch, fit_loss, weigh_own_loss
-from playground.attach.capture.snapshot import Snapshot
+from playground.attach.capture.snapshot import ModelCopy
 from playground.attach.library import to_array
 from playground.data.captured import CapturedBatch, CapturedField
 from playground.data.source import TARGET_FIELD
@@ -47,7 +47,7 @@ def isolated() -> Iterator[None]:
             engine.set_default_dtype(dtype)
 
 
-def _weights_of(snapshot: Snapshot) -> Arrays:
+def _weights_of(snapshot: ModelCopy) -> Arrays:
     return {name: np.array(to_array(x)) for name, x in snapshot.module.state_dict().items()}
 
 
@@ -58,7 +58,7 @@ class Import(NamedTuple):
     fields: Sequence[str]
 
 
-def import_model(snapshot: Snapshot) -> Import:
+def import_model(snapshot: ModelCopy) -> Import:
     """Import a snapshot's model. For its check, any weights that have blown up are replaced."""
     rng = np.random.default_rng(0)
     names = {name for name, _ in snapshot.module.named_parameters(remove_duplicate=False)}
@@ -78,7 +78,7 @@ def import_model(snapshot: Snapshot) -> Import:
 
 
 def make_document(
-    snapshot: Snapshot, imported: Import, earlier: ScoredBatch | None, title: str, step: int
+    snapshot: ModelCopy, imported: Import, earlier: ScoredBatch | None, title: str, step: int
 ) -> Document:
     """Give a model the script's batch, loss and optimizer. The description lists what differs."""
     plan, notes = make_plan(imported.model.document), list(snapshot.notes)
@@ -100,7 +100,9 @@ def make_document(
     return replace(document, description=description)
 
 
-def make_project(snapshot: Snapshot, document: Document, step: int, history: Arrays) -> ProjectFile:
+def make_project(
+    snapshot: ModelCopy, document: Document, step: int, history: Arrays
+) -> ProjectFile:
     """A project of a snapshot's document, with its weights and its optimizer's state."""
     plan, weights = make_plan(document), _weights_of(snapshot)
     if [name for name, values in weights.items() if _reset_statistic(name, values)]:
@@ -121,7 +123,7 @@ def make_project(snapshot: Snapshot, document: Document, step: int, history: Arr
 
 
 def _find_loss(
-    snapshot: Snapshot, imported: Import, node: PlannedNode, earlier: ScoredBatch | None
+    snapshot: ModelCopy, imported: Import, node: PlannedNode, earlier: ScoredBatch | None
 ) -> FittedLoss:
     assert isinstance(node.layer, L.Loss)
     if TARGET_FIELD in imported.fields:
@@ -145,7 +147,7 @@ def _inputs_of(plan: Plan, losses: list[PlannedNode]) -> set[int]:
 
 
 def _fields(
-    snapshot: Snapshot, imported: Import, plan: Plan, fitted: FittedLoss, notes: list[str]
+    snapshot: ModelCopy, imported: Import, plan: Plan, fitted: FittedLoss, notes: list[str]
 ) -> Mapping[CapturedField, np.ndarray]:
     """The batch, under the names and in the shapes that the imported document gave its fields."""
     fields, described = {}, plan.data.fields
@@ -165,7 +167,7 @@ def _fields(
     return fields
 
 
-def _remarks(snapshot: Snapshot, plan: Plan) -> Iterator[str]:
+def _remarks(snapshot: ModelCopy, plan: Plan) -> Iterator[str]:
     nodes = list(plan.require_program().network.walk())
     if any(x.layer.is_random or (x.layer.is_mask and x.layer.values().get("p")) for x in nodes):
         yield "Dropout and noise draw other random numbers than the script's."

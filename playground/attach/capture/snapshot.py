@@ -14,7 +14,7 @@ from playground.attach.capture.losses import ScoredBatch
 from playground.attach.capture.optimizers import OptimizerCopy, copy_optimizer
 from playground.attach.inventory import uncompiled
 from playground.attach.library import Library, detached, find_optimizers, to_array
-from playground.attach.passes import Call, Pass
+from playground.attach.passes import ModuleCall, Pass
 from playground.attach.scene import Scene
 from playground.errors import UserError
 from playground.interop.importing.failures import describe_error
@@ -22,7 +22,7 @@ from playground.interop.importing.records import InputSpec
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class ModelCopy:
     """A model with its batch and its optimizer, none of which the script can change."""
 
     module: Any
@@ -38,7 +38,7 @@ class Snapshot:
     notes: tuple[str, ...]
 
 
-def take_snapshot(scene: Scene, passes: Sequence[Pass]) -> Snapshot:
+def take_snapshot(scene: Scene, passes: Sequence[Pass]) -> ModelCopy:
     """Copy the model that the last of a step's passes went through. Raises `UserError` if none."""
     if not (chain := _chain(passes[-1])):
         raise UserError(
@@ -69,7 +69,7 @@ def take_snapshot(scene: Scene, passes: Sequence[Pass]) -> Snapshot:
     frozen = _freeze_others(live, module, optimizers)
     named = (*live.named_modules(), *live.named_parameters(remove_duplicate=False))
     key = _signature(passes[-1]), resting, frozen, repr(constants), _shapes(live)
-    return Snapshot(
+    return ModelCopy(
         module, inputs, [batch for x in alike if (batch := scored_batch(x))],
         copy_optimizer(library, live, optimizers, lr), clipping,
         {name: id(each) for name, each in named}, key, tuple(notes),
@@ -80,7 +80,7 @@ def scored_batch(done: Pass) -> ScoredBatch | None:
     return ScoredBatch.of(done, chain) if (chain := _chain(done)) else None
 
 
-def _chain(done: Pass) -> list[Call]:
+def _chain(done: Pass) -> list[ModuleCall]:
     """The last model's call, after those whose outputs were handed straight on to it."""
     chain = [x for x in done.calls if x.outputs[0].shape or x.has_parameters][-1:]
     while chain and chain[0].feeder and (feeder := chain[0].feeder()):
@@ -108,7 +108,7 @@ def _unwrapped(library: Library, module: Any) -> Any:
     return uncompiled(module.module) if is_parallel else module
 
 
-def _as_one_module(scene: Scene, chain: Sequence[Call]) -> Any:
+def _as_one_module(scene: Scene, chain: Sequence[ModuleCall]) -> Any:
     modules = [_unwrapped(scene.library, call.module) for call in chain]
     if len(chain) == 1:
         return modules[0]
@@ -136,7 +136,7 @@ def _copy(module: Any) -> Any:
 
 
 def _split_arguments(
-    library: Library, call: Call
+    library: Library, call: ModuleCall
 ) -> tuple[dict[int | str, InputSpec], dict[str, object]]:
     """Tell a call's batches, by position or keyword, from its other arguments, by name."""
     parameters = inspect.signature(_unwrapped(library, call.module).forward).parameters
@@ -156,7 +156,7 @@ def _split_arguments(
     return specs, constants
 
 
-def _hold_modes(scene: Scene, chain: Sequence[Call], live: Any, module: Any) -> list[str]:
+def _hold_modes(scene: Scene, chain: Sequence[ModuleCall], live: Any, module: Any) -> list[str]:
     """Keep in evaluation mode whatever was in it for the step, and return the modules' names."""
     resting = set(scene.resting)
     for call in chain:

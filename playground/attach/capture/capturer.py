@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from playground.attach.capture import project
 from playground.attach.capture.drawing import match_import
-from playground.attach.capture.snapshot import Snapshot, scored_batch, take_snapshot
-from playground.attach.outline import Drawing
+from playground.attach.capture.snapshot import ModelCopy, scored_batch, take_snapshot
+from playground.attach.outline import ScriptPlan
 from playground.attach.passes import Pass
 from playground.attach.scene import Scene
 from playground.errors import UserError
@@ -31,14 +31,14 @@ def _attempt(action: Callable[[], T]) -> T | str:
         return f"Its import failed unexpectedly. {describe_error(error)}"
 
 
-class Captures:
+class Capturer:
     """Makes projects and drawings of a scene's model."""
 
     def __init__(self, scene: Scene, title: str) -> None:
         self._scene, self._title = scene, title
         self._imported: tuple[object, project.Import | str] | None = None
         self._shown: tuple[Plan, ImportedModel, dict[str, int]] | str | None = None
-        self._drawing: tuple[Drawing, Drawing] | None = None
+        self._drawing: tuple[ScriptPlan, ScriptPlan] | None = None
         """An outline, and the drawing that was matched with it."""
         self.refusal = ""
 
@@ -49,7 +49,7 @@ class Captures:
         history = {TRAIN_LOSS: scene.history[TRAIN_LOSS].table.copy()}
         first = scene.first_passes.get(passes[-1].line)
 
-        def make(snapshot: Snapshot) -> ProjectFile:
+        def make(snapshot: ModelCopy) -> ProjectFile:
             earlier = scored_batch(first) if first else None
             imported = self._import(snapshot)
             document = project.make_document(snapshot, imported, earlier, self._title, step)
@@ -57,14 +57,14 @@ class Captures:
 
         return lambda: snapshot if isinstance(snapshot, str) else _attempt(lambda: make(snapshot))
 
-    def _import(self, snapshot: Snapshot) -> project.Import:
+    def _import(self, snapshot: ModelCopy) -> project.Import:
         if not self._imported or self._imported[0] != snapshot.key:
             self._imported = snapshot.key, _attempt(lambda: project.import_model(snapshot))
         if isinstance(result := self._imported[1], str):
             raise UserError(result)
         return result
 
-    def drawing(self, passes: Sequence[Pass]) -> Drawing:
+    def drawing(self, passes: Sequence[Pass]) -> ScriptPlan:
         """The imported model if that is all that the script trains, or else the outline."""
         scene, outline = self._scene, self._scene.outline
         if self._drawing and self._drawing[0] is outline:
