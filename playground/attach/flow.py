@@ -49,14 +49,14 @@ class Flow:
 
     def __init__(self, inventory: Inventory) -> None:
         self._inventory, self.version = inventory, 0
-        self.cards: dict[OutlineCard] = {}
+        self.cards: dict[object, OutlineCard] = {}
         self._functions = 0
         self._survey = Survey(None, "")
         self._of_call: dict[ModuleCall, OutlineCard] = {}
         self._of_node: dict[Any, OutlineCard | None] = {}
         self._function_nodes: set[Any] = set()
 
-    def card(self, key: kind: str, **details: Any) -> OutlineCard:
+    def card(self, key: object, kind: str, **details: Any) -> OutlineCard:
         if key not in self.cards:
             self.cards[key] = OutlineCard(len(self.cards) + 1, kind, **details)
             self.version += 1
