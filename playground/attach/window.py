@@ -21,6 +21,7 @@ from playground.attach.watcher import Watcher
 from playground.errors import NO_WATCH_WINDOW_ADVICE, UserError, require_display
 from playground.worker.protocol import Request, encode, read_messages, write_all
 
+_COMMAND = sys.executable, "-P", "-m", "playground.ui.watch"
 _START_SECONDS = 5
 """How long to wait for word that the window can open. After that, the script starts regardless."""
 _OWN_GROUP_FLAGS = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
@@ -50,7 +51,7 @@ class _Window:
         self._ending = Path(tempfile.mkdtemp(prefix="playground-watch-"), "ending")
         # It has none of the script's streams, and an interrupt of the script does not reach it.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "playground.ui.watch", self._ending, watcher.title],
+            [*_COMMAND, self._ending, watcher.title],
             bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
             start_new_session=True, creationflags=_OWN_GROUP_FLAGS,
         )  # fmt: skip
