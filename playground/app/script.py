@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum
-from typing import Any
+from typing import Any, Protocol
 
 from playground.app.connection import Transport
 from playground.app.controller import RunController
@@ -21,6 +21,16 @@ from playground.probes.snapshot import ProbeResult, ProbeScheduler
 from playground.worker.protocol import Failure, Frame
 
 _KILLED = "The script was killed before it could make a capture."
+_OVERDUE_MS = 1000
+
+
+class ScriptTransport(Transport, Protocol):
+    """The way to a script, and to what it leaves behind."""
+
+    pushed: Signal[ScriptFrame]
+    """A frame that nothing asked for."""
+
+    def read_ending(self) -> Ending | None: ...
 
 
 class ScriptState(Enum):
@@ -54,7 +64,7 @@ class ReadOnlyEditor(Editor):
 
 
 class ScriptController(RunController):
-    """Polls a script between its steps. Once it has ended, answers the views from a recording."""
+    """Polls a script between its steps. When it takes none, answers the views from a recording."""
 
     # Painting takes cores from the script, so there are few frames.
     _poll_ms = 250
@@ -64,9 +74,8 @@ class ScriptController(RunController):
         self,
         title: str,
         editor: ReadOnlyEditor,
-        transport: Transport,
+        transport: ScriptTransport,
         make_timer: TimerFactory,
-        read_ending: Callable[[], Ending | None],
     ) -> None:
         super().__init__(editor, transport, make_timer)
         self.captured = Signal[Capture]()
@@ -77,12 +86,12 @@ class ScriptController(RunController):
         self.ending: Ending | None = None
         """None while the script lives, and if it was killed."""
         self.has_ended = self._has_captured = False
-        self._load_plan, self._read_ending = editor.load_plan, read_ending
+        self._load_plan, self._read_ending = editor.load_plan, transport.read_ending
         self._on_capture: Callable[[Capture | Failure], object] | None = None
-        self._pickled_recording: bytes | None = None
-        self.recording: Recording | None = None
+        self._recording: Recording | bytes | None = None
         self._last_results: dict[Probe[Any], ProbeResult] = {}
-        self._scheduler = ProbeScheduler()
+        self._overdue_timer = make_timer(_OVERDUE_MS, self._poll)
+        transport.pushed.connect(self._on_push)
         self._transition(WorkerEvent.TRAIN)
         self._poll_soon.start()
 
@@ -101,6 +110,15 @@ class ScriptController(RunController):
     @property
     def sample_count(self) -> int:
         return self.frame.samples if self.frame else 0
+
+    @property
+    def recording(self) -> Recording | None:
+        """The last that the script has sent. It is unpickled on first use."""
+        # Pickle is safe here: only the script's process wrote this.
+        kept = self._recording
+        recording: Recording | None = pickle.loads(kept) if isinstance(kept, bytes) else kept
+        self._recording = recording
+        return recording
 
     @property
     def capture_obstacle(self) -> str:
@@ -137,6 +155,10 @@ class ScriptController(RunController):
             self._on_capture = done
             self.request(ScriptServer.capture, on_result=done, on_failure=done)
 
+    def close(self) -> None:
+        super().close()
+        self._overdue_timer.stop()
+
     # Keeping the window and the script in step
 
     def _send_edit(self) -> None:
@@ -150,38 +172,52 @@ class ScriptController(RunController):
     def _take(self, frame: ScriptFrame) -> None:
         """Keep what a frame carries only once, even if its snapshot is out of date."""
         self.frame = replace(frame, plan=None, recording=None, captured=None)
-        self._pickled_recording = frame.recording or self._pickled_recording
+        self._recording = frame.recording or self._recording
         if frame.plan:
             self._load_plan(frame.plan)
         if frame.captured and not self._has_captured:
             self._has_captured = True
             self.captured.emit(frame.captured)
 
+    def _on_push(self, frame: ScriptFrame) -> None:
+        self._take(frame)
+        self.snapshot = frame.snapshot
+        self._answer_from_recording()
+
     def _on_worker_exit(self, reason: str) -> None:
         self.has_ended, self.ending = True, self._read_ending()
         if self.ending and (frame := self.ending.frame):
             self._take(frame)
             self.snapshot = frame.snapshot
-        if self._pickled_recording:
-            # Pickle is safe here: only the script's process wrote this.
-            self.recording, self._pickled_recording = pickle.loads(self._pickled_recording), None
         # These may be newer than the recording, or of parameters that it has no room for.
         self._last_results = dict(self.snapshot.results)
         self._transition(WorkerEvent.PAUSE)
-        self._poll()
+        self._answer_from_recording()
         self.state_changed.emit()
         if self._on_capture:
             self.capture(self._on_capture)
 
     def _poll(self) -> None:
-        if not self.has_ended:
-            super()._poll()
+        if self.has_ended or self._is_overdue:
+            self._answer_from_recording()
             return
+        before = self._poll_id
+        super()._poll()
+        if self._poll_id != before:
+            self._overdue_timer.start()
+
+    @property
+    def _is_overdue(self) -> bool:
+        """Whether the script is doing something other than quick steps, such as evaluating."""
+        return self.connection.is_pending(self._poll_id) and not self._overdue_timer.isActive()
+
+    def _answer_from_recording(self) -> None:
+        """Give a result to each probe that has none."""
         results = {**self.snapshot.results, **self._last_results}
-        if self.recording:
-            wanted = [probe for probe in self.probes if probe not in self._last_results]
-            results |= self._scheduler.poll(self.recording, wanted, throttle=False)
-            for details in self._scheduler.errors:
+        missing = [probe for probe in self.probes if probe not in results]
+        if missing and (recording := self.recording):
+            results |= (scheduler := ProbeScheduler()).poll(recording, missing, throttle=False)
+            for details in scheduler.errors:
                 self.connection.crashed.emit(details)
         watched = {probe: results[probe] for probe in self.probes if probe in results}
         self.snapshot = replace(self.snapshot, results=watched)

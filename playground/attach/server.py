@@ -22,7 +22,10 @@ R = TypeVar("R")
 
 _PROBE_FRACTION, _RECORDING_FRACTION = 0.02, 0.005
 """The parts of a running script's time that go to probes, and to recordings."""
-_MIN_RECORDING_SECONDS = 2.0
+_MIN_RECORDING_SECONDS = 0.5
+_UNASKED_SECONDS = 5
+"""For so long after the first step, frames go unasked to a window that is still starting. By the
+time that it asks, a quick script may be showing a plot, and take no more steps."""
 _WAKE_SECONDS = 0.1
 """On Windows, Ctrl+C cannot interrupt a wait, so a paused script wakes this often."""
 
@@ -62,7 +65,10 @@ class ScriptServer:
     """
 
     def __init__(
-        self, watcher: Watcher, inbox: SimpleQueue[Request | None], send: Callable[[Reply], object]
+        self,
+        watcher: Watcher,
+        inbox: SimpleQueue[Request | None],
+        send: Callable[[Reply | ScriptFrame], object],
     ) -> None:
         self._watcher, self._inbox, self._send = watcher, inbox, send
         self._scheduler = ProbeScheduler(_PROBE_FRACTION)
@@ -73,9 +79,14 @@ class ScriptServer:
         self._sent_plan: Plan | None = None
         self._has_sent_capture, self._samples = False, 0
         self._recorded_step, self._recording_due = -1, 0.0
+        self._unasked_until: float | None = None
 
     def between_steps(self) -> None:
         """Serve whatever has been asked. While paused, go on doing so."""
+        if self._unasked_until is None:
+            self._unasked_until = perf_counter() + _UNASKED_SECONDS
+        if self._recording_due <= perf_counter() < self._unasked_until and self._inbox.empty():
+            _attempt(lambda: self._send(self.poll(())))
         while self._is_connected and (self._is_held or self._may_serve):
             with suppress(Empty):
                 if request := self._inbox.get(timeout=_WAKE_SECONDS):
@@ -84,7 +95,7 @@ class ScriptServer:
                     self.disconnect()
 
     def disconnect(self) -> None:
-        self._is_connected = False
+        self._is_connected, self._unasked_until = False, 0.0
 
     def end(self, error: BaseException | None) -> Ending:
         self._hold_at, self._sent_plan = self._watcher.step, None
@@ -92,9 +103,11 @@ class ScriptServer:
         self._scheduler.clear()
         frame = _attempt(lambda: self.poll(self._probes)) if self._watcher.plan else None
         outcome = _describe_outcome(error)
+        if fault := self._watcher.fault:
+            outcome += f" Watching stopped early, at an error of its own: {fault.splitlines()[-1]}"
         if isinstance(frame, Failure):
             return Ending(f"{outcome} Its last state could not be read.".strip(), None, frame)
-        return Ending(outcome, frame, _attempt(self.capture))
+        return Ending(outcome.strip(), frame, _attempt(self.capture))
 
     # Methods that the window can request
 
@@ -149,6 +162,7 @@ class ScriptServer:
         return self._hold_at is None and not self._inbox.empty() and self._watcher.plan is not None
 
     def _serve(self, request: Request) -> None:
+        self._unasked_until = 0.0
         reply = Reply(request.id, _attempt(lambda: request.method(self, *request.args)))
         if isinstance(failure := _attempt(lambda: self._send(reply)), Failure):
             self._send(Reply(request.id, failure))

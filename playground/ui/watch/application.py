@@ -1,17 +1,13 @@
 """Starts the window on a script, or with `python -m` and an autosave's folder, on a capture."""
 
-import pickle
-import shutil
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from playground.app.dialogs import Action
-from playground.attach.server import Ending
 from playground.project.autosave import Autosave
 from playground.ui.preferences import Preferences
 from playground.ui.shell import application as shell
@@ -25,24 +21,14 @@ _CHECK_MS = 500
 def run(application: QApplication, title: str, reading: int, writing: int, ending: Path) -> int:
     """Show the window, and return the exit status once it is closed."""
     shell.set_up(application)
-    pipe, read_ending = ScriptPipe(reading, writing), partial(_read_ending, ending)
+    pipe = ScriptPipe(reading, writing, ending)
     window = WatchWindow(
-        title, pipe, read_ending, Theme(), Preferences.for_user(), shell.autosave_folder(), _launch
+        title, pipe, Theme(), Preferences.for_user(), shell.autosave_folder(), _launch
     )
     window.error_reporter.install()
     shell.show(window, window.docks)
     pipe.start()
     return application.exec()
-
-
-def _read_ending(path: Path) -> Ending | None:
-    try:
-        # Pickle is safe here: the script's process made this folder, for its user alone.
-        return pickle.loads(path.read_bytes())  # type: ignore[no-any-return]
-    except OSError:
-        return None
-    finally:
-        shutil.rmtree(path.parent, ignore_errors=True)
 
 
 def _launch(autosave: Path, on_failure: Action) -> None:

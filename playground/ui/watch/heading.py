@@ -132,7 +132,7 @@ class Heading(QToolBar):
         if run.has_ended and run.frame.activation_step < run.snapshot.step:
             parts.append(f"activations and updates are of step {run.frame.activation_step:,}")
         elif run.is_unresponsive:
-            parts.append("waiting for its next step")
+            parts.append("the script has been busy since")
         return " · ".join(parts)
 
     def _describe_ending(self) -> str:

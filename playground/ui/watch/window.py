@@ -1,6 +1,5 @@
 """The window on a watched script. Like the main window, it only lays out and wires."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -10,10 +9,8 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget
 
 from playground.app.autosave_store import AutosaveStore
 from playground.app.captures import Captures, Launcher
-from playground.app.connection import Transport
 from playground.app.focus import Focus
-from playground.app.script import ReadOnlyEditor, ScriptController
-from playground.attach.server import Ending
+from playground.app.script import ReadOnlyEditor, ScriptController, ScriptTransport
 from playground.ui.canvas.view import Canvas
 from playground.ui.help import about
 from playground.ui.help.manual import ManualDialog
@@ -45,8 +42,7 @@ class WatchWindow(QMainWindow):
     def __init__(
         self,
         title: str,
-        transport: Transport,
-        read_ending: Callable[[], Ending | None],
+        transport: ScriptTransport,
         theme: Theme,
         preferences: Preferences,
         autosaves: Path | None,
@@ -57,7 +53,7 @@ class WatchWindow(QMainWindow):
         self.appearance = Appearance(theme, preferences, self)
         self.editor = editor = ReadOnlyEditor()
         timers = partial(make_timer, self)
-        self.run = run = ScriptController(title, editor, transport, timers, read_ending)
+        self.run = run = ScriptController(title, editor, transport, timers)
         store = AutosaveStore(autosaves, try_lock)
         self.captures = Captures(run, store, WindowDialogs(self), launch)
         self.error_reporter = ErrorReporter(run, self, "The script is not affected.")
