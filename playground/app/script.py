@@ -121,13 +121,10 @@ class ScriptController(RunController):
         return recording
 
     @property
-    def capture_obstacle(self) -> str:
-        """Why there can be no capture, or "" if there can."""
-        if self.has_ended and self.ending is None:
-            return _KILLED
-        if self.ending and isinstance(self.ending.capture, Failure):
-            return self.ending.capture.message
-        return self.frame.refusal if self.frame else "The script has taken no step."
+    def may_capture(self) -> bool:
+        if self.has_ended:
+            return self.ending is not None and isinstance(self.ending.capture, Capture)
+        return self.frame is not None and self.frame.may_capture
 
     # Commands
 

@@ -26,6 +26,7 @@ _MIN_RECORDING_SECONDS = 0.5
 _UNASKED_SECONDS = 5
 """For so long after the first step, frames go unasked to a window that is still starting. By the
 time that it asks, a quick script may be showing a plot, and take no more steps."""
+_NO_CAPTURE = "The script ended with no model that could be captured."
 _WAKE_SECONDS = 0.1
 """On Windows, Ctrl+C cannot interrupt a wait, so a paused script wakes this often."""
 
@@ -37,6 +38,9 @@ class ScriptFrame(Frame):
     library: str
     refusal: str
     """Why the plan is only an outline, or "" if it is the imported model."""
+    may_capture: bool
+    why_not_captured: str
+    """Why the first NaN has no capture, if there has been one."""
     samples: int
     """How many samples of the batch have their activations kept, in every layer."""
     activation_step: int
@@ -77,7 +81,7 @@ class ScriptServer:
         self._hold_at: int | None = None
         """The step after which the script waits, or None if it runs freely."""
         self._sent_plan: Plan | None = None
-        self._has_sent_capture, self._samples = False, 0
+        self._has_sent_capture, self._capture_error, self._samples = False, "", 0
         self._recorded_step, self._recording_due = -1, 0.0
         self._unasked_until: float | None = None
 
@@ -96,6 +100,7 @@ class ScriptServer:
 
     def disconnect(self) -> None:
         self._is_connected, self._unasked_until = False, 0.0
+        self._watcher.want(updates=False, activations=False)
 
     def end(self, error: BaseException | None) -> Ending:
         self._hold_at, self._sent_plan = self._watcher.step, None
@@ -107,7 +112,8 @@ class ScriptServer:
             outcome += f" Watching stopped early, at an error of its own: {fault.splitlines()[-1]}"
         if isinstance(frame, Failure):
             return Ending(f"{outcome} Its last state could not be read.".strip(), None, frame)
-        return Ending(outcome.strip(), frame, _attempt(self.capture))
+        capture = _attempt(self.capture) if frame and frame.may_capture else Failure(_NO_CAPTURE)
+        return Ending(outcome.strip(), frame, capture)
 
     # Methods that the window can request
 
@@ -143,11 +149,13 @@ class ScriptServer:
         )  # fmt: skip
         notices = tuple(Failure("", traceback=text) for text in self._scheduler.errors)
         new_plan, self._sent_plan = None if plan is self._sent_plan else plan, plan
+        captured = self._new_capture()
         if recording := self._new_recording(source):
             self._samples = min(map(len, watcher.activations.values()), default=0)
         return ScriptFrame(
             snapshot, self._hold_at is None, False, None, notices, watcher.library, watcher.refusal,
-            self._samples, watcher.activation_step, new_plan, self._new_capture(), recording,
+            watcher.may_capture, self._capture_error or watcher.why_not_captured, self._samples,
+            watcher.activation_step, new_plan, captured, recording,
         )  # fmt: skip
 
     # Scheduling
@@ -170,8 +178,11 @@ class ScriptServer:
     def _new_capture(self) -> Capture | None:
         if self._has_sent_capture or (file := self._watcher.captured) is None:
             return None
-        capture, self._has_sent_capture = Capture.of(file), True
-        return capture
+        result, self._has_sent_capture = _attempt(lambda: Capture.of(file)), True
+        if isinstance(result, Failure):
+            self._capture_error = result.message
+            return None
+        return result
 
     def _new_recording(self, source: ProbeSource) -> bytes | None:
         started = perf_counter()

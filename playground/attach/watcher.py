@@ -209,6 +209,11 @@ class Watcher:
 
     # Captures
 
+    @property
+    def may_capture(self) -> bool:
+        """Whether a capture is worth trying. One of an outline's models may be imported alone."""
+        return not (self._drawing and self._capturer and self._capturer.has_failed)
+
     def capture(self) -> ProjectFile:
         """A project of the present weights, optimizer and batch. Raises `UserError` if none."""
         scene, passes = self._steps.scene, self._steps.last_passes

@@ -42,6 +42,11 @@ class Capturer:
         """An outline, and the drawing that was matched with it."""
         self.refusal = ""
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether the drawing has shown that there can be no capture."""
+        return isinstance(self._shown, str) and not self._scene.is_contest
+
     def prepare(self, passes: Sequence[Pass], step: int) -> Callable[[], ProjectFile | str]:
         """Copy what a capture needs now. The result makes the project, or says why it cannot."""
         scene = self._scene

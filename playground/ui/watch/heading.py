@@ -1,5 +1,6 @@
 """The top of the window on a script: its commands, its state, and what the user must be told."""
 
+from collections.abc import Iterator
 from textwrap import shorten
 
 from PySide6.QtCore import QRect, Qt
@@ -16,6 +17,7 @@ from playground.ui.widgets.formatting import format_number, tooltip
 from playground.ui.widgets.labels import ElidedLabel, Label, LiveLabel, make_button
 from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 from playground.ui.widgets.menus import add_action
+from playground.worker.protocol import Failure
 
 _MAX_NOTE_LENGTH = 400
 
@@ -93,9 +95,8 @@ class Heading(QToolBar):
         self._show_commands(state)
         self.state.setText(state.value)
         self.progress.setText(self._describe_progress())
-        refusal = run.frame.refusal if run.frame else ""
-        self.outline.show_note(refusal and f"Only an outline, with no Capture. {refusal}")
-        self.ending.show_note(self._describe_ending())
+        self.outline.show_note(self._describe_outline())
+        self.ending.show_note(" ".join(self._failures()))
         nan = offered and f"The first NaN was captured, with the weights of step {offered.step:,}."
         self.nan.set_text_or_hide(nan or "")
         for offer in (self.open_nan, self._open_offered):
@@ -103,7 +104,7 @@ class Heading(QToolBar):
 
     def _show_commands(self, state: ScriptState) -> None:
         run, theme, is_capturing = self._run, self._theme, self._captures.is_capturing
-        look = state, run.capture_obstacle, is_capturing, theme.scheme
+        look = state, run.may_capture, is_capturing, theme.scheme
         if look == self._look:
             return
         self._look = look
@@ -111,7 +112,7 @@ class Heading(QToolBar):
         self.pause.setIcon(icon("pause" if run.is_running else "play", theme))
         self.capture.setText("Capturing…" if is_capturing else "&Capture")
         self.capture.setEnabled(not is_capturing)
-        self._show(self.capture, not run.capture_obstacle)
+        self._show(self.capture, run.may_capture)
         for action in (self.pause, self.step):
             self._show(action, not run.has_ended)
         colours = {ScriptState.RUNNING: theme.accent, ScriptState.ENDED: theme.muted}
@@ -135,15 +136,22 @@ class Heading(QToolBar):
             parts.append("the script has been busy since")
         return " · ".join(parts)
 
-    def _describe_ending(self) -> str:
-        run = self._run
-        if not run.has_ended:
+    def _describe_outline(self) -> str:
+        if not ((frame := self._run.frame) and frame.refusal):
             return ""
-        if run.ending is None:
-            text = "The script was killed, or it crashed, so there can be no Capture."
+        if frame.may_capture:
+            return f"This is an outline of the modules that ran. {frame.refusal}"
+        return f"The model cannot be imported, so this is an outline. {frame.refusal}"
+
+    def _failures(self) -> Iterator[str]:
+        run, frame, ending = self._run, self._run.frame, self._run.ending
+        if run.has_ended and ending is None:
+            yield "The script was killed, or it crashed, before it could make a last capture."
             if run.recording and run.recording.step < run.snapshot.step:
-                text += f" Views that were closed show step {run.recording.step:,}."
-            return text
-        if run.frame and not run.frame.refusal and run.capture_obstacle:
-            return f"{run.ending.outcome} There is no Capture. {run.capture_obstacle}".strip()
-        return run.ending.outcome
+                yield f"Views that were closed show step {run.recording.step:,}."
+        if ending and ending.outcome:
+            yield ending.outcome
+        if frame and frame.may_capture and ending and isinstance(ending.capture, Failure):
+            yield ending.capture.message
+        if frame and frame.may_capture and frame.why_not_captured:
+            yield f"The first NaN could not be captured. {frame.why_not_captured}"
