@@ -93,6 +93,7 @@ def _public_functions(namespace: ModuleType) -> list[tuple[str, FunctionType]]:
 
 
 def _subclasses(kind: type) -> Iterator[type]:
-    for subclass in kind.__subclasses__():
+    subclasses: list[type] = kind.__subclasses__()
+    for subclass in subclasses:
         yield subclass
         yield from _subclasses(subclass)

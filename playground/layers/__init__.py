@@ -8,7 +8,23 @@ type checkers can see them.
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from playground.layers.activation import GELU, Activation, LeakyReLU, ReLU, Sigmoid, Softmax, Tanh
+from playground.layers.activation import (
+    ELU,
+    GELU,
+    Activation,
+    Hardswish,
+    LeakyReLU,
+    LogSoftmax,
+    Mish,
+    PReLU,
+    ReLU,
+    ReLU6,
+    Sigmoid,
+    SiLU,
+    Softmax,
+    Softplus,
+    Tanh,
+)
 from playground.layers.attention import CausalMask, MultiheadAttention, ScaledDotProductAttention
 from playground.layers.base import (
     CATALOGUE,
@@ -27,14 +43,25 @@ from playground.layers.convolution import Conv2d, ConvolutionLayer, ConvTranspos
 from playground.layers.custom import Formula, FormulaLayer, FormulaLoss
 from playground.layers.dense import Embedding, Linear
 from playground.layers.generative import AddNoise, Generate, ShiftRight
-from playground.layers.loss import BCEWithLogitsLoss, CrossEntropyLoss, MSELoss
+from playground.layers.loss import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
+)
 from playground.layers.loss_base import Loss
 from playground.layers.norm import (
+    BatchNorm1d,
     BatchNorm2d,
     Dropout,
+    Dropout2d,
     DropPath,
+    GroupNorm,
     LayerNorm,
     NormalizationLayer,
+    RMSNorm,
     Silence,
 )
 from playground.layers.parts import Detach, IndexSelect, MatMul, Rearrange, Slice, Split
@@ -48,9 +75,25 @@ from playground.layers.pooling import (
 )
 from playground.layers.positions import ClassToken, LearnedPositions, PositionalEncoding
 from playground.layers.recurrent import GRU, LSTM
-from playground.layers.resizing import Pad, Upsample
+from playground.layers.resizing import (
+    CircularPad2d,
+    Pad,
+    ReflectionPad2d,
+    ReplicationPad2d,
+    Upsample,
+    ZeroPad2d,
+)
 from playground.layers.shapes import Shape, ValueType, format_shape
-from playground.layers.shaping import Add, Concat, Flatten, LastStep, Multiply, Reshape
+from playground.layers.shaping import (
+    Add,
+    Concat,
+    Flatten,
+    LastStep,
+    Mean,
+    Multiply,
+    Permute,
+    Reshape,
+)
 from playground.layers.sources import Buffer, Constant, Noise, Parameter, SourceLayer, TensorLayer
 from playground.layers.spatial import SpatialLayer
 from playground.layers.structure import Block, Input, Output

@@ -204,6 +204,7 @@ def _rare_cases():
         yield flat(layer)
     yield around(DIGITS, L.Embedding(6, num_embeddings=14))
     yield image(L.CausalMask(), L.Softmax(3))
+    yield sequence(L.Permute(), L.Pad("0, 0, 2, 1", "reflect"), L.Permute())
     yield sequence(L.AvgPool1d(), L.ScaledDotProductAttention(True, 0.2, 0.7), skip=2)
     yield image(L.Tanh(), L.ScaledDotProductAttention(), skip=2)
 

@@ -102,8 +102,9 @@ class RandomSamples(Source):
             }
             for size in (data.train_size, data.test_size)
         )
-        arrays = (x.pop(name) for x in (train, test) for name in (INPUT_FIELD, TARGET_FIELD))
-        return DataArrays(*arrays, extra={"train": train, "test": test})
+        x, y = (train.pop(name) for name in (INPUT_FIELD, TARGET_FIELD))
+        x_test, y_test = (test.pop(name) for name in (INPUT_FIELD, TARGET_FIELD))
+        return DataArrays(x, y, x_test, y_test, extra={"train": train, "test": test})
 
     def caveats(self) -> tuple[str, ...]:
         return ("The samples and their targets are random, so the scores mean nothing.",)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 from math import prod
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,11 +78,17 @@ class Builder:
         self.trainable, self._loose = trainable, loose
         self.owners: dict[Weight, Card] = {}
         """The first card that has each weight."""
-        self.origins: dict[Card | View, Any] = {}
-        """What a rule has noted about its result, for another that can make better use of it."""
+        self.origins: dict[object, Any] = {}
+        """What a rule has noted about its card or its view, for another that can make better use of it."""
         self._known: dict[object, Value] = {}
 
-    def add(self, layer: Layer, *inputs: Value, site: Site | None = None, **ports: Value) -> Value:
+    def add(
+        self,
+        layer: Layer,
+        *inputs: Value,
+        site: Site | None = None,
+        ports: Mapping[str, Value] = MappingProxyType({}),
+    ) -> Value:
         """Add a card, and return its first output. `ports` are its keyword inputs."""
         specs = [replace(value.spec, origin="the layer before") for value in inputs] or [NO_INPUT]
         try:
@@ -92,7 +99,7 @@ class Builder:
         except L.ShapeError as error:
             problem = str(error).split(". ")[0].rstrip(".")
             raise UnsupportedError(f"would be a {layer.kind} card, which {problem}") from None
-        wired = dict(zip(layer.inputs, inputs, strict=False)) | ports
+        wired = dict(zip(layer.inputs, inputs, strict=False)) | dict(ports)
         self.cards.append(Card(layer, wired, outputs, site or self.site))
         return self.cards[-1].output
 
@@ -224,7 +231,7 @@ class Builder:
             for member, weight in given.items()
         ]
         common = [x for x in prefixes[0] if all(x in other for other in prefixes)] if given else []
-        known = {self.owners[x].owner for x in given.values() if x in self.owners}  # type: ignore[index]
+        known = {self.owners[x].owner for x in given.values() if x in self.owners}
         running = {scope.name for scope in self.site.scopes}
         return max(common, key=lambda x: (x in known, x in running), default=None if given else "")
 

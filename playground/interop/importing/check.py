@@ -97,7 +97,7 @@ class Check:
         origins = self.translation.builder.origins
         draws = {
             path: x for card, path in self.paths.items() if isinstance(x := origins.get(card), Draw)
-        }  # type: ignore[call-overload]
+        }
         batch, recorder = self._batch(reference), _Recorder(draws)
         ports = [(self.paths[x.value.card], x.value.port) for x in self.task.results]
         losses = {self.paths[x.value.card] for x in self.task.results}

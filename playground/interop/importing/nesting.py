@@ -109,7 +109,7 @@ class _Nester:
 
     def _signature(self, cards: list[Card]) -> object:
         inputs, outputs = self._boundary(cards)
-        numbers: dict[Card | Value, int] = {x: i for i, x in enumerate([*cards, *inputs])}
+        numbers: dict[object, int] = {x: i for i, x in enumerate([*cards, *inputs])}
 
         def number(value: Value) -> object:
             return numbers.get(value) or (numbers[value.card], value.port)
@@ -190,7 +190,8 @@ def _make_graph(items: Sequence[_Item], prefix: str) -> tuple[Graph, dict[Card |
     """A graph of items, whose names lose the `prefix` of the block around them."""
     ports: dict[Value, Port] = {}
     owners: dict[str, int] = {}
-    nodes, paths = [], {}
+    nodes: list[Node] = []
+    paths: dict[Card | str, NodePath] = {}
     names = _name_items(items, prefix)
     for id, item in enumerate(items, 1):
         tie = owners.setdefault(item.owner, id) if item.owner else id

@@ -141,9 +141,10 @@ class Tracer:
         if settings is not None and not self._whole:
             with self._busy():
                 settings = settings | {"name": name}
-                self._whole = scope, *map_leaves(self._argument, ((settings, *args), kwargs))
+                args, kwargs = map_leaves(self._argument, ((settings, *args), kwargs))
+                self._whole = scope, args, kwargs
 
-    def _leave(self, kind: str, module: Any, args: Any, output: Any) -> None:
+    def _leave(self, kind: Any, module: Any, args: Any, output: Any) -> None:
         if self._whole and self._whole[0] is self._scopes[-1]:
             with self._busy():
                 self._record(kind, *self._whole[1:], output)

@@ -40,7 +40,7 @@ def first_difference(first: CallTrace, second: CallTrace) -> Call | None:
             theirs.name,
             theirs.site.location,
         ):
-            return ours or theirs  # type: ignore[no-any-return]
+            return ours or theirs
     return None
 
 

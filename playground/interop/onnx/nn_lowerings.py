@@ -38,7 +38,8 @@ def _window(x: Tensor, kernel: Any, stride: Any, padding: Any, dilation: Any) ->
 def _pad(graph: GraphBuilder, x: Tensor, pads: Any, mode: str, value: float | None) -> Tensor:
     # Without `axes`, ONNX Runtime 1.20 merges zeros into the padding of a pool that follows.
     # MaxPool then ignores them, and either pool is refused if they are as wide as its kernel.
-    axes = range(x.ndim - len(pads) // 2, x.ndim)
+    # With only some of the axes, it fails to move a Transpose past the Pad.
+    axes, pads = range(x.ndim), [*pads, *[0] * (2 * x.ndim - len(pads))]
     fill = x.new_full((), value) if value else None
     amounts = [*pads[-2::-2], *pads[::-2]]
     return graph.op("Pad", x, amounts, fill, axes, mode=_PAD_MODES.get(mode, mode))

@@ -74,7 +74,7 @@ def addmm(
     if isinstance(second, Transposed) and alpha == beta == 1:
         return RULES["linear"](b, first, second.weight, input)  # type: ignore[no-any-return]
     product = mul(b, matmul(b, first, second), alpha)
-    return add(b, product, input, alpha=beta) if beta else product  # type: ignore[no-any-return]
+    return add(b, product, input, alpha=beta) if beta else product
 
 
 @rule("einsum")

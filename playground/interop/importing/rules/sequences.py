@@ -42,7 +42,7 @@ def scaled_dot_product_attention(
     layer = make_layer(
         L.ScaledDotProductAttention, causal=bool(is_causal), dropout=dropout_p, scale=scale
     )
-    return b.like(q, groups, b.add(layer, *(b.arrange(x, groups) for x in (q, k, v)), **ports))
+    return b.like(q, groups, b.add(layer, *(b.arrange(x, groups) for x in (q, k, v)), ports=ports))
 
 
 def _is_causal(mask: Any) -> bool:
@@ -66,7 +66,7 @@ def _add_module(b: Builder, kind: str, settings: Settings, *inputs: Value, **por
     """Add the card for a whole module, with those of the settings that its layer has."""
     known = {setting.name for setting in L.CATALOGUE[kind].settings()}
     layer = make_layer(L.CATALOGUE[kind], **{k: x for k, x in settings.items() if k in known})
-    value = b.add(layer, *inputs, **ports)
+    value = b.add(layer, *inputs, ports=ports)
     if not (name := settings["name"]):
         raise UnsupportedError("is the whole model. Put it in an nn.Module of your own")
     shapes = layer.parameter_shapes(*(x.spec for x in inputs))
