@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from playground.data import npz
+from playground.data.builtin.random_samples import NO_IMAGES_MESSAGE, RandomSamples
 from playground.data.readers.fields import match_labels
 from playground.data.readers.files import Progress, ignore_progress, report_read_errors
 from playground.data.readers.grid import ReadOptions
@@ -29,6 +30,8 @@ def read_inputs(
 ) -> NewSamples:
     """Read a table, an image, a folder of images or an .npz file, whichever suits `source`."""
     has_images = is_image(path.name) or path.is_dir()
+    if has_images and isinstance(source, RandomSamples):
+        raise UserError(NO_IMAGES_MESSAGE)
     reader = (has_images and source.image_reader()) or source.reader()
     if isinstance(reader, TableReader):
         if has_images:

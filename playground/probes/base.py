@@ -134,7 +134,10 @@ class ProbeContext:
     def slot(self, spec: ParameterSpec) -> ParameterSlot | None:
         """Find a parameter's slot. When stepping, it lacks what the cursor has not yet reached."""
         trainer = self.cursor.trainer_for(spec) if self.cursor else self.trainer
-        return trainer.context.store.find(spec)
+        slot = trainer.context.store.find(spec)
+        if slot and not (self.step or self.cursor or trainer.phase):
+            return ParameterSlot(slot.parameter)  # Given weights have an update of 0 as their mark.
+        return slot
 
     @cached_property
     def batch_trace(self) -> Trace:

@@ -128,7 +128,7 @@ def _parameter_layout(shape: Shape) -> np.ndarray:
     if len(shape) <= 1:
         return _wrapped_layout(min(prod(shape), _MAX_ROWS**2), aspect=1)
     if shape[0] == 1 and len(shape) != 4 and shape[2:]:  # Such as positions, as 1×T×C.
-        return _parameter_layout(shape[1:])
+        return _parameter_layout(shape[2:] if shape[1] == 1 else shape[1:])
     if len(shape) != 4:
         return _strided_layout((shape[0], prod(shape[1:])), _MAX_ROWS, _MAX_COLUMNS)
     filters, channels, height, width = shape

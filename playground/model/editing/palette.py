@@ -24,6 +24,7 @@ class PaletteEntry:
     """Whether it is listed only among the results of a search."""
 
 
+_MAX_LEADING_BLOCKS = 6
 _LAYERS = [
     PaletteEntry(kind.__name__, kind.family, kind.help(), Fragment.from_layer(kind()), kind.is_rare)
     for kind in PALETTE
@@ -49,7 +50,10 @@ def entries(
         help = blocks[name].help if name in blocks else Block.help()
         blocks[name] = PaletteEntry(name, Family.BLOCK, help, fragment)
     layers = _LAYERS if scope is None else [*_LAYERS, _OUTPUT]
-    return sorted([*layers, *blocks.values()], key=lambda entry: list(Family).index(entry.family))
+    # An imported network's many blocks must not push the layers out of sight.
+    is_crowded = len(document.blocks) > _MAX_LEADING_BLOCKS
+    families = sorted(Family, key=lambda family: is_crowded and family is Family.BLOCK)
+    return sorted([*layers, *blocks.values()], key=lambda entry: families.index(entry.family))
 
 
 def search(entries: Sequence[PaletteEntry], query: str) -> list[PaletteEntry]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from math import ceil, sqrt
 
-from playground.layers import Input, Loss
+from playground.layers import Buffer, ConstantTensor, Input, Loss, Parameter
 from playground.layers.loss_base import TARGET_PORT
 from playground.model.document import Graph, Port
 from playground.model.layout.ports import HEIGHT, card_height
@@ -21,14 +21,15 @@ COLUMNS = 5
 Point = tuple[float, float]
 
 _EXTRA_COLUMNS = 3
+_STORED_TENSORS = Parameter, Buffer, ConstantTensor
 _TARGET_DROP = PITCH_Y / 2
 
 
 def positions(graph: Graph, origin: Point) -> dict[int, Point]:
     """The top left corner of each node's card. A row is as tall as its tallest card."""
-    starts, ends = (
-        sum(not getattr(node.layer, side) for node in graph.nodes) for side in ("inputs", "outputs")
-    )
+    # A stored tensor hangs beside the node that reads it, and starts no branch.
+    layers = [x.layer for x in graph.nodes if not isinstance(x.layer, _STORED_TENSORS)]
+    starts, ends = (sum(not getattr(x, side) for x in layers) for side in ("inputs", "outputs"))
     is_branched = max(starts, ends) > 1
     ranks = _ranks(graph)
     ranks, targets = _give_targets_a_column(graph, ranks)
@@ -155,7 +156,8 @@ def _lanes(graph: Graph, ranks: Mapping[int, int]) -> dict[int, int]:
         while sources := [
             x for x in graph.predecessors(chain[-1]) if x in ranks and x not in lanes
         ]:
-            chain.append(max(sources, key=ranks.__getitem__))
+            computed = [x for x in sources if not isinstance(graph.by_id[x].layer, _STORED_TENSORS)]
+            chain.append(max(computed or sources, key=ranks.__getitem__))
         span = range(ranks[chain[-1]], ranks[last] + 1)
         neighbours = (*graph.predecessors(chain[-1]), *graph.successors(last))
         joined = [lanes[id] for id in neighbours if id in lanes]

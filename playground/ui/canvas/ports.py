@@ -65,14 +65,16 @@ class CardPorts:
         self._names[port] = _PortName(QRectF(left, top, width, _NAME_HEIGHT), is_inside)
 
     def free_part(self, body: QRectF) -> QRectF:
-        """The part of the card's body that the names leave."""
-        free = QRectF(body)
+        """The part of the card's body that the names leave: beside them, or else above."""
+        free, above = QRectF(body), QRectF(body)
         for port, (rect, is_inside) in self._names.items():
             if is_inside and self.positions[port][0]:
                 free.setRight(min(free.right(), rect.left() - 3))
             elif is_inside:
                 free.setLeft(max(free.left(), rect.right() + 3))
-        return free
+            if is_inside:
+                above.setBottom(min(above.bottom(), rect.top()))
+        return above if free.width() < body.width() / 4 and above.height() > 0 else free
 
     def name_rects(self) -> Iterator[QRectF]:
         return (name.rect for name in self._names.values())

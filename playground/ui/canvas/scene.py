@@ -1,5 +1,6 @@
 """The graphics scene: one item per node, note and wire of the open graph, and hit testing."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import isfinite
@@ -173,10 +174,12 @@ class GraphScene(QGraphicsScene):
 
     def route(self, wires: Iterable[Wire], router: WireRouter) -> None:
         nodes, self._routed_geometry = self.nodes, None
+        lanes = Counter[tuple[int, int]]()
         for wire in wires:
             source, target = wire.source, wire.target
             ends = nodes[source.node].wire_end(source), nodes[target.node].wire_end(target)
-            self.wires[wire].set_route(router.route(*ends))
+            self.wires[wire].set_route(router.route(*ends), lanes[source.node, target.node])
+            lanes[source.node, target.node] += 1
 
     # Keeping in sync with the editor.
 

@@ -9,6 +9,7 @@ from playground.model.blocks import block_names
 from playground.model.document import Node, port_name
 from playground.model.freezing import frozen_within
 from playground.model.planning.planned import PlannedNode
+from playground.text import format_count
 from playground.ui.canvas.node import NodeSummary
 
 
@@ -49,6 +50,8 @@ def _title(editor: Editor, node: Node) -> str:
 
 
 def _caption(editor: Editor, layer: Layer, planned: PlannedNode | None) -> str:
+    if planned and planned.bodies and planned.caption == planned.node.name:
+        return format_count(len(list(planned.bodies[0].named_layers())), "layer")
     if not isinstance(layer, Input | Output):
         return planned.caption if planned else layer.caption()
     name = port_name(layer)

@@ -40,6 +40,8 @@ class ProbabilityBars:
     values: tuple[float, ...]
     label: int | None
     caption: str
+    is_selection: bool
+    """Whether these are a few of many classes. The likeliest then has the full height."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,8 @@ def _probabilities(sample: SampleActivations, classes: tuple[str, ...]) -> Proba
         if sample.label is not None and sample.label not in shown:
             shown[-1] = sample.label
     values = tuple(sample.result[shown].tolist())
-    return ProbabilityBars(tuple(shown.tolist()), values, sample.label, caption)
+    is_selection = len(shown) < len(classes)
+    return ProbabilityBars(tuple(shown.tolist()), values, sample.label, caption, is_selection)
 
 
 def loss_readout(plan: Plan, path: NodePath, snapshot: Snapshot) -> LossReadout | NotRunYet:
@@ -209,7 +212,8 @@ class ThumbnailItem(QGraphicsRectItem):
         colours = [
             theme.good if index == content.label else theme.wire for index in content.classes
         ]
-        heights = [max(value, 1e-3) for value in content.values]  # Every class stays visible.
+        top = max(content.values) if content.is_selection else 1
+        heights = [max(value / top, 1e-3) for value in content.values]  # Every class stays visible.
         draw_bars(painter, area.adjusted(0, 0, 0, -_CAPTION_HEIGHT), heights, colours)
         self._paint_caption(painter, area.translated(0, 2), content.caption)
 

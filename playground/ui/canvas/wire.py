@@ -17,6 +17,7 @@ _BEND_RADIUS = 18.0
 _MIN_LABEL_SCALE = 0.7
 _NEARLY_LEVEL = 20.0
 _MIN_WIDTH, _MAX_WIDTH, _WIDTH_LEVELS = 0.6, 5.0, 12
+_LANE_SHIFT = 110.0
 
 
 class WireItem(QGraphicsPathItem):
@@ -28,6 +29,7 @@ class WireItem(QGraphicsPathItem):
     def __init__(self, fonts: CanvasFonts) -> None:
         super().__init__()
         self.route: Route = ()
+        self._lane = 0
         self.label = QGraphicsSimpleTextItem()
         self.label.setZValue(ZOrder.LABEL)
         self._text, self._labelled = "", True
@@ -50,9 +52,10 @@ class WireItem(QGraphicsPathItem):
         if self.route:
             self._place_label()
 
-    def set_route(self, route: Route) -> None:
-        if route != self.route:
-            self.route = route
+    def set_route(self, route: Route, lane: int = 0) -> None:
+        """`lane` numbers the wires that join the same two cards, to keep their labels apart."""
+        if (route, lane) != (self.route, self._lane):
+            self.route, self._lane = route, lane
             self.setPath(route_path(route))
             self._place_label()
 
@@ -114,7 +117,8 @@ class WireItem(QGraphicsPathItem):
         if scale != self._label_scale:
             self._label_scale = scale
             self.label.setScale(scale)
-        self.label.setPos((x1 + x2 - scale * width) / 2, top)
+        shift = max(0, min(self._lane * _LANE_SHIFT, (available - width) / 2)) if rest else 0
+        self.label.setPos((x1 + x2 - scale * width) / 2 + shift, top)
 
 
 def route_path(route: Route) -> QPainterPath:

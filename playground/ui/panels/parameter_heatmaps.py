@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QSize, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from playground.data.readers.predictions import Columns
@@ -69,6 +69,7 @@ class ParameterHeatmaps(QWidget):
         self._prompt = _PROMPT if is_watching else _PROMPT + _PIN_PROMPT
         self._detail: ParameterDetail | None = None
         self.name = ElidedLabel(role="title")
+        self.name.elide_mode = Qt.TextElideMode.ElideLeft
         self.note = LiveLabel(role="caption")
         self.readout = ElidedLabel(role="caption")
         self.weight_column, self.gradient_column, self.update_column = (

@@ -42,6 +42,8 @@ class ParameterTable(RowTable[ParameterSpec]):
         self.values: dict[str, ParameterRow] = {}
         self._all_specs: tuple[ParameterSpec, ...] = ()
         self._filter = ""
+        # Neighbours in a deep network share all but the ends of their names.
+        self.setTextElideMode(Qt.TextElideMode.ElideLeft)
         for column in (NAME, TREND):
             self.setItemDelegateForColumn(column, _CellDelegate(self, theme))
         self.setColumnWidth(GRADIENT, self.width_for(GRADIENT, "0.00e-00"))

@@ -99,7 +99,7 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
             box = QRectF(area.left() - width, y - 7, width - 6, 14)
             label = show_newlines(f"{index}  {name}" if show_indices else name)
             draw_text(painter, box, label, self.theme.muted, alignment)
-        spacing = 7 * len(str(count - 1)) + 4
+        spacing = 4 + len(str(count - 1)) * (7 if count <= 100 else 12)
         for index in range(0, count, ceil(spacing * count / area.width())):
             x = self.cell_rect(result, (0, index)).center().x()
             label = show_newlines(result.classes[index]) if names_fit else str(index)

@@ -38,6 +38,8 @@ class ElidedLabel(Label):
     change.
     """
 
+    elide_mode = Qt.TextElideMode.ElideRight
+
     def __init__(self, text: str = "", role: str = "") -> None:
         super().__init__(" ", role)
         self._text = ""
@@ -57,7 +59,7 @@ class ElidedLabel(Label):
         return QSize(0, self.fontMetrics().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        text = self.fontMetrics().elidedText(self.text(), self.elide_mode, self.width())
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), text)
 

@@ -3,6 +3,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch import nn
 
 import engine
@@ -79,3 +80,10 @@ def test_an_engine_module_gets_engine_tensors_back():
     project.train(3)
     model.load_state_dict(state := project.state_dict())
     assert all(isinstance(tensor, engine.Tensor) for tensor in state.values())
+
+
+def test_an_image_is_not_predicted_without_data_that_says_how_to_scale_it(tmp_path):
+    Image.new("RGB", (4, 4)).save(tmp_path / "cat.png")
+    project = playground.from_module(nn.Sequential(nn.Flatten(), nn.Linear(48, 2)), "3x4x4")
+    with pytest.raises(UserError, match="folder of images"):
+        project.predict(tmp_path / "cat.png")

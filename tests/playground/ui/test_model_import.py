@@ -5,6 +5,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from playground.probes.parameters import ParameterRowsProbe
 from playground.ui.shell.import_dialog import ImportDialog
 from tests.playground.ui.importing import drop
 
@@ -72,6 +73,8 @@ def test_a_dropped_file_runs_only_when_agreed_and_replaces_nothing_unasked(user,
     assert (files.name, files.path, files.is_modified) == ("Net", None, True)
     assert [spec.name for spec in user.window.editor.plan.parameters] == ["fc.weight", "fc.bias"]
     assert not dialog.isVisible()
+    user.wait_until(lambda: user.snapshot.result_of(ParameterRowsProbe))
+    assert [row.update_ratio for row in user.snapshot.result_of(ParameterRowsProbe)] == [None] * 2
 
 
 @pytest.mark.parametrize(

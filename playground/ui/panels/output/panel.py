@@ -8,6 +8,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.app.focus import Focus
+from playground.data.builtin.random_samples import NO_IMAGES_MESSAGE, RandomSamples
 from playground.data.source import INPUT_FIELD
 from playground.model.planning.plan import Plan
 from playground.probes.generated import sampler_of
@@ -77,6 +78,8 @@ class OutputPanel(SidePage):
         self._show_plan()  # The panel may have been hidden, and so out of date.
         if self._input is self.drawing:
             self.drawing.open_image(path)
+        elif isinstance(self._editor.document.data, RandomSamples):
+            self._editor.refused.emit(NO_IMAGES_MESSAGE)
         elif takes_images(self._editor.plan):
             self._editor.refused.emit("This network does not predict from one image alone.")
         else:
