@@ -13,9 +13,11 @@ import numpy as np
 from playground.attach.recording import Capture, record
 from playground.attach.watcher import Watcher
 from playground.errors import UserError
+from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
 from playground.probes.base import Probe, ProbeSource
 from playground.probes.snapshot import ProbeScheduler, Snapshot
+from playground.training.metrics.history import TRAIN_LOSS, layer_key
 from playground.worker.protocol import Failure, Frame, Reply, Request
 
 R = TypeVar("R")
@@ -141,11 +143,9 @@ class ScriptServer:
         assert plan is not None
         results = self._scheduler.poll(source, probes, throttle=not self._is_held)
         watcher.want(updates=True, activations=True)
-        paths = [loss.path for loss in plan.program.losses] if plan.program else []
-        losses = {paths[0]: watcher.loss} if len(paths) == 1 and watcher.loss is not None else {}
         snapshot = Snapshot(
             watcher.step, loss=watcher.loss, findings=watcher.findings, results=results,
-            losses=losses,
+            losses=_each_loss(source, watcher.loss),
         )  # fmt: skip
         notices = tuple(Failure("", traceback=text) for text in self._scheduler.errors)
         new_plan, self._sent_plan = None if plan is self._sent_plan else plan, plan
@@ -193,6 +193,18 @@ class ScriptServer:
         cost = 2 * (perf_counter() - started)  # Sending copies it once more.
         self._recording_due = started + max(_MIN_RECORDING_SECONDS, cost / _RECORDING_FRACTION)
         return recording
+
+
+def _each_loss(source: ProbeSource, total: float | None) -> dict[NodePath, float]:
+    """The last value of each loss card. Only the parts of a sum have curves of their own."""
+    paths = [loss.path for loss in source.plan.program.losses] if source.plan.program else []
+    if len(paths) == 1 and total is not None:
+        return {paths[0]: total}
+    keys = {path: layer_key(TRAIN_LOSS, path) for path in paths}
+    history = source.history
+    return {
+        x: history.latest(key, source.step) for x, key in keys.items() if len(history[key].table)
+    }
 
 
 def _attempt(action: Callable[[], R]) -> R | Failure:

@@ -68,7 +68,9 @@ class _ParameterProbe(SourceProbe[R_co]):
 
     def _find(self, context: ProbeSource) -> tuple[ParameterSpec, dict[str, Tensor]] | None:
         spec = next((x for x in context.plan.parameters if x.key == self.key), None)
-        return (spec, parts) if spec and (parts := parameter_tensors(context, spec)) else None
+        if spec is None or 0 in spec.shape:  # A script's parameter may be empty.
+            return None
+        return (spec, parts) if (parts := parameter_tensors(context, spec)) else None
 
 
 @dataclass(frozen=True)

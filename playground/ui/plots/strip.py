@@ -161,6 +161,7 @@ class PlotStrip(_Strip):
     def _choose_charts(self) -> None:
         if self._context.is_watching:  # A script's test set is its own affair.
             self.loss.help = "The loss on each of the script's training batches."
+            self.losses.help = "Each loss that the script backpropagates."
             self.accuracy.hide()
             self.with_accuracy.hide()
             return
@@ -195,6 +196,8 @@ class PlotStrip(_Strip):
             losses["validation"] = curves.validation_loss
         self.loss.show_curves(losses)
         self.losses.show_curves(each := self._each_loss(curves))
+        if self._context.is_watching:
+            self.losses.setVisible(any(len(curve.steps) for curve in each.values()))
         if not self._has_chosen_scale:
             self.losses.log.setChecked(differ_tenfold(list(each.values())))
         self.accuracy.show_curves({"test": curves.test_accuracy})

@@ -44,7 +44,7 @@ class CentralWidget(QWidget):
         self.sample.setToolTip(f"The {which} that is followed through the network.")
         self.gradients = QCheckBox("Gradients")
         self.gradients.setToolTip("Show the gradient at each layer in place of its activations.")
-        controls = Label("Sample", "caption"), self.sample, self.gradients
+        self._controls = controls = Label("Sample", "caption"), self.sample, self.gradients
         gap = context.theme.gap
         heading = hbox((self.tabs, 1), *controls, margins=(0, 0, gap, 0), spacing=gap)
         column = vbox(heading, separator(), self.stack, parent=self, spacing=0)
@@ -84,7 +84,12 @@ class CentralWidget(QWidget):
         self.speed.setCurrentIndex(max(0, min(index, len(SPEEDS) - 1)))
 
     def _show_sample_count(self) -> None:
-        self.sample.setMaximum(max(1, self._context.run.sample_count) - 1)
+        """A script that calls no module has no activations, and so nothing that shows them."""
+        count = self._context.run.sample_count
+        self.sample.setMaximum(max(1, count) - 1)
+        self.tabs.setTabVisible(self.stack.indexOf(self.layers), count > 0)
+        for control in self._controls:
+            control.setVisible(count > 0)
 
     def _show_focus(self) -> None:
         focus, size = self._context.focus, max(1, self._context.run.sample_count)

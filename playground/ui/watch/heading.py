@@ -130,10 +130,10 @@ class Heading(QToolBar):
         if run.snapshot.loss is not None:
             parts.append(f"loss {format_number(run.snapshot.loss)}")
         parts.append(f"on {run.frame.library}")
-        if run.has_ended and run.frame.activation_step < run.snapshot.step:
-            parts.append(f"activations and updates are of step {run.frame.activation_step:,}")
-        elif run.is_unresponsive:
-            parts.append("the script has been busy since")
+        if run.is_unresponsive:
+            parts.append("busy with something else since then")
+        elif run.is_running or run.frame.activation_step < run.snapshot.step:
+            parts.append(f"activations and updates of step {run.frame.activation_step:,}")
         return " · ".join(parts)
 
     def _describe_outline(self) -> str:
