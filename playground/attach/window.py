@@ -3,6 +3,7 @@
 Threads do all the reading and writing, so the script's own thread never blocks on the pipe.
 """
 
+import _thread
 import os
 import pickle
 import shutil
@@ -61,8 +62,9 @@ class _Window:
         self._inbox: SimpleQueue[Request | None] = SimpleQueue()
         self.server = ScriptServer(watcher, self._inbox, lambda x: self._outbox.put(encode(x)))
         self._has_started, self._failure, self._is_open = threading.Event(), "", True
+        # `threading` does not list these, so a script that joins all its threads still ends.
         for work in (self._read, self._write):
-            threading.Thread(target=work, name="playground window", daemon=True).start()
+            _thread.start_new_thread(work, ())
         if sys.platform != "win32":
             os.register_at_fork(after_in_child=self._disown)
         self._has_started.wait(_START_SECONDS)
@@ -80,7 +82,8 @@ class _Window:
 
     def _read(self) -> None:
         """Take the one byte by which the window says that it has a display, and then requests."""
-        with self._from_window, suppress(OSError):
+        # Whatever goes wrong here, the script must be let go, and hear nothing of it.
+        with self._from_window, suppress(Exception):
             with self._errors:
                 if not self._from_window.read(1):
                     self._failure = _explain(self._errors.read())

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[3]
 SCRIPT = """
-import os, pathlib, signal, sys, time
+import os, pathlib, signal, sys, threading, time
 import engine, psutil
 from engine import nn
 
@@ -30,6 +30,7 @@ for step in range(30):
     nn.functional.mse_loss(model(engine.randn(8, 200)), engine.ones(8, 1)).backward()
     optimizer.step()
     print(step, flush=True)
+assert threading.active_count() == 1
 sys.exit(3)
 """
 STAND_IN = """
