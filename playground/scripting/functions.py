@@ -9,8 +9,8 @@ from playground.api.project import Project
 from playground.cli.projects import warn_of_unused_data
 from playground.cli.report import print_notice
 from playground.errors import UserError
-from playground.interop.importing.conversion import convert
-from playground.interop.importing.observation import library_of, observe
+from playground.interop.importing.conversion import import_module
+from playground.interop.importing.observation import library_of
 from playground.interop.importing.records import InputSpec
 from playground.scripting import arrays
 from playground.scripting.arrays import ModelInput
@@ -62,6 +62,6 @@ def from_module(
         specs = [InputSpec(samples.input_shape, "int64" if samples.tokens else "float32")]
     else:
         specs = arrays.to_input_specs(input)
-    imported = convert(observe(module, specs), source)
+    imported = import_module(module, specs, source)
     print_notice(*imported.notes)
     return ProjectHandle(Project.from_import(imported, device), type(module).__name__, library)

@@ -10,8 +10,8 @@ from playground.attach.outline import ScriptPlan
 from playground.attach.passes import Pass
 from playground.attach.scene import Scene
 from playground.errors import UserError
-from playground.interop.importing.failures import describe_error
 from playground.interop.importing.records import ImportedModel
+from playground.interop.importing.user_code import describe_error
 from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
 from playground.project import ProjectFile

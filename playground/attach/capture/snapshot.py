@@ -17,8 +17,8 @@ from playground.attach.library import Library, detached, find_optimizers, to_arr
 from playground.attach.passes import ModuleCall, Pass
 from playground.attach.scene import Scene
 from playground.errors import UserError
-from playground.interop.importing.failures import describe_error
 from playground.interop.importing.records import InputSpec
+from playground.interop.importing.user_code import describe_error
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Builder:
         self.owners: dict[Weight, Card] = {}
         """The first card that has each weight."""
         self.origins: dict[object, Any] = {}
-        """What a rule has noted about its card or its view, for another that can make better use of it."""
+        """What a rule has noted about its card or its view, for a later rule."""
         self._known: dict[object, Value] = {}
 
     def add(

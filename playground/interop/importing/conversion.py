@@ -1,16 +1,19 @@
 """From an observed model to a document that has been checked against it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import engine
 from playground import layers as L
 from playground.data import Source
+from playground.data.readers.files import Progress, ignore_progress
 from playground.interop.importing.check import Check
 from playground.interop.importing.fitting import fit_to_data
 from playground.interop.importing.nesting import nest
-from playground.interop.importing.observation import Observation
-from playground.interop.importing.records import ImportedModel, ImportRefused
+from playground.interop.importing.observation import Observation, observe
+from playground.interop.importing.records import ImportedModel, ImportRefused, InputSpec
 from playground.interop.importing.simplification import simplify
 from playground.interop.importing.task import make_task
 from playground.interop.importing.translation import translate
@@ -27,6 +30,29 @@ _STEP_MULTIPLY_ADDS = 2 * 10**10
 """A batch is halved while its forward pass is larger than this: about a second on a laptop."""
 
 
+def import_module(
+    module: Any,
+    inputs: Sequence[InputSpec],
+    data: Source | None = None,
+    progress: Progress = ignore_progress,
+) -> ImportedModel:
+    """Observe a module and convert it. Sequences are tried batch first, and then steps first."""
+
+    def attempt(specs: Sequence[InputSpec]) -> ImportedModel:
+        progress("Tracing the model", 0.3)
+        observation = observe(module, specs)
+        progress("Checking the import", 0.65)
+        return convert(observation, data)
+
+    try:
+        return attempt(inputs)
+    except ImportRefused:
+        if any(x.is_sequence for x in inputs):
+            with suppress(ImportRefused):
+                return attempt([replace(x, batch_axis=int(x.is_sequence)) for x in inputs])
+        raise
+
+
 def convert(
     observation: Observation, data: Source | None = None, loss: L.Loss | None = None
 ) -> ImportedModel:
@@ -40,6 +66,8 @@ def convert(
     if not any(observation.parameters.values()):
         observation = replace(observation, parameters=dict.fromkeys(observation.parameters, True))
         notes.append("Every parameter was frozen. They are now trainable.")
+    if any(x.batch_axis for x in observation.inputs):
+        notes.append("The model takes a sequence's steps first. Here, the batch comes before them.")
     translation = translate(observation)
     task = make_task(observation, translation)
     outputs = (result.value for result in task.results)
@@ -65,8 +93,10 @@ def convert(
     if data is None:
         guess = document.graph.by_id[first].layer.kind
         notes.append(f"With no data given, it has random samples, and {guess} as its loss.")
-        return ImportedModel(document, observation.state, tuple(notes), modules)
-    return fit_to_data(ImportedModel(document, observation.state, tuple(notes), modules), data)
+        return ImportedModel(document, observation.state, tuple(notes), modules, tuple(task.fields))
+    return fit_to_data(
+        ImportedModel(document, observation.state, tuple(notes), modules, tuple(task.fields)), data
+    )
 
 
 def _fit_batch_size(document: Document) -> Plan:

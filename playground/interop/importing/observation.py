@@ -5,7 +5,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +13,10 @@ import numpy as np
 import engine
 from playground.errors import UserError
 from playground.interop.importing import probing
-from playground.interop.importing.failures import describe_error
 from playground.interop.importing.records import ImportRefused, InputSpec
 from playground.interop.importing.trace import CallTrace
 from playground.interop.importing.tracer import Tracer, user_location
+from playground.interop.importing.user_code import copy_model, describe_error
 from playground.layers.base import MAX_PORTS
 from playground.model.planning.limits import MAX_PARAMETERS
 from playground.training.state import Arrays
@@ -114,7 +113,7 @@ def _copy(module: Any) -> Any:
         if getattr(part, "momentum", 0) is None and getattr(part, "running_mean", None) is not None:
             raise ImportRefused(f"{name} has momentum=None, which a BatchNorm card cannot have.")
     try:
-        model = deepcopy(module).cpu()
+        model = copy_model(module).cpu()
     except Exception as error:
         raise ImportRefused(f"{title} cannot be copied: {describe_error(error)}") from error
     model.zero_grad()
@@ -142,7 +141,9 @@ class _Runner:
         lib, model = self._lib, self._model
         if any(map(_is_lazy, model.parameters())):
             dtypes = {True: lib.int64, False: lib.float32}
-            self._forward([lib.zeros(2, *x.shape, dtype=dtypes[x.has_ids]) for x in self._inputs])
+            self._forward(
+                [lib.zeros(x.batch_shape(2), dtype=dtypes[x.has_ids]) for x in self._inputs]
+            )
         tensors = model.float().state_dict(keep_vars=True)
         if odd := [name for name, x in tensors.items() if not isinstance(x, lib.Tensor)]:
             raise ImportRefused(f"The state_dict's entry {odd[0]} is not a tensor.")
@@ -170,17 +171,17 @@ class _Runner:
         """Trace one pass on random inputs. Returns those and the outputs too."""
         lib, model, rng = self._lib, self._model, np.random.default_rng(batch_size)
         inputs = [
-            lib.tensor(rng.integers(count, size=(batch_size, *spec.shape)))
+            lib.tensor(rng.integers(count, size=spec.batch_shape(batch_size)))
             if count
             # Positive numbers suit a model that takes their logarithm, or expects pixels.
-            else lib.tensor(rng.uniform(0.05, 1, (batch_size, *spec.shape)), requires_grad=True)
+            else lib.tensor(rng.uniform(0.05, 1, spec.batch_shape(batch_size)), requires_grad=True)
             for spec, count in zip(self._inputs, self.id_counts, strict=True)
         ]
         model.train(training)
         try:
             if not self.state:
                 self._prepare()
-            trace, outputs = self._tracer.run(inputs, lambda: self._forward(inputs))
+            trace, outputs = self._tracer.run(batch_size, inputs, lambda: self._forward(inputs))
         except UserError:
             raise
         except (Exception, SystemExit) as error:
@@ -215,9 +216,16 @@ class _Runner:
         except Exception as error:
             raise ImportRefused(f"The backward pass failed. {describe_error(error)}") from error
         dense = (x.to_dense() if getattr(x, "is_sparse", False) else x for x in grads)
+        dense = (
+            x if isinstance(key, str) else x.movedim(self._inputs[key].batch_axis, 0)
+            for key, x in zip(wanted, dense, strict=True)
+        )
         return OriginalResults(
             trace,
-            tuple(x.detach().numpy() for x in inputs),
+            tuple(
+                np.moveaxis(x.detach().numpy(), spec.batch_axis, 0)
+                for spec, x in zip(self._inputs, inputs, strict=True)
+            ),
             tuple(x.detach().double().numpy() for x in outputs),
             {key: probing.sketch(x.numpy()) for key, x in zip(wanted, dense, strict=True)},
         )

@@ -30,6 +30,8 @@ class InputSpec:
     dtype: str = "float32"
     keyword: str = ""
     """The name to pass it by, if not by position."""
+    batch_axis: int = 0
+    """1 for a sequence that the model takes with its steps first, as (T, N, C)."""
 
     def __post_init__(self) -> None:
         if len(self.shape) > 3:
@@ -39,6 +41,13 @@ class InputSpec:
             )
         if prod(self.shape) > MAX_INPUT_SIZE:
             raise ImportRefused(f"An input has at most {MAX_INPUT_SIZE:,} values, unlike {self}.")
+
+    @property
+    def is_sequence(self) -> bool:
+        return len(self.shape) == (1 if self.has_ids else 2)
+
+    def batch_shape(self, size: int) -> Shape:
+        return (*self.shape[: self.batch_axis], size, *self.shape[self.batch_axis :])
 
     @property
     def has_ids(self) -> bool:
@@ -82,3 +91,5 @@ class ImportedModel:
     """What the user should know: what was checked, assumed or changed."""
     modules: Mapping[str, NodePath] = field(default_factory=dict)
     """The card or block of each module that has one, by its name in `named_modules()`."""
+    fields: tuple[str, ...] = ()
+    """The field of the data that each input of the model takes."""

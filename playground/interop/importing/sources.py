@@ -1,8 +1,8 @@
 """Finding the model that a user names. For Python that means running the user's code."""
 
 import ast
+import importlib
 import sys
-from importlib import import_module
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -11,10 +11,10 @@ from typing import Any
 from engine.runner import aliases, missing
 from playground.data.readers.files import Progress, ignore_progress
 from playground.errors import UserError
-from playground.interop.importing.conversion import convert
-from playground.interop.importing.failures import describe_error
-from playground.interop.importing.observation import library_of, observe
+from playground.interop.importing.conversion import import_module
+from playground.interop.importing.observation import library_of
 from playground.interop.importing.records import ImportedModel, ImportRefused, ImportRequest
+from playground.interop.importing.user_code import describe_error
 from playground.interop.weights import read_weights
 
 _MAX_LISTED = 8
@@ -33,11 +33,7 @@ def import_source(request: ImportRequest, progress: Progress = ignore_progress) 
     module = load_model(where, name)
     if request.weights:
         _load_weights(module, request.weights)
-    progress("Tracing the model", 0.3)
-    observation = observe(module, request.inputs)
-    del module
-    progress("Checking the import", 0.65)
-    return convert(observation, request.data)
+    return import_module(module, request.inputs, request.data, progress)
 
 
 def split_source(source: str) -> tuple[str, str]:
@@ -128,7 +124,7 @@ def _call(maker: Any, name: str) -> Any:
     try:
         return maker()
     except TypeError as error:
-        if "required" not in str(error) or describe_error(error).startswith("TypeError") is False:
+        if "required" not in str(error) or not describe_error(error).startswith("TypeError"):
             raise
         raise UserError(
             f"{name} needs arguments ({error}). Add a function without any that returns the "
@@ -138,7 +134,7 @@ def _call(maker: Any, name: str) -> Any:
 
 def _import(name: str) -> ModuleType:
     sys.path.insert(0, str(Path.cwd()))
-    return import_module(name)
+    return importlib.import_module(name)
 
 
 def _run_file(path: Path) -> ModuleType:

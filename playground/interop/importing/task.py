@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 from playground import layers as L
 from playground.data import RandomSamples
 from playground.data.builtin.random_samples import RandomField
 from playground.data.source import INPUT_FIELD, MAX_MASK_CLASSES, TARGET_FIELD
+from playground.interop.importing.builder import sizes_text
 from playground.interop.importing.cards import Card, UnsupportedError, Value, count_uses, needed_by
 from playground.interop.importing.observation import Observation
 from playground.interop.importing.rules.losses import LossValue
@@ -46,6 +48,8 @@ def make_task(observation: Observation, translation: Translation) -> Task:
         raise refusal(losses[0].site, "this loss has the only input as its target")
     used = count_uses(needed_by([x.value.card for x in results], cards))
     for value in dict.fromkeys(x.value for x in results if x.batch and x.value not in used):
+        if len(image := inputs[0].specs[0].shape) == 3 and value.shape == (prod(image),):
+            value = translation.builder.add(L.Reshape(sizes_text(image)), value)  # A decoder's.
         layer, target = _fitting_loss(value, inputs[0].specs[0])
         losses.append(Card(layer, {"input": value}, (L.TensorSpec(()),), Site()))
         cards.append(losses[-1])

@@ -20,7 +20,6 @@ import numpy as np
 
 import engine
 from playground.interop.importing import whole_modules
-from playground.interop.importing.failures import is_users
 from playground.interop.importing.records import ImportRefused
 from playground.interop.importing.trace import (
     FLOAT32_EPS,
@@ -34,6 +33,7 @@ from playground.interop.importing.trace import (
     leaves,
     map_leaves,
 )
+from playground.interop.importing.user_code import is_users
 
 _READS = frozenset({
     "__bool__", "__int__", "__float__", "__index__", "__array__", "__contains__", "__dlpack__",
@@ -52,6 +52,7 @@ _IS_UNIFORM = {
 _DROPOUTS = frozenset({"dropout", "dropout1d", "dropout2d"})
 _ID_COUNTS: dict[str, Callable[..., int]] = {
     "embedding": lambda input, weight, *_, **__: len(weight),
+    "__getitem__": lambda input, index: len(input) if input.is_floating_point() else 0,
     "one_hot": lambda input, num_classes=-1: num_classes,
     "cross_entropy": lambda input, *_, **__: input.shape[1],
     "nll_loss": lambda input, *_, **__: input.shape[1],
@@ -77,8 +78,11 @@ class Tracer:
         self.id_counts: dict[int, int] = {}
         """For each input of ids, the most different ones that the model can take."""
 
-    def run(self, inputs: Sequence[Any], forward: Callable[[], Any]) -> tuple[CallTrace, list[Any]]:
+    def run(
+        self, batch_size: int, inputs: Sequence[Any], forward: Callable[[], Any]
+    ) -> tuple[CallTrace, list[Any]]:
         """Call `forward`, which passes the inputs to the model. Returns its tensors too."""
+        self._trace = CallTrace(batch_size)
         self._start(inputs)
         with self._hooks(), self._function_mode():
             result = forward()
@@ -91,7 +95,6 @@ class Tracer:
         return self._trace, outputs
 
     def _start(self, inputs: Sequence[Any]) -> None:
-        self._trace = CallTrace(len(inputs[0]))
         self._indices: dict[int, int] = {}
         self._alive: list[Any] = []
         """Every followed tensor, so that no other gets its `id`."""

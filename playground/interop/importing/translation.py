@@ -80,12 +80,15 @@ class _Translator:
         return Translation(self._b, inputs, self._results)
 
     def _add_input(self, index: int) -> Card:
-        shape, count = self._observation.inputs[index].shape, self._observation.id_counts[index]
-        spec = L.TensorSpec(shape, L.ValueType.IDS, count) if count else L.TensorSpec(shape or (1,))
-        self._b.cards.append(card := Card(L.Input(), {}, (spec,), Site()))
-        self._results[index] = View.of(
-            card.output, [range(len(shape) + 1)], (1, *shape), BatchAxis(0)
+        input, count = self._observation.inputs[index], self._observation.id_counts[index]
+        spec = (
+            L.TensorSpec(input.shape, L.ValueType.IDS, count)
+            if count
+            else L.TensorSpec(input.shape or (1,))
         )
+        self._b.cards.append(card := Card(L.Input(), {}, (spec,), Site()))
+        sizes, batch = input.batch_shape(1), BatchAxis(input.batch_axis)
+        self._results[index] = View.of(card.output, [range(len(sizes))], sizes, batch)
         return card
 
     def _convert(self, call: Call, twin: Call) -> None:

@@ -99,9 +99,10 @@ def _merge(b: Builder, layer: L.Layer, sign: str, x: Any, y: Any) -> View:
     )
     if all(is_plain):
         return broadcast(b, partial(b.add, layer), x, y)
-    if as_number(y if sign == "*" else x) is not None:  # People write 2 * x + 1.
-        x, y = y, x
-    return formula(b, f"x {sign} y", x=x, y=y)
+    x, y = (y, x) if as_number(x) is not None else (x, y)
+    return formula(
+        b, "y * x" if sign == "*" and as_number(y) is not None else f"x {sign} y", x=x, y=y
+    )
 
 
 def _changes_nothing(x: Any, y: Any, neutral: float) -> bool:

@@ -84,7 +84,8 @@ def embedding(
         sizes = (*input.shape, weight.shape[1])
         return View.of(value, [range(len(sizes))], sizes, None).repeat(*b.extents[0])
     if not owner:
-        raise UnsupportedError(NOT_A_MODULES)
+        require_defaults(padding_idx=padding_idx)
+        return shaping.index_select(b, weight, 0, input)
     ids, (rows, width) = b.view(input), weight.shape
     padding_idx = None if padding_idx is None else padding_idx % rows
     layer = make_layer(

@@ -1,7 +1,6 @@
 """Matrix products. Each is written as an einsum of two operands, which one MatMul card does."""
 
 from collections.abc import Sequence
-from itertools import chain
 from string import ascii_uppercase
 from typing import Any
 
@@ -39,11 +38,10 @@ def contract(b: Builder, x: View, xs: str, y: View, ys: str, out: str) -> View:
             [letters.index(c) for c in part] for part in ([shared, *parts] if shared else parts)
         ]
 
-    def pieces(*parts: list[str]) -> int:
-        """How far `y` is from lying in this order."""
-        return len(y.factors(chain(*groups(ys, *parts))))
+    def smallest_step(letters: list[str]) -> int:
+        return min((factor.stride for factor in y.factors(map(ys.index, letters))), default=0)
 
-    is_transposed = pieces(columns, inner) < pieces(inner, columns)
+    is_transposed = smallest_step(inner) < smallest_step(columns)
     first = b.arrange(x, groups(xs, rows, inner) if rows or shared else groups(xs, inner))
     second = b.arrange(y, groups(ys, *((columns, inner) if is_transposed else (inner, columns))))
     value = b.add(L.MatMul(is_transposed), first, second)

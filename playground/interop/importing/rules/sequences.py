@@ -10,8 +10,14 @@ from playground import layers as L
 from playground.interop.importing.builder import Builder, Operand, make_layer
 from playground.interop.importing.cards import UnsupportedError, Value
 from playground.interop.importing.rules import layers
-from playground.interop.importing.rules.elementwise import IsPadding, formula, hides_later_steps
+from playground.interop.importing.rules.elementwise import (
+    IsPadding,
+    add,
+    formula,
+    hides_later_steps,
+)
 from playground.interop.importing.rules.registry import RULES, require_defaults, rule
+from playground.interop.importing.rules.shaping import split_into
 from playground.interop.importing.views import BATCH, BatchAxis, Groups, View
 
 Settings = Mapping[str, Any]
@@ -185,14 +191,27 @@ def _recurrent(kind: str, b: Builder, settings: Settings, input: Any, hx: Any = 
     return [b.like(x, groups, value), *last]
 
 
-def _cell(kind: str, b: Builder, settings: Settings, input: Operand, hx: Any = None) -> Any:
-    x, (hidden, *memory) = b.view(input), _given_states(hx)
-    if memory and memory[0] is not None:
-        raise UnsupportedError("gets a memory cell, which its card has no port for. Use nn.LSTM")
+def _cell(kind: str, b: Builder, settings: Settings, input: Operand, hx: Any = None) -> View:
+    x, (hidden,) = b.view(input), _given_states(hx)
     views = [x] if hidden is None else [x, b.view(hidden)]
     value = _add_module(b, kind, settings, *(b.arrange(y, layers.by_features(y)) for y in views))
-    return [b.like(x, layers.by_features(x), value), None][: len(b.extents)]
+    return b.like(x, layers.by_features(x), value)
 
 
-for _kind in ("RNN", "GRU", "LSTM"):
-    RULES |= {_kind: partial(_recurrent, _kind), f"{_kind}Cell": partial(_cell, f"{_kind}Cell")}
+@rule("LSTMCell")
+def lstm_cell(b: Builder, settings: Settings, input: Operand, hx: Any = None) -> list[View]:
+    """The LSTMCell card has no ports for the memory cell, so this spells the gates out."""
+
+    def project(x: Operand, suffix: str) -> View:
+        names = (f"{settings['name']}.{y}_{suffix}".lstrip(".") for y in ("weight", "bias"))
+        return layers.linear(b, x, *map(b.weights.get, names))
+
+    hidden, cell = hx or (np.zeros((1, settings["hidden_size"])),) * 2
+    gates = add(b, project(input, "ih"), project(hidden, "hh"))
+    i, f, g, o = split_into(b, gates, gates.own_axis(-1), [settings["hidden_size"]] * 4)
+    cell = formula(b, "sigmoid(f) * c + sigmoid(i) * tanh(g)", f=f, c=cell, i=i, g=g)
+    return [formula(b, "sigmoid(o) * tanh(c)", o=o, c=cell), cell]
+
+
+RULES |= {kind: partial(_recurrent, kind) for kind in ("RNN", "GRU", "LSTM")}
+RULES |= {kind: partial(_cell, kind) for kind in ("RNNCell", "GRUCell")}

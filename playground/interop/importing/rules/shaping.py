@@ -187,6 +187,9 @@ def narrow(b: Builder, input: Operand, dim: int, start: int, length: int) -> Vie
 
 @rule("index_select")
 def index_select(b: Builder, input: Operand, dim: int, index: Any) -> View:
+    is_table = isinstance(input, Weight) and len(input.shape) == 2 and dim == 0
+    if is_table and isinstance(index, View) and index.value.spec.vocab_size:
+        return RULES["matmul"](b, RULES["one_hot"](b, index, b.view(input).sizes[0]), input)  # type: ignore[no-any-return]
     if not isinstance(index, np.ndarray | list) or np.asarray(index).dtype.kind not in "iu":
         raise UnsupportedError("takes a mask, or indices that depend on the input")
     x, indices = b.view(input), np.ravel(index).tolist()
@@ -212,6 +215,8 @@ def flip(b: Builder, input: Operand, *listed: Any, dims: Sequence[int] = ()) -> 
 
 @rule("getitem")
 def getitem(b: Builder, input: Operand, index: Any) -> View:
+    if isinstance(index, View):
+        return index_select(b, input, 0, index)
     x, parts = b.view(input), list(index) if isinstance(index, tuple) else [index]
     parts = [p.item() if isinstance(p, np.ndarray) and not p.ndim else p for p in parts]
     if sum(not (p is None or p is ... or isinstance(p, int | slice)) for p in parts) > 1:
@@ -237,10 +242,10 @@ def getitem(b: Builder, input: Operand, index: Any) -> View:
 @rule("split split_with_sizes chunk tensor_split")
 def split(b: Builder, tensor: Operand, sections: Any = None, dim: int = 0, **_: Any) -> list[View]:
     x = b.view(tensor)
-    return _parts(b, x, x.own_axis(dim), [extent.sizes[dim] for extent in b.extents])
+    return split_into(b, x, x.own_axis(dim), [extent.sizes[dim] for extent in b.extents])
 
 
-def _parts(b: Builder, x: View, dim: int, sizes: Sequence[int]) -> list[View]:
+def split_into(b: Builder, x: View, dim: int, sizes: Sequence[int]) -> list[View]:
     if not 1 < len(sizes) <= MAX_PORTS:
         starts = accumulate(sizes, initial=0)
         return [narrow(b, x, dim, *part) for part in zip(starts, sizes, strict=False)]
@@ -254,13 +259,13 @@ def _parts(b: Builder, x: View, dim: int, sizes: Sequence[int]) -> list[View]:
 @rule("unbind")
 def unbind(b: Builder, input: Operand, dim: int = 0) -> list[View]:
     dim = (x := b.view(input)).own_axis(dim)
-    return [part.drop(dim) for part in _parts(b, x, dim, [1] * x.sizes[dim])]
+    return [part.drop(dim) for part in split_into(b, x, dim, [1] * x.sizes[dim])]
 
 
 @rule("glu")
 def glu(b: Builder, input: Operand, dim: int = -1) -> View:
     dim = (x := b.view(input)).own_axis(dim)
-    values, gates = _parts(b, x, dim, [x.sizes[dim] // 2] * 2)
+    values, gates = split_into(b, x, dim, [x.sizes[dim] // 2] * 2)
     return formula(b, "x * sigmoid(gate)", x=values, gate=gates)
 
 
@@ -299,7 +304,7 @@ def roll(b: Builder, input: Operand, shifts: Any, dims: Any = None) -> View:
     for shift, dim in zip(np.ravel(shifts).tolist(), np.ravel(dims).tolist(), strict=True):
         size = x.sizes[dim := x.own_axis(dim)]
         if shift := shift % size:
-            x = cat(b, _parts(b, x, dim, [size - shift, shift])[::-1], dim)
+            x = cat(b, split_into(b, x, dim, [size - shift, shift])[::-1], dim)
     return x
 
 

@@ -166,6 +166,14 @@ def with_weights(t):
             state = m.cell(step, state)
         return state
 
+    def unrolled_lstm(m, x):
+        state = None
+        for step in x.unbind(1)[:3]:
+            state = m.cell(step, state)
+        return state[0]
+
+    closure = model(t, lambda m, x: m.function(x), fc=nn.Linear(8, 2))
+    closure.function = lambda x: closure.fc(x).tanh()
     body = nn.ModuleDict(
         {"tokens": nn.Embedding(11, 8), "positions": nn.Embedding(9, 8), "norm": nn.LayerNorm(8)}
     )
@@ -280,6 +288,9 @@ def with_weights(t):
             SEQUENCE,
         ),
         "unrolled": (model(t, unrolled, cell=nn.GRUCell(8, 5)), SEQUENCE),
+        "unrolled lstm": (model(t, unrolled_lstm, cell=nn.LSTMCell(8, 5)), SEQUENCE),
+        "closure": (closure, FLAT),
+        "bigram": (model(t, lambda m, x: m.table[x], table=P(t.randn(7, 7))), IDS),
         "siamese": (
             model(t, lambda m, x, y: (m.net(x) - m.net(y)).abs(), net=residual()),
             FLAT,

@@ -13,8 +13,7 @@ from playground.api.project import Project
 from playground.data import CountingText
 from playground.interop.export.options import TORCH
 from playground.interop.importing import rules
-from playground.interop.importing.conversion import convert
-from playground.interop.importing.observation import observe
+from playground.interop.importing.conversion import import_module
 from playground.interop.importing.records import ImportRefused, parse_input
 from playground.model.planning.planner import make_plan
 from tests.playground.interop.importing import models
@@ -27,7 +26,7 @@ NAMES = list(models.with_weights(engine))
 
 
 def imported(module, *inputs, **options):
-    return convert(observe(module, [parse_input(x) for x in inputs]), **options)
+    return import_module(module, [parse_input(x) for x in inputs], **options)
 
 
 def case(name, lib=torch):
@@ -276,3 +275,20 @@ def test_outputs_that_the_data_has_no_target_for_are_kept_without_a_weight():
 def test_lazy_modules_get_their_weights():
     net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.LazyLinear(3))
     assert imported(net, IMAGE).weights["1.weight"].shape == (3, 256)
+
+
+def test_a_model_that_takes_steps_first_gets_no_transpose():
+    nn = torch.nn
+    net = models.model(
+        torch, lambda m, x: m.fc(m.gru(x)[0][-1]), gru=nn.GRU(8, 4), fc=nn.Linear(4, 3)
+    )
+    result, x = imported(net, SEQUENCE), torch.randn(5, 6, 8)
+    assert kinds(result.document.graph) == [
+        "Input",
+        "GRU",
+        "LastStep",
+        "Linear",
+        "CrossEntropyLoss",
+    ]
+    ours = Project.from_import(result).session.trainer.runtime.predict(x.numpy())
+    np.testing.assert_allclose(ours, net(x.transpose(0, 1)).detach(), atol=1e-6)
