@@ -8,6 +8,7 @@ import numpy as np
 
 import engine
 from engine import Tensor
+from playground.data.source import INPUT_FIELD
 from playground.interop.importing import probing
 from playground.interop.importing.cards import Card
 from playground.interop.importing.observation import Observation, OriginalResults
@@ -133,7 +134,8 @@ class Check:
 
     def _batch(self, reference: OriginalResults) -> dict[str, Tensor]:
         fields = self.plan.data.fields
-        return {
+        # A generator has no input, and takes only the batch's size from this.
+        return {INPUT_FIELD: engine.zeros(reference.trace.batch_size)} | {
             name: engine.tensor(
                 x.reshape(len(x), *fields[name].shape), requires_grad=x.dtype.kind == "f"
             )

@@ -1,5 +1,6 @@
 """Runs a model, to record all that its import is built from and then checked against."""
 
+import inspect
 import random
 import sys
 import warnings
@@ -69,11 +70,14 @@ def observe(
     """Trace a copy of a module. Raises `ImportRefused` if it cannot be followed.
 
     Args:
+        inputs: The arguments of `forward`. An exported generator has none but the batch size, `n`.
         locate: Says where the running op comes from, in place of its file and line.
     """
     lib = library_of(module)
-    if not 0 < len(inputs) <= MAX_PORTS:
-        raise UserError(f"Give the shape of one sample for each input, of 1 to {MAX_PORTS}.")
+    if len(inputs) > MAX_PORTS:
+        raise UserError(f"A model can have at most {MAX_PORTS} inputs.")
+    if not inputs and list(inspect.signature(module.forward).parameters) != ["n"]:
+        raise UserError("Give the shape of one sample, such as 3x32x32, or 64:int64 for ids.")
     with _isolated(lib):
         runner = _Runner(lib, _copy(module), tuple(inputs), locate or user_location)
         first = runner.run(TRACED_BATCHES[0], training=True)[0]
@@ -181,7 +185,9 @@ class _Runner:
         try:
             if not self.state:
                 self._prepare()
-            trace, outputs = self._tracer.run(batch_size, inputs, lambda: self._forward(inputs))
+            trace, outputs = self._tracer.run(
+                batch_size, inputs, lambda: self._forward(inputs) if inputs else model(batch_size)
+            )
         except UserError:
             raise
         except (Exception, SystemExit) as error:

@@ -36,7 +36,9 @@ def simplify(cards: Sequence[Card], ends: Sequence[Card], outputs: Iterable[Valu
         only = [value.card for value in card.inputs.values() if uses[value] == 1]
         for before in only:
             is_alone = not before.owner or owners[before.owner] == 1
-            if is_alone and (_reshape_source(card, before) or _add_positions(card, before)):
+            if is_alone and any(
+                x(card, before) for x in (_reshape_source, _add_positions, _use_weight)
+            ):
                 break
             if before.site == card.site and not _use_silu(card, before):
                 _join_formulas(card, before)
@@ -69,6 +71,23 @@ def _add_positions(card: Card, before: Card) -> bool:
     (other,) = (value for value in card.inputs.values() if value.card is not before)
     is_table = before.inputs["input"].card.layer == L.Constant(0.0, sizes_text(other.shape))
     return is_table and _take_over(card, before, before.layer, input=other)
+
+
+def _use_weight(card: Card, before: Card) -> bool:
+    """A module's `weight` that is added to a sequence, or put before it, has a layer of its own."""
+    weight, others = before.layer, [x for x in card.inputs.values() if x.card is not before]
+    if not (isinstance(weight, L.Parameter) and before.owner.endswith(".weight") and others):
+        return False
+    shape = others[0].shape
+    layer: type[L.TrainableLayer] | None = None
+    if card.layer == L.Add() and weight.tensor_shape == shape:
+        layer = L.LearnedPositions
+    elif card.layer == L.Concat(1) and card.inputs["first"].card is before:
+        layer = L.ClassToken if weight.tensor_shape == (1, *shape[1:]) else None
+    if layer is None or len(shape) != 2:
+        return False
+    before.owner = before.owner.removesuffix(".weight")
+    return _take_over(card, before, layer(frozen=weight.frozen), input=others[0])
 
 
 def _use_silu(card: Card, before: Card) -> bool:

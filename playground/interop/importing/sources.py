@@ -27,8 +27,6 @@ def import_source(request: ImportRequest, progress: Progress = ignore_progress) 
 
         return import_onnx(request, progress)
     where, name = split_source(request.source)
-    if not request.inputs:
-        raise UserError("Give the shape of one sample, such as 3x32x32, or 64:int64 for ids.")
     progress("Running the model's code", 0.05)
     module = load_model(where, name)
     if request.weights:

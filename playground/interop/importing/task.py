@@ -18,6 +18,9 @@ from playground.interop.importing.translation import Translation, refusal
 from playground.interop.importing.views import BatchAxis, View
 from playground.layers.base import numbered_ports
 
+_MIN_RECONSTRUCTED = 32
+"""A smaller flat output that is as large as the input is more likely to be classes."""
+
 
 @dataclass(frozen=True)
 class Result:
@@ -44,16 +47,20 @@ def make_task(observation: Observation, translation: Translation) -> Task:
     results = [_result(translation, index, observation) for index in trace.outputs]
     losses = list(dict.fromkeys(x.value.card for x in results if not x.batch))
     targets = {x.card: _field(x.spec) for x in (loss.inputs["target"] for loss in losses)}
-    if not (inputs := [card for card in translation.inputs if card not in targets]):
-        raise refusal(losses[0].site, "this loss has the only input as its target")
+    inputs = [card for card in translation.inputs if card not in targets]
+    x = inputs[0].specs[0] if inputs else L.TensorSpec((1,))
     used = count_uses(needed_by([x.value.card for x in results], cards))
     for value in dict.fromkeys(x.value for x in results if x.batch and x.value not in used):
-        if len(image := inputs[0].specs[0].shape) == 3 and value.shape == (prod(image),):
-            value = translation.builder.add(L.Reshape(sizes_text(image)), value)  # A decoder's.
-        layer, target = _fitting_loss(value, inputs[0].specs[0])
+        if len(x.shape) == 3 and value.shape == (prod(x.shape),):
+            value = translation.builder.add(L.Reshape(sizes_text(x.shape)), value)  # A decoder's.
+        layer, target = _fitting_loss(value, x)
         losses.append(Card(layer, {"input": value}, (L.TensorSpec(()),), Site()))
         cards.append(losses[-1])
-        if target or not targets:  # All data has a target, even if no loss reads it.
+        shifted = (x.inputs["input"].card for x in cards if isinstance(x.layer, L.ShiftRight))
+        forced = [x for x in shifted if x in inputs[1:] and _field(x.specs[0]) == target]
+        if forced and not targets:  # Teacher forcing.
+            targets[inputs.pop(inputs.index(forced[0]))] = _field(forced[0].specs[0])
+        elif target or not targets:  # All data has a target, even if no loss reads it.
             cards.insert(0, Card(L.Input(), {}, (L.TensorSpec(()),), Site()))
             targets[cards[0]] = target or RandomField((1,))
             losses[-1].inputs |= {"target": cards[0].output} if target else {}
@@ -62,7 +69,9 @@ def make_task(observation: Observation, translation: Translation) -> Task:
         loss.site = loss.site._replace(scopes=())
         if "target" in loss.inputs and fields[loss.inputs["target"].card] == TARGET_FIELD:
             del loss.inputs["target"]
-    data = RandomSamples.of([_field(x.specs[0]) for x in inputs], list(targets.values()))
+    data = RandomSamples.of(
+        [_field(x), *(_field(y.specs[0]) for y in inputs[1:])], list(targets.values())
+    )
     return Task(losses, data, results, [fields[card] for card in translation.inputs])
 
 
@@ -110,7 +119,8 @@ def _fitting_loss(value: Value, x: L.TensorSpec) -> tuple[L.Loss, RandomField | 
         L.ValueType.LOG_PROBABILITIES: L.NLLLoss,
         L.ValueType.PROBABILITIES: L.BCELoss,
     }.get(value_type, L.CrossEntropyLoss)
-    if shape == x.shape and not x.vocab_size and kind is not L.NLLLoss and shape != (1,):
+    is_large = len(shape) > 1 or shape[0] >= _MIN_RECONSTRUCTED
+    if shape == x.shape and is_large and not x.vocab_size and kind is not L.NLLLoss:
         return L.MSELoss(target="input"), None
     is_mask = len(shape) == 3 and shape[1:] == x.shape[1:] and shape[0] <= MAX_MASK_CLASSES
     count, *labels = shape if is_mask else shape[::-1]

@@ -1,6 +1,5 @@
 """Turns a model's traced calls into a flat graph of cards, one call at a time."""
 
-import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from playground import layers as L
+from playground.errors import UserError
 from playground.interop.importing.builder import Builder, Extent, SharedWeightError, Weight
 from playground.interop.importing.cards import Card, UnsupportedError
 from playground.interop.importing.observation import Observation
@@ -76,7 +76,7 @@ class _Translator:
             try:
                 self._convert(call, self._large.calls[index])
             except UnsupportedError as error:
-                raise refusal(call.site, f"{_title(call)} {error}") from None
+                raise refusal(call.site, f"{_title(call)} {error}") from error
         return Translation(self._b, inputs, self._results)
 
     def _add_input(self, index: int) -> Card:
@@ -105,10 +105,10 @@ class _Translator:
 
         args, kwargs = map_leaves(resolve, (call.args, call.kwargs))
         try:
-            inspect.signature(rule).bind(b, *args, **kwargs)
-        except TypeError as error:
-            raise UnsupportedError(f"has arguments that its card lacks ({error})") from None
-        result = rule(b, *args, **kwargs)
+            result = rule(b, *args, **kwargs)
+        except (TypeError, ValueError, AttributeError, IndexError, UserError) as error:
+            # PyTorch's functions take many more kinds of argument than the rules name.
+            raise UnsupportedError(f"has arguments that no card takes ({error!s:.200})") from error
         results = result if type(result) in (list, tuple) else [result]
         for index, extent, each in zip(call.outputs, b.extents, results, strict=True):
             self._results[index] = self._checked(each, extent, self._small.tensors[index].kind)

@@ -275,6 +275,8 @@ def glu(b: Builder, input: Operand, dim: int = -1) -> View:
 @rule("cat concat concatenate")
 def cat(b: Builder, tensors: Sequence[Operand], dim: int = 0, *, axis: int | None = None) -> View:
     """Join two at a time. A DenseNet's joins then each begin with the one before."""
+    if shifted := _shift_right(b, tensors):
+        return shifted
     views = [b.view(x) for x in tensors if not (isinstance(x, np.ndarray) and not x.size)]
     leader = max(views, key=lambda view: bool(view.batch))
     if len(views) == 1:
@@ -290,6 +292,22 @@ def cat(b: Builder, tensors: Sequence[Operand], dim: int = 0, *, axis: int | Non
     layer = L.Concat(None if own == value.spec.feature_axis else own)
     joined = reduce(partial(b.add_once, layer), [b.arrange(view, groups) for view in views])
     return b.like(leader, groups, joined)
+
+
+def _shift_right(b: Builder, tensors: Sequence[Operand]) -> View | None:
+    """A ShiftRight card, if a join puts the last id before all but the last step of an input."""
+    match tensors:
+        case [np.ndarray() as start, View(value) as ids] if value.card.layer == L.Slice(":-1"):
+            input = value.card.inputs["input"]
+            count = int(start.flat[0])
+            if (
+                input.card.layer == L.Input()
+                and input.spec.vocab_size - 1 == count
+                and ids.rank == 2
+            ):
+                input.card.specs = (replace(input.spec, vocab_size=count),)
+                return b.like(ids, ids.groups(), b.add(L.ShiftRight(), input))
+    return None
 
 
 @rule("stack")

@@ -232,7 +232,7 @@ def test_frozen_layers_stay_frozen_and_their_statistics_move_as_in_pytorch():
 @pytest.mark.parametrize(
     ("input", "function", "loss", "targets"),
     [
-        (FLAT, lambda x: x[:, :5], L.CrossEntropyLoss(), "one of 5"),
+        (FLAT, lambda x: x, L.CrossEntropyLoss(), "one of 8"),
         (FLAT, lambda x: x.log_softmax(1), L.NLLLoss(), "one of 8"),
         (FLAT, lambda x: x[:, 0].sigmoid(), L.BCELoss(), "one of 2"),
         (FLAT, lambda x: x[:, 0], L.MSELoss(), "1"),
