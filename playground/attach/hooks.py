@@ -83,11 +83,17 @@ class Hooks:
 
     def _hook_into(self, module: Any) -> None:
         library, recorder = Library(module), self._recorder
-        self._replace(library.Module, "__call__", functools.partial(self._module_call, library))
-        self._replace(module.autograd, "backward", functools.partial(self._backward, library))
+        self._replace(
+            library, library.Module, "__call__", functools.partial(self._module_call, library)
+        )
+        self._replace(
+            library, module.autograd, "backward", functools.partial(self._backward, library)
+        )
         self._report_calls(library, module.amp.GradScaler, "scale", recorder.note_scaling)
         self._report_calls(library, module.nn.utils, "clip_grad_norm_", recorder.note_clip_norm)
         self._report_calls(library, module.nn.utils, "clip_grad_value_", recorder.note_clip_value)
+        for handler in (self.tell, self._before_step, self._after_step, recorder.receive):
+            library.never_compile(handler, nor_callees=True)
         optimizers = import_module(f"{module.__name__}.optim.optimizer")
         for register, hook in (
             (optimizers.register_optimizer_step_pre_hook, self._before_step),
@@ -95,9 +101,12 @@ class Hooks:
         ):
             self._undo.enter_context(register(functools.partial(hook, library)))
 
-    def _replace(self, owner: Any, name: str, wrap: Callable[[Any], Callable[..., Any]]) -> None:
+    def _replace(
+        self, library: Library, owner: Any, name: str, wrap: Callable[[Any], Callable[..., Any]]
+    ) -> None:
         original, is_own = getattr(owner, name), name in vars(owner)
-        setattr(owner, name, functools.wraps(original)(wrap(original)))
+        library.never_compile(wrapper := wrap(original), nor_callees=False)
+        setattr(owner, name, functools.wraps(original)(wrapper))
         if is_own:
             self._undo.callback(setattr, owner, name, original)
         else:
@@ -115,7 +124,7 @@ class Hooks:
 
             return call
 
-        self._replace(owner, name, wrap)
+        self._replace(library, owner, name, wrap)
 
     def _module_call(self, library: Library, original: Callable[..., Any]) -> Callable[..., Any]:
         recorder, is_recording = self._recorder, library.module.is_grad_enabled
@@ -138,6 +147,8 @@ class Hooks:
         return call
 
     def _enter(self, library: Library, *call: Any) -> Any:
+        if library.is_transforming():
+            return None
         if not self._recorder.is_in_model:
             self._listener.before_model(library)
         return self._recorder.enter(library, *call)

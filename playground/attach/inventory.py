@@ -45,7 +45,7 @@ def _join(*names: str) -> str:
 
 
 def uncompiled(module: Any) -> Any:
-    return module._modules.get(_COMPILED, module)
+    return dict(module._modules.items()).get(_COMPILED, module)
 
 
 class Inventory:

@@ -1,7 +1,8 @@
 """The library that a script trains with, and reading its tensors without changing them."""
 
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from math import isfinite, sqrt
 from typing import Any
 
@@ -22,6 +23,25 @@ class Library:
         self.module, self.name = module, ENGINE if module is engine else PYTORCH
         self.Tensor, self.Module = module.Tensor, module.nn.Module
         self.is_compiling = bool if module is engine else module.compiler.is_compiling
+
+    def is_transforming(self) -> bool:
+        """Whether tensors only stand for others just now, as in `jit.trace` and `vmap`."""
+        torch = self.module
+        return self.name == PYTORCH and bool(
+            torch.jit.is_tracing() or torch._C._are_functorch_transforms_active()
+        )
+
+    def never_compile(self, function: Callable[..., object], *, nor_callees: bool) -> None:
+        """Keep `torch.compile`, which takes up any frame that is not PyTorch's, from a function.
+
+        `torch.compiler.disable` would break the graph of a compiled function that calls it.
+        """
+        # The engine compiles nothing, and PyTorch has this from 2.7.
+        with suppress(AttributeError):
+            frames = self.module._C._dynamo.eval_frame
+            skip, usual = frames._FrameAction.SKIP, frames._FrameAction.DEFAULT
+            strategy = frames._FrameExecStrategy(skip, skip if nor_callees else usual)
+            frames.set_code_exec_strategy(function.__code__, strategy)
 
     def tensors_in(self, value: object) -> Iterator[Any]:
         """The tensors in arguments or a result, however deep in lists, tuples and dicts."""

@@ -67,6 +67,7 @@ class LossListener:
                 sys.setprofile(None)
 
         if sys.getprofile() is None:
+            library.never_compile(profile, nor_callees=True)
             self._profile = profile
             sys.setprofile(profile)
 

@@ -195,7 +195,7 @@ class PassRecorder:
     def _sample(self, tensor: Any) -> KeptOutput:
         output = KeptOutput(tuple(tensor.shape), first_samples(tensor))
         if self.keeps_gradients:
-            _hook(tensor, partial(self._receive, weakref.ref(output), None))
+            _hook(tensor, partial(self.receive, weakref.ref(output), None))
         return output
 
     def leave(self, call: ModuleCall, result: object) -> None:
@@ -230,7 +230,7 @@ class PassRecorder:
             values = first_samples(tensor, in_survey=False) if is_used else None
             call.outputs.append(output := KeptOutput(tuple(tensor.shape), values))
             if is_used and tensor.grad_fn is not None:
-                _hook(tensor, partial(self._receive, weakref.ref(output), unclaimed))
+                _hook(tensor, partial(self.receive, weakref.ref(output), unclaimed))
                 if self.is_surveying:
                     call.library.notes_of(tensor.grad_fn).setdefault(_MODEL_CALLS, []).append(call)
         if not scores and any(x.grad_fn is not None for x in tensors):
@@ -258,7 +258,7 @@ class PassRecorder:
         self._unreached = None if losses else call
         return Pass(failures[0], self.backward_line, calls=[call]) if failures else None
 
-    def _receive(
+    def receive(
         self, ref: "weakref.ref[KeptOutput]", unclaimed: list[ModuleCall] | None, gradient: Any
     ) -> None:
         if self._pass and gradient is not None and (output := ref()):

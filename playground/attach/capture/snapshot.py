@@ -1,6 +1,5 @@
 """A copy of all that a capture needs, taken quickly so that the script can go on."""
 
-import copy
 import inspect
 from collections import OrderedDict
 from collections.abc import Collection, Mapping, Sequence
@@ -10,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from playground.attach.capture.copying import copy_model
 from playground.attach.capture.losses import ScoredBatch
 from playground.attach.capture.optimizers import OptimizerCopy, copy_optimizer
 from playground.attach.inventory import uncompiled
-from playground.attach.library import Library, detached, find_optimizers, to_array
+from playground.attach.library import Library, find_optimizers, to_array
 from playground.attach.passes import ModuleCall, Pass
 from playground.attach.scene import Scene
 from playground.errors import UserError
@@ -42,8 +42,8 @@ def take_snapshot(scene: Scene, passes: Sequence[Pass]) -> ModelCopy:
     """Copy the model that the last of a step's passes went through. Raises `UserError` if none."""
     if not (chain := _chain(passes[-1])):
         raise UserError(
-            "No call of a module leads to the loss. Make the model an nn.Module, and call it as "
-            "model(x)."
+            "No call of a module was seen to lead to the loss. Make the model an nn.Module, and "
+            "call it as model(x), outside any compiled function."
         )
     library, notes = scene.library, []
     alike = [x for x in passes if _signature(x) == _signature(passes[-1])]
@@ -54,7 +54,9 @@ def take_snapshot(scene: Scene, passes: Sequence[Pass]) -> ModelCopy:
         notes.append(f"The step's {len(alike)} batches are joined into one.")
     live = _as_one_module(scene, chain)
     optimizers, clipping, lr = _optimizers(scene, passes[-1], live)
-    module = _copy(live)
+    module, had_hooks = copy_model(library, live)
+    if had_hooks:
+        notes.append("The modules' hooks are left out, with any changes that they make.")
     specs, constants = _split_arguments(library, chain[0])
     inputs = [
         (spec, np.concatenate([to_array(_chain(x)[0].arguments[key]) for x in alike]))
@@ -117,22 +119,6 @@ def _as_one_module(scene: Scene, chain: Sequence[ModuleCall]) -> Any:
         name = scene.inventory.name_of(call.module).replace(".", "_")
         named[f"{name}_{len(named)}" if name in named else name] = module
     return scene.library.module.nn.Sequential(named)
-
-
-def _copy(module: Any) -> Any:
-    """Copy a module to the CPU, which is where a GPU that is nearly full has room."""
-    tensors = (*module.parameters(), *module.buffers())
-    memo = {id(x): detached(x).to("cpu", copy=True) for x in tensors}
-    for x in module.parameters():
-        memo[id(x)] = type(x)(memo[id(x)], requires_grad=x.requires_grad)
-    # A module may keep a tensor from its last pass, which cannot be copied with its history.
-    for value in (value for each in module.modules() for value in vars(each).values()):
-        if getattr(value, "grad_fn", None) is not None:
-            memo[id(value)] = detached(value).to("cpu", copy=True)
-    try:
-        return copy.deepcopy(module, memo)
-    except Exception as error:
-        raise UserError(f"The model cannot be copied: {describe_error(error)}") from error
 
 
 def _split_arguments(

@@ -19,8 +19,9 @@ class Model(nn.Module):
         super().__init__()
         self.embed, self.head = nn.Embedding(7, 4), nn.Linear(4, 7, bias=False)
         self.embed.weight = self.head.weight
+        self.decode = lambda x: self.head(x)
     def forward(self, ids, targets=None, scale=1.0):
-        logits = self.head(self.embed(ids) * scale)
+        logits = self.decode(self.embed(ids) * scale)
         return logits, F.cross_entropy(logits.view(-1, 7), targets.view(-1))
 model, ids = Model(), torch.randint(7, (6, 6))
 optimizer = torch.optim.AdamW(model.parameters(), 0.01, betas=(0.8, 0.9))

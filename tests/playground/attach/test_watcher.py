@@ -157,9 +157,10 @@ class Noisy(nn.Module):
         print("forward")
         return x
 model = mlp(nn.BatchNorm1d(8), nn.ReLU(inplace=True), nn.Dropout())
-optimizer, files = torch.optim.Adam(model.parameters()), []
+optimizer, files, noisy = torch.optim.Adam(model.parameters()), [], Noisy()
+noisy.register_forward_hook(lambda *_: files.append("hook"))
 for _ in range(4):
-    train(nn.Sequential(model, Noisy()), optimizer, 1)
+    train(nn.Sequential(model, noisy), optimizer, 1)
     files.append(pickle.dumps(sorted(vars(copy.deepcopy(model)))))
     torch.save(model.state_dict(), io.BytesIO()); pickle.dumps(model)
 draws = torch.rand(1).item(), random.random(), numpy.random.rand()
