@@ -9,7 +9,8 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
-_LIBRARIES = frozenset({"torch", "torchvision", "engine", "playground", "runpy", "contextlib"})
+from playground.interop.importing.user_code import is_users
+
 _MAX_FRAMES = 4
 
 
@@ -32,14 +33,16 @@ def script_frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(1)
     count = 0
     while frame and count < _MAX_FRAMES:
-        if _is_users(frame.f_globals.get("__name__")):
+        if is_users(frame.f_globals.get("__name__") or ""):
             count += 1
             yield frame
         frame = frame.f_back
 
 
-def _is_users(module: str | None) -> bool:
-    return (module or "").partition(".")[0] not in _LIBRARIES
+def running_forward(kind: type) -> object | None:
+    """The outermost object of a class whose `forward` method is running."""
+    owners = (x.f_locals.get("self") for x in script_frames() if x.f_code.co_name == "forward")
+    return next((x for x in reversed(list(owners)) if isinstance(x, kind)), None)
 
 
 def current_line() -> Line | None:
@@ -58,7 +61,7 @@ def variables(*, with_globals: bool = True) -> Iterator[tuple[str, object]]:
 def find_line(module: object, method: str, pattern: str) -> Line | None:
     """The last line that matches a pattern in a method of a module, if the user wrote that."""
     function = inspect.unwrap(getattr(type(module), method))
-    if not (inspect.isfunction(function) and _is_users(function.__module__)):
+    if not (inspect.isfunction(function) and is_users(function.__module__)):
         return None
     code = function.__code__
     numbers = {number for _, _, number in code.co_lines() if number}

@@ -17,6 +17,7 @@ from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any, Protocol
 
+from playground.attach import frames
 from playground.attach.library import Library
 from playground.attach.passes import PassRecorder
 
@@ -42,7 +43,7 @@ class Hooks:
         """Whether the hooks are removed, or it is our own code that uses the library."""
         self._skips_modules = False
         """Whether module calls are of no interest just now, as inside a model in most steps."""
-        self._in_backward = False
+        self._in_backward, self._called_by_name = False, set[type]()
         self._step_frame: FrameType | None = None
 
     def install(self) -> None:
@@ -151,7 +152,25 @@ class Hooks:
             return None
         if not self._recorder.is_in_model:
             self._listener.before_model(library)
+            if self._recorder.is_surveying:
+                self._hook_into_forward(library)
         return self._recorder.enter(library, *call)
+
+    def _hook_into_forward(self, library: Library) -> None:
+        """If the script calls a model's `forward` by name, take that for its call from now on."""
+        kind = type(owner := frames.running_forward(library.Module))
+        if owner is not None and kind not in self._called_by_name:
+            self._called_by_name.add(kind)
+            self._replace(library, kind, "forward", functools.partial(self._forward, library))
+
+    def _forward(self, library: Library, original: Callable[..., Any]) -> Callable[..., Any]:
+        as_model = self._module_call(library, original)
+
+        def forward(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+            is_inside = library.is_compiling() or self._recorder.is_in_model
+            return (original if is_inside else as_model)(module, *args, **kwargs)
+
+        return forward
 
     def _backward(self, library: Library, original: Callable[..., Any]) -> Callable[..., Any]:
         def backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:

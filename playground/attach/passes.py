@@ -22,7 +22,7 @@ from playground.attach.losses import LossCall, LossListener
 
 _MAX_SAMPLES, _SAMPLE_SIZE, _MAX_SAMPLE_SIZE = 64, 2**16, 2**21
 _CHEAP_COPY_SIZE = 2**17
-_MAX_OUTPUTS, _MAX_MODEL_CALLS = 4, 8
+_MAX_OUTPUTS, _MAX_MODEL_CALLS, _MAX_SURVEY_SECONDS = 4, 8, 2.0
 PRODUCER, _LINKS, _MODEL_CALLS = "playground.producer", "playground.links", "playground.models"
 _FEEDER = "playground.feeder"
 """The keys of the notes that are left on autograd nodes."""
@@ -159,8 +159,10 @@ class PassRecorder:
         """Whether to record the call of a model. One that is new begins a survey."""
         if isinstance(module, library.module.nn.modules.loss._Loss):
             return False
+        if self.seconds > _MAX_SURVEY_SECONDS:  # The script may never take a step.
+            self.is_surveying = False
         if id(module) not in self._models and next(module.parameters(), None) is not None:
-            self._models[id(module)], self.is_surveying = module, True
+            self._models[id(module)], self.is_surveying, self.seconds = module, True, 0.0
         if id(module) in self._models:
             self.losses.stop()
         return self.is_surveying or not self._has_many_models
@@ -206,7 +208,7 @@ class PassRecorder:
             self._note_layer(call, tensors)
         if not self._stack and tensors:
             self._end_model(call, tensors)
-        elif self.is_surveying:
+        if self.is_surveying:
             self.seconds += perf_counter() - start
 
     def _note_layer(self, call: ModuleCall, tensors: Sequence[Any]) -> None:
@@ -277,7 +279,7 @@ class PassRecorder:
     def note_clip_value(self, result: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         self.clipping["clip_value"] = float(args[1] if args[1:] else kwargs["clip_value"])
 
-    def begin_backward(self, library: Library, tensors: Any) -> Survey | None:
+    def begin_backward(self, library: Library, tensors: Any, *, is_first: bool) -> Survey | None:
         self.losses.stop()
         scaled, self._scaled, self.clipping = self._scaled, None, {}
         is_scaled, self._unreached = scaled and scaled[0]() is tensors, None
@@ -288,7 +290,7 @@ class PassRecorder:
         self._pass = Pass(loss, self.backward_line)
         if is_scaled and loss and isfinite(loss):
             self._pass.scale = float(detached(tensors)) / loss
-        if not (self.is_surveying and ends and ends[0].grad_fn is not None):
+        if not ((self.is_surveying or is_first) and ends and ends[0].grad_fn is not None):
             return None
         names = [name for name, x in frames.variables(with_globals=False) if x is ends[0]]
         survey = _survey(library, ends[0].grad_fn, names[-1] if names else "loss")

@@ -14,7 +14,7 @@ from playground.attach.outline import ScriptPlan, draw_outline
 from playground.attach.passes import Pass, Survey
 from playground.attach.slips import Slip, SlipCheck
 from playground.attach.updates import UpdateTracker
-from playground.training.diagnostics.health import diagnose
+from playground.training.diagnostics.health import diagnose_early
 from playground.training.metrics import history as keys
 from playground.training.metrics import statistics
 from playground.training.metrics.history import History
@@ -197,7 +197,7 @@ class Scene:
         cards = {path: card for card, path in outline.paths.items()}
         self.health = [
             Slip(x.diagnosis, cards[x.path], x.evidence, cards[x.path].line, x.step)
-            for x in diagnose(outline.plan, self.history, step)
+            for x in diagnose_early(outline.plan, self.history, step)
         ]
 
     def _unit_fractions(self, outline: ScriptPlan) -> Iterator[tuple[str, tuple[int, ...], Tensor]]:

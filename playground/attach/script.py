@@ -46,7 +46,8 @@ class Script:
         except SystemExit as exit:
             return exit
         except BaseException as error:
-            error.with_traceback(_without_own_frames(error.__traceback__))
+            for each in filter(None, (error, error.__cause__, error.__context__)):
+                each.with_traceback(_without_own_frames(each.__traceback__))
             if sys.modules.get("torch") is sys.modules["engine"] and (
                 message := missing.describe(error)
             ):

@@ -16,7 +16,7 @@ from playground.attach.passes import Pass, PassRecorder
 from playground.attach.scene import Scene
 from playground.attach.slips import Slip
 from playground.attach.updates import UpdateTracker
-from playground.training.diagnostics.health import MIN_STEPS, Diagnosis
+from playground.training.diagnostics.health import MILESTONES, Diagnosis
 from playground.training.metrics import history as keys
 from playground.training.metrics import measurements
 from playground.training.metrics.history import History
@@ -91,7 +91,7 @@ class StepTracker:
     def before_backward(self, library: Library, tensors: object) -> None:
         self._count_step_by_hand()
         start = perf_counter()
-        if survey := self._recorder.begin_backward(library, tensors):
+        if survey := self._recorder.begin_backward(library, tensors, is_first=not self.scene):
             scene = self.scene
             if scene is None or (self.step > 1 and not scene.is_part_of(survey)):
                 scene = self._begin_scene(library)
@@ -257,13 +257,13 @@ class StepTracker:
         if step <= self._survey_until:
             self._survey_pacer.forgive()
         is_due = self._is_wanted or measurements.norms_are_due(step + 1)
-        is_forced = step < self._survey_until or step + 1 == MIN_STEPS
+        is_forced = step < self._survey_until or step + 1 in MILESTONES
         recorder.is_surveying = (self._survey_pacer.is_ready() and is_due) or is_forced
         self._measures_norms = self._norm_pacer.is_ready()
 
     def _end_survey(self, scene: Scene) -> None:
         last_check = measurements.last_health_check(self.step)
-        is_check_due = last_check > self.surveyed_step or self.step == MIN_STEPS
+        is_check_due = last_check > self.surveyed_step or self.step in MILESTONES
         self.surveyed_step, self._is_wanted = self.step, False
         scene.record_neglected(self.step)
         if is_check_due:

@@ -36,11 +36,11 @@ class Capturer:
 
     def __init__(self, scene: Scene, title: str) -> None:
         self._scene, self._title = scene, title
-        self._imported: tuple[object, project.Import | str] | None = None
+        self._imported: tuple[object, ImportedModel | str] | None = None
         self._shown: tuple[Plan, ImportedModel, dict[str, int]] | str | None = None
         self._drawing: tuple[ScriptPlan, ScriptPlan] | None = None
         """An outline, and the drawing that was matched with it."""
-        self.refusal = ""
+        self.refusal, self._models, self._retries = "", set[int](), 1
 
     @property
     def has_failed(self) -> bool:
@@ -62,7 +62,7 @@ class Capturer:
 
         return lambda: snapshot if isinstance(snapshot, str) else _attempt(lambda: make(snapshot))
 
-    def _import(self, snapshot: ModelCopy) -> project.Import:
+    def _import(self, snapshot: ModelCopy) -> ImportedModel:
         if not self._imported or self._imported[0] != snapshot.key:
             self._imported = snapshot.key, _attempt(lambda: project.import_model(snapshot))
         if isinstance(result := self._imported[1], str):
@@ -72,6 +72,11 @@ class Capturer:
     def drawing(self, passes: Sequence[Pass]) -> ScriptPlan:
         """The imported model if that is all that the script trains, or else the outline."""
         scene, outline = self._scene, self._scene.outline
+        models = {id(call.module) for each in passes for call in each.calls}
+        if self.refusal and models != self._models and self._retries:
+            # A model whose `forward` is called by name is seen whole only from the second step.
+            self._shown, self._drawing, self._retries = None, None, self._retries - 1
+        self._models = models
         if self._drawing and self._drawing[0] is outline:
             return self._drawing[1]
         if scene.is_contest:
@@ -94,4 +99,4 @@ class Capturer:
         snapshot = take_snapshot(self._scene, passes)
         imported = self._import(snapshot)
         document = project.make_document(snapshot, imported, None, self._title, 0)
-        return make_plan(document), imported.model, dict(snapshot.originals)
+        return make_plan(document), imported, dict(snapshot.originals)

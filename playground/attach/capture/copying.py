@@ -1,31 +1,14 @@
 """Copying a script's model, so that running the copy touches nothing of the script's."""
 
-import copy
 from collections.abc import Iterator
-from types import CellType, FunctionType
 from typing import Any
 
 from playground.attach.library import ENGINE, Library, detached
 from playground.errors import UserError
-from playground.interop.importing.failures import describe_error
+from playground.interop.importing.user_code import copy_model, describe_error
 
 
-class _Closure:
-    """Stands for a function that uses modules of the model. Unlike that, it is copied with them."""
-
-    def __init__(self, function: FunctionType) -> None:
-        self.function, self.modules = function, dict[int, Any]()
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        old, cells = self.function, list(self.function.__closure__ or ())
-        for index, module in self.modules.items():
-            cells[index] = CellType(module)
-        new = FunctionType(old.__code__, old.__globals__, None, old.__defaults__, tuple(cells))
-        new.__kwdefaults__ = old.__kwdefaults__
-        return new(*args, **kwargs)
-
-
-def copy_model(library: Library, model: Any) -> tuple[Any, bool]:
+def copy_to_cpu(library: Library, model: Any) -> tuple[Any, bool]:
     """Copy a model to the CPU, where there is room even if a GPU is full.
 
     It keeps only forward pre-hooks, which may compute its weights. Other hooks usually record what
@@ -37,16 +20,9 @@ def copy_model(library: Library, model: Any) -> tuple[Any, bool]:
     attributes = [value for module in model.modules() for value in vars(module).values()]
     # A module may keep a tensor from its last pass, which cannot be copied with its history.
     memo |= {id(x): _on_cpu(x) for x in attributes if getattr(x, "grad_fn", None) is not None}
-    closures = [_Closure(x) for x in attributes if isinstance(x, FunctionType) and x.__closure__]
-    memo |= {id(x.function): x for x in closures}
     kept = dict(_without_hooks(library, model))
     try:
-        copied = copy.deepcopy(model, memo := memo | kept)
-        for closure in closures:
-            values = enumerate(cell.cell_contents for cell in closure.function.__closure__ or ())
-            closure.modules = {
-                i: copy.deepcopy(x, memo) for i, x in values if isinstance(x, library.Module)
-            }
+        copied = copy_model(model, memo | kept)
     except Exception as error:
         raise UserError(f"The model cannot be copied: {describe_error(error)}") from error
     return copied, bool(kept)

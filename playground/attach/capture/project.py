@@ -1,10 +1,9 @@
 """Importing a snapshot's model, and making a project that takes the script's next step."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from playground.data.source import TARGET_FIELD
 from playground.interop.importing.conversion import convert
 from playground.interop.importing.observation import observe
 from playground.interop.importing.records import ImportedModel
-from playground.interop.importing.task import make_task
-from playground.interop.importing.translation import translate
 from playground.model import edits
 from playground.model.document import Document, TrainingSettings
 from playground.model.planning.plan import Plan
@@ -51,14 +48,7 @@ def _weights_of(snapshot: ModelCopy) -> Arrays:
     return {name: np.array(to_array(x)) for name, x in snapshot.module.state_dict().items()}
 
 
-class Import(NamedTuple):
-    """An imported model, and the field of its data that each of the original's inputs takes."""
-
-    model: ImportedModel
-    fields: Sequence[str]
-
-
-def import_model(snapshot: ModelCopy) -> Import:
+def import_model(snapshot: ModelCopy) -> ImportedModel:
     """Import a snapshot's model. For its check, any weights that have blown up are replaced."""
     rng = np.random.default_rng(0)
     names = {name for name, _ in snapshot.module.named_parameters(remove_duplicate=False)}
@@ -70,28 +60,27 @@ def import_model(snapshot: ModelCopy) -> Import:
     try:
         for tensor, _ in changed:
             tensor.copy_(tensor.new_tensor(rng.uniform(0.001, 0.1, tuple(tensor.shape))))
-        observation = observe(snapshot.module, [spec for spec, _ in snapshot.inputs])
-        return Import(convert(observation), make_task(observation, translate(observation)).fields)
+        return convert(observe(snapshot.module, [spec for spec, _ in snapshot.inputs]))
     finally:
         for tensor, values in changed:
             tensor.copy_(values)
 
 
 def make_document(
-    snapshot: ModelCopy, imported: Import, earlier: ScoredBatch | None, title: str, step: int
+    snapshot: ModelCopy, imported: ImportedModel, earlier: ScoredBatch | None, title: str, step: int
 ) -> Document:
     """Give a model the script's batch, loss and optimizer. The description lists what differs."""
-    plan, notes = make_plan(imported.model.document), list(snapshot.notes)
+    plan, notes = make_plan(imported.document), list(snapshot.notes)
     loss, *others = plan.require_program().losses
     fitted = _find_loss(snapshot, imported, loss, earlier)
     fields = _fields(snapshot, imported, plan, fitted, notes)
-    graph = edits.set_layer(imported.model.document.graph, loss.node.id, fitted.layer)
+    graph = edits.set_layer(imported.document.graph, loss.node.id, fitted.layer)
     guessed = [x for x in others if _target_field(plan, x) not in imported.fields]
     graph = edits.remove(graph, {x.node.id for x in guessed} | _inputs_of(plan, guessed))
     data = CapturedBatch.of(title, fields)
     settings = {"batch_size": data.size, "epochs": _EPOCHS, **snapshot.clipping}
     document = replace(
-        imported.model.document, graph=graph, data=data, optimizer=snapshot.optimizer.settings,
+        imported.document, graph=graph, data=data, optimizer=snapshot.optimizer.settings,
         training=TrainingSettings.from_values(settings),
     )  # fmt: skip
     (plan := make_plan(document)).require_program()
@@ -123,7 +112,7 @@ def make_project(
 
 
 def _find_loss(
-    snapshot: ModelCopy, imported: Import, node: PlannedNode, earlier: ScoredBatch | None
+    snapshot: ModelCopy, imported: ImportedModel, node: PlannedNode, earlier: ScoredBatch | None
 ) -> FittedLoss:
     assert isinstance(node.layer, L.Loss)
     if TARGET_FIELD in imported.fields:
@@ -147,7 +136,7 @@ def _inputs_of(plan: Plan, losses: list[PlannedNode]) -> set[int]:
 
 
 def _fields(
-    snapshot: ModelCopy, imported: Import, plan: Plan, fitted: FittedLoss, notes: list[str]
+    snapshot: ModelCopy, imported: ImportedModel, plan: Plan, fitted: FittedLoss, notes: list[str]
 ) -> Mapping[CapturedField, np.ndarray]:
     """The batch, under the names and in the shapes that the imported document gave its fields."""
     fields, described = {}, plan.data.fields

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.attach.capture.copying import copy_model
+from playground.attach.capture.copying import copy_to_cpu
 from playground.attach.capture.losses import ScoredBatch
 from playground.attach.capture.optimizers import OptimizerCopy, copy_optimizer
 from playground.attach.inventory import uncompiled
@@ -18,7 +18,6 @@ from playground.attach.passes import ModuleCall, Pass
 from playground.attach.scene import Scene
 from playground.errors import UserError
 from playground.interop.importing.records import InputSpec
-from playground.interop.importing.user_code import describe_error
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def take_snapshot(scene: Scene, passes: Sequence[Pass]) -> ModelCopy:
         notes.append(f"The step's {len(alike)} batches are joined into one.")
     live = _as_one_module(scene, chain)
     optimizers, clipping, lr = _optimizers(scene, passes[-1], live)
-    module, had_hooks = copy_model(library, live)
+    module, had_hooks = copy_to_cpu(library, live)
     if had_hooks:
         notes.append("The modules' hooks are left out, with any changes that they make.")
     specs, constants = _split_arguments(library, chain[0])

@@ -27,9 +27,9 @@ def describe_error(error: BaseException) -> str:
     return f"{''.join(places[-1:])}{type(error).__name__}: {error!s:.600}"
 
 
-def copy_model(model: Any) -> Any:
+def copy_model(model: Any, memo: dict[int, Any] | None = None) -> Any:
     """A deep copy, in which lambdas and hooks use the copy's modules and not the original's."""
-    memo: dict[int, Any] = {}
+    memo = memo or {}
     copied = deepcopy(model, memo)
     for module in copied.modules():
         for members in (vars(module), *(x for x in vars(module).values() if isinstance(x, dict))):

@@ -65,7 +65,7 @@ _ADVICE = {
     "more data.",
 }
 
-MIN_STEPS, _PATIENCE, _STALL_STEPS = 25, 100, 500
+MILESTONES = _MIN_STEPS, _PATIENCE, _STALL_STEPS = 25, 100, 500
 """How many steps must pass before reporting anything, slow learning, and a stall."""
 _DEAD_FRACTION, _SATURATED_FRACTION = 0.7, 0.75
 _MIN_SKILL = 0.4
@@ -100,13 +100,20 @@ class Finding:
 
 def diagnose(plan: Plan, history: History, step: int) -> tuple[Finding, ...]:
     """Run the health check at a step. A symptom is left out if its cause has been found."""
-    if plan.program is None or step < MIN_STEPS:
+    if plan.program is None or step < _MIN_STEPS:
         return ()
     check = _HealthCheck(plan, history, step)
     causes = [*check.dead(), *check.exploding(), *check.lr_too_high(), *check.saturated()]
     for symptom in (check.vanishing, check.lr_too_low, check.stalled):
         causes = causes or list(symptom())
     return (*causes, *check.overfitting())
+
+
+def diagnose_early(plan: Plan, history: History, step: int) -> tuple[Finding, ...]:
+    """Like `diagnose`, but with dead units from the first step, for a run that may soon end."""
+    if plan.program and step < _MIN_STEPS:
+        return tuple(_HealthCheck(plan, history, step).dead())
+    return diagnose(plan, history, step)
 
 
 def _format_percent(fraction: float) -> str:

@@ -64,6 +64,18 @@ SCRIPTS = {
         def step():
             train(model, optimizer, 1, lambda _: F.binary_cross_entropy(model(X).sigmoid(), labels))
         """,
+    "a forward method that is called by name": """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.fc1, self.fc2 = nn.Linear(4, 8), nn.Linear(8, 3)
+            def forward(self, x):
+                x = x / 2
+                return F.log_softmax(self.fc2(self.fc1(x).tanh()), 1)
+        model = Net(); optimizer = torch.optim.Adagrad(model.parameters())
+        def step():
+            train(model, optimizer, 1, lambda _: F.nll_loss(model.forward(X), Y, reduction="sum"))
+        """,
     "a loss inside forward, and tied weights": LANGUAGE_MODEL,
 }  # fmt: skip
 

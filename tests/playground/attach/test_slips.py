@@ -200,13 +200,11 @@ def test_dead_relus_are_found_whether_a_module_or_a_function(lib, relu):
         init="self.relu = nn.ReLU(); nn.init.constant_(self.fc1.bias, -99)",
         forward=f"self.fc2({relu}(self.fc1(x)))",
     )
-    watcher, _ = watched(
-        lib, f"X, Y = X.repeat(2, 1), Y.repeat(2){source}train(model, sgd(model), 21)"
-    )
+    watcher, _ = watched(lib, f"X, Y = X.repeat(2, 1), Y.repeat(2){source}")
     assert [(x.diagnosis, x.layer) for x in watcher.findings] == [(Diagnosis.DEAD, "relu")]
 
 
 def test_a_learning_rate_that_is_too_low_is_found_from_the_training_loss_alone():
     source = "model = mlp(); train(model, torch.optim.SGD(model.parameters(), 1e-6), 100)"
-    watcher, _ = watched(torch, source, shown=True)
+    watcher, _ = watched(torch, source)
     assert [x.diagnosis for x in watcher.findings] == [Diagnosis.RATE_TOO_LOW]

@@ -193,6 +193,24 @@ def test_reading_the_engines_values_does_not_reorder_them_and_so_change_their_ro
     assert all(map(engine.equal, ours.state_dict().values(), theirs.state_dict().values()))
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+def test_compiling_makes_the_same_graphs_and_results_and_prints_no_warning():
+    source = """
+        graphs = []
+        def backend(graph, inputs):
+            graphs.append([str(x.op) for x in graph.graph.nodes])
+            return graph.forward
+        torch.compiler.reset()
+        whole, model = mlp(nn.Dropout()), mlp()
+        loss = train(torch.compile(whole, backend=backend, fullgraph=True), sgd(whole)).item()
+        model.compile(backend=backend); train(model, sgd(model))
+    """
+    plain, (watcher, script) = run(torch, source), watched(torch, source)
+    assert (script["graphs"], script["loss"]) == (plain["graphs"], plain["loss"])
+    assert watcher.step == 8 and norms_of(watcher) == gradient_norms(script["model"])
+
+
 @on_both
 def test_finishing_leaves_the_library_as_it_was(lib):
     def patched():
