@@ -13,7 +13,12 @@ from playground.interop.importing.check import Check
 from playground.interop.importing.fitting import fit_to_data
 from playground.interop.importing.nesting import nest
 from playground.interop.importing.observation import Observation, observe
-from playground.interop.importing.records import ImportedModel, ImportRefused, InputSpec
+from playground.interop.importing.records import (
+    RANDOM_DATA_NOTE,
+    ImportedModel,
+    ImportRefused,
+    InputSpec,
+)
 from playground.interop.importing.simplification import simplify
 from playground.interop.importing.task import make_task
 from playground.interop.importing.translation import translate
@@ -90,13 +95,9 @@ def convert(
     if loss:
         document = document.with_graph(None, edits.set_layer(document.graph, first, loss))
     modules = {name: path for name, path in nested.paths.items() if isinstance(name, str)}
-    if data is None:
-        guess = document.graph.by_id[first].layer.kind
-        notes.append(f"With no data given, it has random samples, and {guess} as its loss.")
-        return ImportedModel(document, observation.state, tuple(notes), modules, tuple(task.fields))
-    return fit_to_data(
-        ImportedModel(document, observation.state, tuple(notes), modules, tuple(task.fields)), data
-    )
+    notes.append(RANDOM_DATA_NOTE)
+    model = ImportedModel(document, observation.state, tuple(notes), modules, tuple(task.fields))
+    return model if data is None else fit_to_data(model, data)
 
 
 def _fit_batch_size(document: Document) -> Plan:

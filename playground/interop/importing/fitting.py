@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from playground.data import Source
 from playground.errors import UserError
-from playground.interop.importing.records import ImportedModel
+from playground.interop.importing.records import RANDOM_DATA_NOTE, ImportedModel
 from playground.model.planning.planner import make_plan
 from playground.model.presets.fine_tuning import describe_misfit, fit_pretrained
 
@@ -28,8 +28,9 @@ def fit_to_data(imported: ImportedModel, data: Source, freeze: bool = False) -> 
         name: path if path in new.nodes else paths.get(old.qualified_name(path), path)
         for name, path in imported.modules.items()
     }
-    notes = [f"To fit {new.data.title}: {'; '.join(fitted.changes)}."] if fitted.changes else []
+    notes = [note for note in imported.notes if note != RANDOM_DATA_NOTE]
+    notes += [f"To fit {new.data.title}: {'; '.join(fitted.changes)}."] if fitted.changes else []
     return replace(
-        imported, document=new.document, notes=(*imported.notes, *notes), modules=modules,
+        imported, document=new.document, notes=tuple(notes), modules=modules,
         weights={name: x for name, x in imported.weights.items() if name in names},
     )  # fmt: skip

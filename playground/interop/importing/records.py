@@ -16,6 +16,7 @@ MAX_INPUT_SIZE = 2**24
 """The most values that one sample of an input may have."""
 _SIZES = r"[1-9]\d{0,8}(\s*[x×X*,]\s*[1-9]\d{0,8})*"
 _DTYPES = {"float32": "float32", "float": "float32", "int64": "int64", "long": "int64"}
+RANDOM_DATA_NOTE = "With no data given, it has random samples, and a loss that fits its output."
 
 
 class ImportRefused(UserError):

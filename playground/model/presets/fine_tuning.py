@@ -147,7 +147,10 @@ def _renew_embeddings(old: Plan, document: Document, changes: list[str]) -> Docu
     if not (count := len(document.data.describe().tokens)):
         return document
     layers = {
-        path: replace(node.layer, num_embeddings=count if node.layer.decodes else None)
+        # A table that also gives the logits must start small, or the first loss is in the hundreds.
+        path: replace(node.layer, num_embeddings=count, init="Xavier normal")
+        if node.layer.decodes
+        else replace(node.layer, num_embeddings=None)
         for path, node in old.nodes.items()
         if isinstance(node.layer, L.Embedding) and node.inputs[0].vocab_size == len(old.data.tokens)
     }

@@ -14,6 +14,7 @@ from playground.ui.widgets.layouts import hbox
 PAGES = (
     "guide",
     "networks",
+    "import",
     "views",
     "debugging",
     "data",

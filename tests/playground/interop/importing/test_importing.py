@@ -292,3 +292,13 @@ def test_a_model_that_takes_steps_first_gets_no_transpose():
     ]
     ours = Project.from_import(result).session.trainer.runtime.predict(x.numpy())
     np.testing.assert_allclose(ours, net(x.transpose(0, 1)).detach(), atol=1e-6)
+
+
+def test_a_new_table_that_gives_the_logits_starts_near_the_loss_of_guessing():
+    text, nn = CountingText(), torch.nn
+    net = nn.Sequential(nn.Embedding(99, 64), nn.LayerNorm(64), nn.Linear(64, 99, bias=False))
+    net[2].weight = net[0].weight
+    result = imported(net, f"{text.describe().input_shape[0]}:int64", data=text)
+    (loss,) = Project.from_import(result).session.trainer.next_losses()
+    assert loss.item() < 4 * np.log(len(text.describe().tokens))
+    assert not any("random samples" in note for note in result.notes)
