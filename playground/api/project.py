@@ -97,7 +97,7 @@ class Project:
         return ProjectInfo(
             run.trainer.plan.document, run.end.step, self.path, self.stamp,
             tuple(run.trainer.monitor.history.pinned), self.breakpoints.points,
-            len(self.session.run_numbers), self.unused_data,
+            len(self.session.run_numbers), self.unused_data, run.is_pretrained,
         )  # fmt: skip
 
     # Editing

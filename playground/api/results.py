@@ -28,6 +28,7 @@ class ProjectInfo:
     run_count: int
     unused_data: str
     """A description of the data that the file holds and no run uses."""
+    is_pretrained: bool
 
 
 @dataclass(frozen=True)

@@ -374,7 +374,6 @@ class RunController:
             if self._worker_document and self._worker_document is not self._sent_document:
                 self.show_document(self._worker_document)
                 self._worker_document = self._sent_document
-        self._editor.set_pretrained(self.snapshot.location.is_pretrained)
         if self.snapshot.location.stop and not before.location.stop:
             self.stepping_started.emit()
         self.updated.emit()

@@ -98,7 +98,7 @@ class Editor:
 
     def load(self, document: Document) -> None:
         self._open((), Selection())
-        self.history, self.is_pretrained = UndoStack(document), False
+        self.history = UndoStack(document)
         self._replan()
         self.loaded.emit()
 

@@ -50,6 +50,9 @@ class FileController:
         run.updated.connect(self._track_document)
         run.state_changed.connect(self.changed.emit)
         editor.changed.connect(self._track_document)
+        run.updated.connect(lambda: editor.set_pretrained(run.snapshot.location.is_pretrained))
+        # A large network's first frame may take seconds, and data may be dropped before it.
+        run.project_loaded.connect(lambda info: editor.set_pretrained(info.is_pretrained))
 
     @property
     def is_modified(self) -> bool:

@@ -59,6 +59,7 @@ class MenuActions(QObject):
         self.data_menu = bar.addMenu("D&ata")
         self.run_menu = bar.addMenu("&Run")
         self._fill_run_menu(self.run_menu)
+        self._add_fine_tuning(self.run_menu, editor)
         self.devices = DeviceMenu(run, window)
         bar.addMenu(self.devices)
         self._fill_examples_menu(bar.addMenu("E&xamples"))
@@ -105,11 +106,22 @@ class MenuActions(QObject):
         menu.addSeparator()
         tip = "Go back to the initial weights. The run that this ends is kept in Runs."
         self.reset = add_action(menu, "&Reset", run.reset, "Shift+F5", tip=tip)
+
+    def _add_fine_tuning(self, menu: QMenu, editor: Editor) -> None:
+        """Add the commands that show only for a run with pretrained weights."""
+        run, tip = self._run, "Train only the last layer, which is much faster."
+        freeze = add_action(menu, "Freeze All but the Head", editor.freeze_backbone, tip=tip)
         tip = "Start a run without the pretrained weights, to compare. This one is kept in Runs."
         from_scratch = partial(run.change, Project.reset, True)
-        action = add_action(menu, "Reset to Random &Weights", from_scratch, tip=tip)
-        action.setVisible(False)
-        run.updated.connect(lambda: action.setVisible(run.snapshot.location.is_pretrained))
+        reset = add_action(menu, "Reset to Random &Weights", from_scratch, tip=tip)
+
+        def refresh() -> None:
+            for action in (freeze, reset):
+                action.setVisible(run.snapshot.location.is_pretrained)
+                action.setEnabled(editor.plan.program is not None)
+
+        run.updated.connect(refresh)
+        refresh()
 
     def _fill_examples_menu(self, menu: QMenu) -> None:
         menu.setToolTipsVisible(True)

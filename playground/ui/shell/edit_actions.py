@@ -111,7 +111,6 @@ class CanvasActions(QObject):
         add("Rena&me…", self._rename, "F2", when=lambda: len(editor.selection.ids) == 1)
         menu.addSeparator()
         self._add_freezing(menu)
-        menu.addSeparator()
         add("&Group into Block…", prompts.group, "Ctrl+G", when=lambda: editor.selection.nodes)
         for_node("Ungroup", lambda node: editor.ungroup(node.id), "Ctrl+Shift+G", _is_block)
         self._add_block_navigation(menu)
@@ -121,7 +120,6 @@ class CanvasActions(QObject):
         freeze, unfreeze = (partial(editor.freeze_selection, frozen) for frozen in (True, False))
         add("&Freeze", freeze, when=lambda: False in editor.frozen_in_selection())
         add("Unfree&ze", unfreeze, when=lambda: True in editor.frozen_in_selection())
-        add("Freeze All but the Head", editor.freeze_backbone, when=lambda: editor.plan.program)
 
     def _add_block_navigation(self, menu: QMenu) -> list[QAction]:
         editor, for_node = self._editor, partial(self._add_for_node, menu)

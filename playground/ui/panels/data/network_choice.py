@@ -66,7 +66,8 @@ class NetworkChoice(QWidget):
             button.setVisible(any(offer.kind is kind for offer in offers))
         self._buttons[self.chosen.kind].setChecked(True)
         self.explanation.setText(_explain(self.chosen))
-        self.freeze.setVisible(self.chosen.fitted is not None)
+        self.freeze.setVisible(any(offer.fitted for offer in offers))
+        self.freeze.setEnabled(self.chosen.fitted is not None)
         self.show()
 
     def _pick(self, value: int) -> None:
