@@ -52,6 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--epochs", type=_count, metavar="N", help="train N more epochs (default: the project's)"
     )
     train.add_argument("--seed", type=_count, metavar="S", help="replace the project's seed")
+    train.add_argument("--lr", type=float, metavar="X", help="replace the project's learning rate")
     train.add_argument("--device", default=CPU, metavar="D", help="cpu (the default) or cuda")
     _add_fine_tuning(train)
     train.add_argument("--save", type=Path, metavar="FILE", help="save the trained project")

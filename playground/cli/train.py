@@ -81,6 +81,8 @@ def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
         document = fine_tuning.fitted_document(file.document, source)
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
+    if args.lr is not None:
+        document = document.map_optimizers(lambda optimizer: replace(optimizer, lr=args.lr))
     if old.pending_edit and args.data is None:
         document = replace(document, data=document.data.fit())
     if reason := project.edit(document):

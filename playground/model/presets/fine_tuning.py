@@ -48,7 +48,7 @@ def fit_pretrained(document: Document, source: Source) -> FittedNetwork | None:
         fitted = _renew_embeddings(old, fitted, changes)
     for loss in target_losses(document.graph):
         fitted = _fit_head(old, fitted, loss, changes)
-    if (adapted := adapt_to_data(fitted)) is None:
+    if (adapted := (fitted, []) if _suits_data(make_plan(fitted)) else adapt_to_data(fitted)) is None:
         return None
     fitted, labels = adapted
     new = make_plan(fitted)
@@ -102,6 +102,13 @@ def with_head_repairs(plan: Plan) -> Plan:
             repair = _NewHead("Replace the head")
             problems = [replace(x, repair=repair) if x.path == (loss.id,) else x for x in problems]
     return replace(plan, problems=tuple(problems))
+
+
+def _suits_data(plan: Plan) -> bool:
+    """Whether a plan can train with the right kind of loss. Any other flaw is the user's to see."""
+    losses = {loss.path for loss in plan.program.losses} if plan.program else set()
+    repairs = (x.repair for x in plan.problems if x.path in losses and x.repair)
+    return bool(losses) and not any(repair.settings for repair in repairs)
 
 
 def _outputs_for(data: DataDescription) -> int:

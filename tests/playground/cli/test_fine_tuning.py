@@ -27,8 +27,9 @@ def files(tmp_path, monkeypatch):
 
 
 def test_new_images_are_prepared_as_the_old_and_only_a_new_head_learns(run):
-    run("train imported.p --data pets --freeze --steps 2 --save tuned.p")
+    run("train imported.p --data pets --freeze --lr 0.02 --steps 2 --save tuned.p")
     tuned = Project.open("tuned.p")
+    assert tuned.plan.document.optimizer.lr == 0.02
     data = tuned.plan.document.data
     assert (data.shape, data.pixels) == ((3, 8, 8), "ImageNet")
     assert changed(GIVEN, weights_of(tuned)) == {"fc1"}
@@ -78,6 +79,7 @@ def test_a_run_from_scratch_has_none_of_the_pretrained_weights(run):
     ("arguments", "message"),
     [
         ("drawn.p --freeze", "--freeze needs trained weights"),
+        ("drawn.p --lr nan", "Learning rate must be"),
         ("drawn.p --partial", "--partial goes with --weights"),
         ("imported.p --from-scratch --freeze", "goes with neither"),
         ("imported.p --mean 0.5", "both --mean and --std"),

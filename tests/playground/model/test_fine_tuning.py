@@ -109,6 +109,13 @@ def test_a_last_layer_that_is_repeated_stays_and_gets_a_head_after_it(data):
     assert changed(before, weights_of(project)) == {"fc2"}
 
 
+def test_a_loss_for_numbers_is_replaced_but_a_softmax_before_the_loss_is_left_to_be_seen():
+    numbers = replace(document_of(*POOL, L.Linear(10), loss=L.MSELoss()), data=NOISE)
+    assert fit_pretrained(numbers, DIGITS).changes == ("Use CrossEntropyLoss",)
+    flawed = replace(document_of(*POOL, L.Linear(10), L.Softmax()), data=NOISE)
+    assert fit_pretrained(flawed, DIGITS).document.graph == flawed.graph
+
+
 def test_a_layer_whose_input_changes_size_starts_afresh_and_is_not_frozen():
     project, fitted = pretrained(PLAIN), fit_pretrained(PLAIN, Mnist(8, channels="colour"))
     assert fitted.changes == ("Initialize conv1 afresh, at its new size",)
