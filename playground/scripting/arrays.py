@@ -15,6 +15,7 @@ from playground.cli.sources import data_path
 from playground.data import BUILT_IN, ArraySource, Source, new_samples
 from playground.data.builtin import standard_sets
 from playground.data.opening import OpenDataRequest, open_data
+from playground.data.preparation import prepared_like
 from playground.data.readers.new_rows import TableReader
 from playground.data.source import INPUT_FIELD, ValueScale
 from playground.data.split_source import CLASSIFICATION, REGRESSION
@@ -62,14 +63,16 @@ def _to_input_spec(given: Any) -> InputSpec:
     return replace(spec, dtype="int64") if "int" in dtype else spec
 
 
-def to_source(data: Any) -> Source:
-    """Read data by its name or path, or take inputs and targets."""
+def to_source(data: Any, like: Source | None = None) -> Source:
+    """Read data by its name or path, prepared as `like` is, or take inputs and targets."""
     if isinstance(data, str | os.PathLike):
         with progress_bar() as progress:
             if (name := os.fspath(data)) in BUILT_IN:
-                return BUILT_IN[name].fit(progress)
-            path = data_path(name) or standard_sets.download(name, progress)
-            source = open_data(OpenDataRequest(path), progress).source.fit(progress)
+                source = BUILT_IN[name]
+            else:
+                path = data_path(name) or standard_sets.download(name, progress)
+                source = open_data(OpenDataRequest(path), progress).source
+            source = (prepared_like(source, like) if like else source).fit(progress)
     elif isinstance(data, list | tuple) and len(data) == 2:
         source = _from_arrays(*map(to_array, data))
     else:

@@ -10,6 +10,7 @@ from playground.cli.projects import warn_of_unused_data
 from playground.cli.report import print_notice
 from playground.errors import UserError
 from playground.interop.importing.conversion import import_module
+from playground.interop.importing.fitting import fit_to_data
 from playground.interop.importing.observation import library_of
 from playground.interop.importing.records import InputSpec
 from playground.scripting import arrays
@@ -54,14 +55,15 @@ def from_module(
         device: Where to train and predict: "cpu" or "cuda".
     """
     library = library_of(module)
-    source = None if data is None else arrays.to_source(data)
-    if input is None and source is None:
+    if input is None and data is None:
         raise UserError("Give one sample's shape, such as (3, 32, 32), or an example batch.")
-    if input is None and source is not None:
-        samples = source.describe()
+    if input is None:
+        samples = (source := arrays.to_source(data)).describe()
         specs = [InputSpec(samples.input_shape, "int64" if samples.tokens else "float32")]
+        imported = import_module(module, specs, source)
     else:
-        specs = arrays.to_input_specs(input)
-    imported = import_module(module, specs, source)
+        imported = import_module(module, arrays.to_input_specs(input))
+        if data is not None:
+            imported = fit_to_data(imported, arrays.to_source(data, imported.document.data))
     print_notice(*imported.notes)
     return ProjectHandle(Project.from_import(imported, device), type(module).__name__, library)

@@ -48,7 +48,9 @@ def fit_pretrained(document: Document, source: Source) -> FittedNetwork | None:
         fitted = _renew_embeddings(old, fitted, changes)
     for loss in target_losses(document.graph):
         fitted = _fit_head(old, fitted, loss, changes)
-    if (adapted := (fitted, []) if _suits_data(make_plan(fitted)) else adapt_to_data(fitted)) is None:
+    if (
+        adapted := (fitted, []) if _suits_data(make_plan(fitted)) else adapt_to_data(fitted)
+    ) is None:
         return None
     fitted, labels = adapted
     new = make_plan(fitted)

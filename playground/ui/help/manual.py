@@ -20,6 +20,7 @@ PAGES = (
     "data",
     "scores",
     "export",
+    "fine-tuning",
     "python",
     "engine",
     "performance",

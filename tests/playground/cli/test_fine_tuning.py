@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+import playground
+from engine import nn
 from playground.api.project import Project
 from playground.cli import main
 from playground.data import Mnist
@@ -96,10 +98,18 @@ def test_what_cannot_be_done_is_explained(refusal, arguments, message):
 def test_import_prepares_images_for_the_model_and_gives_it_a_new_head(run, tmp_path):
     layers = "nn.Conv2d(3, 2, 3), nn.Flatten(), nn.Linear(48, 1000)"
     (tmp_path / "net.py").write_text(f"from engine import nn\nnet = nn.Sequential({layers})")
-    run("import net.py:net --input 3x6x8 --data pets --freeze -o tuned.p")
+    report = run("import net.py:net --input 3x6x8 --data pets --freeze -o tuned.p")
+    assert "Replace 2 with a new head of 2 outputs" in report
+    assert "random samples" not in report
     plan = Project.open("tuned.p").plan
     assert (plan.data.input_shape, plan.document.data.pixels) == ((3, 6, 8), "ImageNet")
     assert {x.name: x.shape for x in plan.parameters if not x.frozen} == {
         "2.weight": (2, 48),
         "2.bias": (2,),
     }
+
+
+def test_from_module_prepares_images_for_the_model_too():
+    net = nn.Sequential(nn.Flatten(), nn.Linear(30, 7))
+    project = playground.from_module(net, (1, 5, 6), data="pets")
+    assert project.predict(np.zeros((1, 1, 5, 6))).shape == (1, 2)

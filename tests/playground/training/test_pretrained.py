@@ -13,6 +13,7 @@ from playground.interop.importing.records import ImportedModel
 from playground.layers.norm import BatchNorm1d
 from playground.model import blocks
 from playground.model.document import Document
+from playground.project.migration import rename_fields
 from playground.training.diagnostics.health import Diagnosis
 from playground.training.records import Phase
 from playground.training.work import run_to_end
@@ -144,3 +145,10 @@ def test_batch_norm_trains_as_pytorch_does_in_the_mode_that_its_settings_choose(
     project.train(1)
     for ours, theirs in zip(weights_of(project).values(), net.state_dict().values(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_batch_norm_of_format_1_updates_its_statistics_even_if_frozen(frozen):
+    norm = BatchNorm1d.from_values(rename_fields("BatchNorm1d", {"frozen": frozen}))
+    assert norm.uses_batch_statistics
+    assert replace(norm, frozen=True).uses_batch_statistics == frozen

@@ -63,6 +63,8 @@ class DataImporter(QObject):
             self._files.open_path(path)
         elif is_image(path.name) and not path.is_dir():
             self.image_received.emit(path)
+        elif self._run.is_opening:  # How the data is read depends on the project.
+            self.announced.emit("A project is being opened. Drop the data again once it shows.")
         elif finds_models and path.suffix.lower() in MODEL_SUFFIXES and not path.is_dir():
             self.model_received.emit(path)
         else:
