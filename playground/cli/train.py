@@ -23,6 +23,7 @@ from playground.cli.saving import Saver
 from playground.cli.sources import (
     data_path,
     has_column_choices,
+    image_settings,
     load_data,
     prepare_again,
     refresh_data,
@@ -77,7 +78,9 @@ def _prepare(args: Namespace, file: ProjectFile | None) -> Project:
     project = Project(file if args.save else replace(file, runs=file.runs[:1]), args.device)
     old, document = project.session.run, replace(file.document, data=source)
     needs_head = args.partial and not make_plan(document).program
-    if source.identity() != file.document.data.identity() and (old.is_pretrained or needs_head):
+    # A class that was only renamed in the project's own folder keeps its output.
+    is_other_data = args.data is not None or image_settings(args)
+    if is_other_data and (old.is_pretrained or needs_head):
         document = fine_tuning.fitted_document(file.document, source)
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
