@@ -35,6 +35,12 @@ def fixed_part(state: RunState | None, plan: Plan) -> RunState | None:
     return pretrained_state({}, buffers) if buffers else None
 
 
+def is_part_of(state: RunState | None, other: RunState | None) -> bool:
+    """Whether a state has no weights but those of another. Runs share their arrays."""
+    known = set(map(id, other.weights.values())) if other else set()
+    return state is None or known.issuperset(map(id, state.weights.values()))
+
+
 def follow_edits(state: RunState | None, documents: Sequence[Document]) -> RunState | None:
     """Key the first document's pretrained weights for the last, as layers move between blocks."""
     if state is None:

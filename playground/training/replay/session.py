@@ -14,7 +14,7 @@ from playground.training import changes, live_edits
 from playground.training.devices import CPU
 from playground.training.diagnostics.leakage import NEW_SPLIT_MESSAGE
 from playground.training.network import OutputRecorder
-from playground.training.pretrained import fixed_part
+from playground.training.pretrained import fixed_part, is_part_of
 from playground.training.records import Phase
 from playground.training.replay import checkpoints
 from playground.training.replay.log import (
@@ -220,7 +220,8 @@ class Session:
         previous, run = self.run, self.find(number)
         same_document = previous.trainer.plan.document == run.trainer.plan.document
         is_unused = previous.end == START and not previous.has_user_weights
-        undoes_reset = run.hidden and is_unused and same_document
+        same_start = is_part_of(previous.pretrained, run.pretrained)
+        undoes_reset = run.hidden and is_unused and same_document and same_start
         self._open(run)
         if undoes_reset:
             self.remove(previous.number)

@@ -42,7 +42,9 @@ def test_more_classes_than_the_head_has_replace_it_and_none_is_left_out(run, tmp
     make_folder(tmp_path / "more")
     (make_folder(tmp_path / "other") / "rot").rename(tmp_path / "more" / "blau")
     run("train tuned.p --data more --steps 0 --save tuned.p --remove-unused-data")
-    plan = Project.open("tuned.p").plan
+    (project := Project.open("tuned.p")).reset()
+    assert changed(GIVEN, weights_of(project)) == {"fc1"}
+    plan = project.plan
     assert plan.data.classes == ("blau", "grün", "rot")
     assert (plan.data.input_shape, plan.document.data.pixels) == ((3, 8, 8), "ImageNet")
 

@@ -16,6 +16,7 @@ from playground.model.document import Document
 from playground.project.migration import rename_fields
 from playground.training.diagnostics.health import Diagnosis
 from playground.training.records import Phase
+from playground.training.replay.log import LoadedWeights
 from playground.training.work import run_to_end
 from tests.playground.documents import chain
 from tests.playground.training.sessions import STATEFUL
@@ -99,6 +100,16 @@ def test_imported_weights_outlast_an_unfinished_graph():
     edited(project, graph=replace(STATEFUL.graph, wires=STATEFUL.graph.wires[1:]))
     project.edit(STATEFUL)
     assert_has_given(project.session.trainer)
+
+
+@pytest.mark.parametrize("loads", [False, True])
+def test_going_back_undoes_a_reset_unless_weights_have_been_loaded_since(loads):
+    project = imported(1)
+    project.reset()
+    if loads:
+        project.session.perform(LoadedWeights({name: 2 * x for name, x in GIVEN.items()}))
+    project.switch_run(1)
+    assert project.session.run_numbers == ({1, 2} if loads else {1})
 
 
 def test_experiments_start_from_the_imported_weights():
