@@ -13,7 +13,7 @@ from playground.data.readers.files import Progress
 from playground.errors import UserError
 from playground.interop.importing.records import ImportRequest
 
-_TAIL_BYTES, _TAIL_LINES = 4096, 8
+_TAIL_BYTES, _MAX_LINES, _MAX_LENGTH = 4096, 6, 180
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class ImportJob:
     @property
     def _log(self) -> Path:
         return self.scratch / "output.txt"
+
+    @property
+    def _crash_log(self) -> Path:
+        return self.scratch / "crash.txt"
 
     def __call__(self, progress: Progress) -> tuple[str, ...]:
         """Do the import in this process, which is of no use afterwards. Returns its notes."""
@@ -59,12 +63,17 @@ class ImportJob:
                 os.dup2(log.fileno(), stream.fileno())
                 stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)  # type: ignore[union-attr]
         # After a crash in a library, this is all that says which line called it.
-        faulthandler.enable(all_threads=False)
+        faulthandler.enable(self._crash_log.open("wb"), all_threads=False)
 
-    def last_output(self) -> str:
-        """The last lines that the job has printed."""
+    def last_output(self) -> list[str]:
+        """The last lines that the job has printed, or after a crash, the innermost calls."""
+        lines = []
         with suppress(OSError), self._log.open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES))
-            lines = log.read().decode(errors="replace").splitlines()
-            return "\n".join([line for line in lines if line.strip()][-_TAIL_LINES:])
-        return ""
+            lines = _lines(self._crash_log.read_bytes())[:_MAX_LINES] or _lines(log.read())
+        return lines[-_MAX_LINES:]
+
+
+def _lines(output: bytes) -> list[str]:
+    lines = (line for line in output.decode(errors="replace").splitlines() if line.strip())
+    return [line if len(line) <= _MAX_LENGTH else f"{line[:_MAX_LENGTH]}…" for line in lines]

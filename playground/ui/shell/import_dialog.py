@@ -1,5 +1,6 @@
 """File > Import Model: the dialog that asks for a model, and opens it as a project."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -39,8 +40,9 @@ class ImportDialog(QDialog):
         self.setWindowTitle("Import Model")
         self._window, self._files = window, files
         self._job: ImportJob | None = None
-        self._scratch: QTemporaryDir
-        self._listed: Path | None = None
+        self._scratch: QTemporaryDir | None = None
+        """The job's folder. It is removed when this lets go of it."""
+        self._listed: tuple[Path | None, bool] = None, True
         self.jobs = JobRunner(self)
         self.warning = Label(role="warning", wrap=True)
         self.source = QLineEdit(placeholderText="A .py or .onnx file, or package.module:NAME")
@@ -107,8 +109,7 @@ class ImportDialog(QDialog):
             for field in (self.inputs, self.weights):
                 field.clear()
             self.source.setText(str(path))
-        self._listed = None  # The file may have been edited.
-        self._on_source_changed()
+        self._list_models(self.name.currentText())  # The file may have been edited.
         (self.inputs if path else self.source).setFocus()
         self.open()
 
@@ -117,6 +118,7 @@ class ImportDialog(QDialog):
         if self.jobs.is_busy and self.isVisible():
             self.jobs.cancel()
         else:
+            self._scratch = None
             super().reject()
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -140,21 +142,23 @@ class ImportDialog(QDialog):
         self.inputs.setPlaceholderText("As the file says" if form.is_onnx else "")
         self.name.setEnabled(form.needs_name)
         self._show_problem("")
-        if form.file != self._listed or not form.needs_name:
-            self._listed, names = form.file if form.needs_name else None, []
-            try:
-                names = form.list_models()
-            except UserError as error:
-                self._show_problem(str(error))
-            self.name.clear()
-            self.name.addItems(names)
-            if form.name in names:
-                self.name.setCurrentText(form.name)
+        if (listed := (form.file, form.needs_name)) != self._listed:
+            self._listed = listed
+            self._list_models()
 
-    def _show_problem(self, message: str, output: str = "") -> None:
+    def _list_models(self, chosen: str = "") -> None:
+        self._show_problem("")
+        self.name.clear()
+        try:
+            self.name.addItems(self._form.list_models())
+        except UserError as error:
+            self._show_problem(str(error))
+        if chosen:
+            self.name.setCurrentText(chosen)
+
+    def _show_problem(self, message: str, output: Sequence[str] = ()) -> None:
         self.problem.set_text_or_hide(strip_flags(message)[:_MAX_PROBLEM_LENGTH])
-        tail = output[-_MAX_PROBLEM_LENGTH:]
-        self.output.set_text_or_hide(tail and f"The last that it printed:\n{tail}")
+        self.output.set_text_or_hide("\n".join(["Its last output:", *output]) if output else "")
 
     def _show_busy(self) -> None:
         is_busy = self.jobs.is_busy
@@ -170,10 +174,10 @@ class ImportDialog(QDialog):
 
     def _show_last_line(self) -> None:
         """A script that trains as it is imported would otherwise seem to hang."""
-        self.last_line.set_text_or_hide(self._last_output().rpartition("\n")[2])
+        self.last_line.set_text_or_hide("".join(self._last_output()[-1:]))
 
-    def _last_output(self) -> str:
-        return self._job.last_output() if self._job else ""
+    def _last_output(self) -> list[str]:
+        return self._job.last_output() if self._job else []
 
     def _import(self) -> None:
         form = self._form
@@ -196,7 +200,7 @@ class ImportDialog(QDialog):
         self._show_problem(message, self._last_output())
 
     def _on_imported(self, notes: tuple[str, ...]) -> None:
-        assert self._job is not None
+        assert self._job is not None and self._scratch is not None
         path, name, scratch = self._job.project_file, self._form.model_name, self._scratch
 
         def opened(has_opened: bool) -> None:

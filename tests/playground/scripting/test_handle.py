@@ -3,10 +3,12 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import torch
 
@@ -15,6 +17,7 @@ import playground
 from playground import UserError
 from playground.api.project import Project
 from playground.cli import main
+from playground.project import read_project
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +38,8 @@ def houses():
 @pytest.mark.slow
 def test_importing_loads_nothing_and_working_loads_neither_qt_nor_pytorch():
     code = """
-import sys, playground
+import sys
+import time, playground
 assert "numpy" not in sys.modules
 project = playground.open("xor")
 project.train(1), project.predict([[0, 1]]), project.history(), project.save("a.playground")
@@ -168,3 +172,24 @@ def test_a_window_that_cannot_open_says_why(monkeypatch):
     monkeypatch.setenv("QT_QPA_PLATFORM", "none-such")
     with pytest.raises(UserError, match=r"The window cannot open.*none-such"):
         playground.open("xor").show()
+
+
+@pytest.mark.slow
+def test_the_window_has_a_copy_with_the_run(tmp_path, monkeypatch):
+    if sys.platform != "linux":
+        pytest.skip("Elsewhere the window would use the user's own preferences and autosaves.")
+    monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
+    for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    project, before = playground.open("xor"), set(psutil.Process().children())
+    project.train(7)
+    project.show()
+    (window,) = set(psutil.Process().children()) - before
+    try:
+        for _ in range(1500):
+            if autosaves := list(tmp_path.rglob("runs-*.playground")):
+                break
+            time.sleep(0.02)
+    finally:
+        window.kill()
+    assert read_project(autosaves[0], autosave=True).state.position.step == 7

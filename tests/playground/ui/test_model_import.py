@@ -83,6 +83,7 @@ def test_a_dropped_file_runs_only_when_agreed_and_replaces_nothing_unasked(user,
         ("input('Name?')", "line 8: EOFError", "Name?"),
         ("import argparse; (p := argparse.ArgumentParser()).add_argument('lr'); p.parse_args()",
          "line 8", "required: lr"),
+        ("os.abort()", "ended unexpectedly", 'net.py", line 8'),
         ("os._exit(0)", "ended unexpectedly", "Loading…"),
     ],
 )  # fmt: skip
