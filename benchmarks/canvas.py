@@ -7,14 +7,14 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, QTimer
 
 from benchmarks.driving import pause, wait_until
 from benchmarks.editor import EditorBenchmark
-from benchmarks.window import WindowBenchmark
 from playground.layers import Block, Linear
 from playground.model.document import NodePath
 from playground.model.editing.selection import Selection
@@ -22,7 +22,8 @@ from playground.ui.shell.application import create_application
 from playground.ui.shell.window import MainWindow
 from playground.ui.theme.schemes import Theme
 
-_ROUNDS, _FRAMES, _TRAINING_S = 5, 30, 15
+_ROUNDS, _FRAMES, _TICK_MS = 5, 30, 5
+_TRAINING_S, _MIN_STEPS = 15, 5
 
 
 class CanvasBenchmark(EditorBenchmark):
@@ -89,16 +90,20 @@ class CanvasBenchmark(EditorBenchmark):
         return self._repeat(change, editor.undo)
 
     def _train(self) -> dict[str, float]:
-        """Pan while training, and find the window's longest stall in five further steps."""
-        run, pans = self._window.run, []
+        """Pan while training, and find the longest time for which the window did not answer."""
+        run, pans, ticks = self._window.run, [], list[float]()
+        timer = QTimer(interval=_TICK_MS)
+        timer.timeout.connect(lambda: ticks.append(self._clock()))
+        timer.start()
         run.toggle()
-        deadline = time.monotonic() + _TRAINING_S
-        while time.monotonic() < deadline:
+        deadline, last_step = time.monotonic() + _TRAINING_S, run.snapshot.step + _MIN_STEPS
+        while time.monotonic() < deadline or (run.is_running and run.snapshot.step < last_step):
             pans.append(self._pan())
             pause(0.2)
+        timer.stop()
         run.toggle()
         self._settle()
-        stall = WindowBenchmark(self._window).train(5).stall_ms
+        stall = 1000 * max(later - earlier for earlier, later in pairwise(ticks))
         return {"pan while training": median(pans), "longest stall in training": stall}
 
 

@@ -32,6 +32,7 @@ def test_the_python_page_runs(tmp_path, monkeypatch):
     for block in blocks:
         exec(block, scope)
     assert scope["result"].test_accuracy > 0.9
+    assert scope["watched"].steps == 20
     assert shown and Path("penguins.playground").exists()
 
 

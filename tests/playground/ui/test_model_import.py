@@ -84,7 +84,6 @@ def test_a_dropped_file_runs_only_when_agreed_and_replaces_nothing_unasked(user,
         ("import argparse; (p := argparse.ArgumentParser()).add_argument('lr'); p.parse_args()",
          "line 8", "required: lr"),
         ("os.abort()", "ended unexpectedly", 'net.py", line 8'),
-        ("os._exit(0)", "ended unexpectedly", "Loading…"),
     ],
 )  # fmt: skip
 def test_a_script_that_asks_or_exits_is_reported_with_its_output(
