@@ -22,7 +22,7 @@ from playground.worker.protocol import Failure, Frame, Reply, Request
 
 R = TypeVar("R")
 
-_PROBE_FRACTION, _RECORDING_FRACTION = 0.02, 0.005
+_PROBE_FRACTION, _RECORDING_FRACTION = 0.015, 0.004
 """The parts of a running script's time that go to probes, and to recordings."""
 _MIN_RECORDING_SECONDS = 0.5
 _UNASKED_SECONDS = 5
