@@ -88,6 +88,8 @@ class ScriptController(RunController):
         self.has_ended = self._has_captured = False
         self._load_plan, self._read_ending = editor.load_plan, transport.read_ending
         self._on_capture: Callable[[Capture | Failure], object] | None = None
+        self._pause_id = 0
+        """The id of the last request that moved the step at which the script is held."""
         self._recording: Recording | bytes | None = None
         self._last_results: dict[Probe[Any], ProbeResult] = {}
         self._overdue_timer = make_timer(_OVERDUE_MS, self._poll)
@@ -101,7 +103,8 @@ class ScriptController(RunController):
             return ScriptState.ENDED
         if self.is_running:
             return ScriptState.RUNNING if self.frame else ScriptState.STARTING
-        return ScriptState.PAUSED if self.is_up_to_date else ScriptState.PAUSING
+        is_held = self._shown_request_id >= self._pause_id
+        return ScriptState.PAUSED if is_held else ScriptState.PAUSING
 
     @property
     def is_training(self) -> bool:
@@ -132,12 +135,14 @@ class ScriptController(RunController):
         """Hold the script after a step, or let it go on."""
         if not self.has_ended:
             self.request(ScriptServer.set_running, not self.is_running)
+            self._pause_id = self._last_request_id
             self._transition(WorkerEvent.PAUSE if self.is_running else WorkerEvent.TRAIN)
 
     def step(self) -> None:
         """Let the script take one step, and hold it again."""
         if not self.has_ended:
             self.request(ScriptServer.step)
+            self._pause_id = self._last_request_id
             self._transition(WorkerEvent.PAUSE)
             self.state_changed.emit()
 
