@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from playground.data.source import INPUT_FIELD
 from playground.interop.importing.onnx.graph import Scope, Weight
 
 _MODULE_KEY = re.compile(r"(\w+\.)+(weight|bias|running_mean|running_var|in_proj_(weight|bias))")
@@ -26,6 +27,8 @@ class Exporter:
     """Whether one initializer may stand for several small weights that are equal by chance."""
     marks_constants = False
     """Whether a tensor for which `weight` finds nothing is known not to have been a parameter."""
+    main_input = ""
+    """The input that took the data's own samples, if that is known. It is put first."""
     original_keys: Collection[str] = ()
     """The keys of the original `state_dict`, if the file lists them."""
 
@@ -49,6 +52,11 @@ class Playground(Exporter):
     """Our own exporter, whose names `interop/onnx/names.py` explains."""
 
     keys, marks_constants = _ANY_KEY, True
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        inputs = _metadata(model.metadata_props).get("inputs", "")
+        match = re.search(rf'"(\w+)": "field {INPUT_FIELD}"', inputs)
+        self.main_input = match[1] if match else ""
 
     def scope(self, node: onnx.NodeProto) -> Scope | None:
         layer, *inner = str(node.name).split("/")
@@ -120,5 +128,6 @@ def exporter_of(model: onnx.ModelProto) -> Exporter:
     metadata = _metadata(model.graph.metadata_props)
     if signature := metadata.get("pkg.torch.export.ExportedProgram.graph_signature"):
         return Dynamo(model, signature)
-    kinds = {"pytorch": TorchScript, "Network Playground": Playground}
-    return kinds.get(model.producer_name, Exporter)()
+    if model.producer_name == "Network Playground":
+        return Playground(model)
+    return TorchScript() if model.producer_name == "pytorch" else Exporter()

@@ -33,6 +33,7 @@ def read_model(path: Path, given: Sequence[InputSpec] = ()) -> FileModel:
     """Read and check a file. `given` has the shapes of inputs whose sizes it leaves open."""
     model, file = load_model(path), path.name
     inputs, exporter = file_inputs(model, given, file), exporter_of(model)
+    inputs.sort(key=lambda input: input.name != exporter.main_input)
     position = Position(file)
     with engine.no_grad(), engine.random.fork_rng(devices=[]):
         graph = translate(model, inputs, exporter, file)

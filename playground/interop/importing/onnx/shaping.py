@@ -164,7 +164,9 @@ def _slice(node: NodeContext) -> None:
             flipped.append(node.axis(axis))
             taken = taken[::-1]
         if taken != range(shape[axis]):
-            index[node.axis(axis)] = _as_slice(taken)
+            # Forwards, the bounds are kept as they were written: a card then reads [:-1].
+            written = slice(start or None, end if end < shape[axis] else None)
+            index[node.axis(axis)] = written if step == 1 and taken else _as_slice(taken)
     is_cut = index != [slice(None)] * len(shape)
 
     def take(x: Tensor) -> Tensor:

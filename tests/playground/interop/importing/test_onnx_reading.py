@@ -216,6 +216,17 @@ def test_a_convolution_with_batch_norm_merged_into_it_is_named_for_its_module(tm
     assert "merged BatchNorm" in model.notes[-1]
 
 
+@pytest.mark.parametrize("name", ["seq2seq-sort", "unet-shapes", "lstm-adding", "siamese"])
+def test_an_example_s_export_becomes_a_document_with_its_inputs_and_weights(tmp_path, name):
+    trainer = randomized_trainer(examples.load(name))
+    weights = trainer.runtime.weights()
+    (path := tmp_path / "model.onnx").write_bytes(build_model(trainer.plan, weights))
+    imported = import_source(ImportRequest(str(path)))
+    plan = make_plan(imported.document)
+    assert_same_state(imported.weights, weights)
+    assert plan.data.fields.keys() == trainer.plan.data.fields.keys()
+
+
 OWN = {
     **{name: examples.load(name) for name in ("resnet-fashion", "vit-fashion", "counting")},
     "stack": sequence(L.GRU(3, num_layers=2, bidirectional=True)),
