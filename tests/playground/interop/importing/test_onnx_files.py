@@ -228,9 +228,9 @@ def test_what_cannot_be_imported_is_refused_with_the_file_and_the_node(read, bod
 
 
 def test_what_no_card_can_do_is_refused_with_its_node_too(tmp_path):
-    body = "a = MatMul(x, w)" + ints("i", 2, 0, 1, 0) + "[pick] y = Gather<axis = 1>(a, i)"
+    body = "a = MatMul(x, w) i = Constant<value_int = 1>() [total] y = CumSum(a, i)"
     onnx.save(make_model(body, w=(4, 3)), path := tmp_path / "net.onnx")
-    with pytest.raises(ImportRefused, match=r"^net\.onnx, node 'pick' \(Gather\)"):
+    with pytest.raises(ImportRefused, match=r"^net\.onnx, node 'total' \(CumSum\)"):
         import_onnx(ImportRequest(str(path)))
 
 
