@@ -98,11 +98,7 @@ class ScriptServer:
                 if request := self._inbox.get(timeout=_WAKE_SECONDS):
                     self._serve(request)
                 else:
-                    self.disconnect()
-
-    def disconnect(self) -> None:
-        self._is_connected, self._unasked_until = False, 0.0
-        self._watcher.want(updates=False, activations=False)
+                    self._disconnect()
 
     def end(self, error: BaseException | None) -> Ending:
         self._hold_at, self._sent_plan = self._watcher.step, None
@@ -168,6 +164,10 @@ class ScriptServer:
     def _may_serve(self) -> bool:
         """On the way to a pause, requests wait, because they are meant for the step it is at."""
         return self._hold_at is None and not self._inbox.empty() and self._watcher.plan is not None
+
+    def _disconnect(self) -> None:
+        self._is_connected, self._unasked_until = False, 0.0
+        self._watcher.want(updates=False, activations=False)
 
     def _serve(self, request: Request) -> None:
         self._unasked_until = 0.0

@@ -17,7 +17,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, cast
 
-from playground.attach.server import ScriptServer
+from playground.attach.server import Ending, ScriptServer
 from playground.attach.watcher import Watcher
 from playground.errors import NO_WATCH_WINDOW_ADVICE, UserError, require_display
 from playground.worker.protocol import Request, encode, read_messages, write_all
@@ -27,41 +27,43 @@ _START_SECONDS = 5
 """How long to wait for word that the window can open. After that, the script starts regardless."""
 _OWN_GROUP_FLAGS = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
-_windows: dict[Watcher, "_Window"] = {}
+_windows: dict[Watcher, tuple["_Window", ScriptServer]] = {}
 
 
 def open_window(watcher: Watcher) -> None:
     """Open the window on a script that is about to start. Raises `UserError` without a display."""
     require_display(NO_WATCH_WINDOW_ADVICE)
-    window = _windows[watcher] = _Window(watcher)
-    watcher.between_steps = window.server.between_steps
+    window = _Window(watcher.title)
+    server = ScriptServer(watcher, window.inbox, window.send)
+    _windows[watcher], watcher.between_steps = (window, server), server.between_steps
 
 
 def finish(watcher: Watcher, error: BaseException | None = None) -> None:
     """Leave the script's last state to the window, without waiting for it to be read."""
-    if window := _windows.pop(watcher, None):
-        watcher.between_steps = None
-        window.finish(error)
+    if watcher in _windows:
+        (window, server), watcher.between_steps = _windows.pop(watcher), None
+        if window.is_open:
+            window.leave(server.end(error))
+        window.hang_up()
 
 
 class _Window:
-    """The window's process, and the server that answers it."""
+    """The window's process. It outlives the watching, so it holds nothing of the script's."""
 
-    def __init__(self, watcher: Watcher) -> None:
+    def __init__(self, title: str) -> None:
         # The pipe holds too little for the last state, and the script must not wait to be read.
         self._ending = Path(tempfile.mkdtemp(prefix="playground-watch-"), "ending")
         # It has none of the script's streams, and an interrupt of the script does not reach it.
         self._process = subprocess.Popen(
-            [*_COMMAND, self._ending, watcher.title],
+            [*_COMMAND, self._ending, title],
             bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
             start_new_session=True, creationflags=_OWN_GROUP_FLAGS,
         )  # fmt: skip
         streams = self._process.stdin, self._process.stdout, self._process.stderr
         self._to_window, self._from_window, self._errors = cast(tuple[IO[bytes], ...], streams)
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
-        self._inbox: SimpleQueue[Request | None] = SimpleQueue()
-        self.server = ScriptServer(watcher, self._inbox, lambda x: self._outbox.put(encode(x)))
-        self._has_started, self._failure, self._is_open = threading.Event(), "", True
+        self.inbox: SimpleQueue[Request | None] = SimpleQueue()
+        self._has_started, self._failure, self.is_open = threading.Event(), "", True
         # `threading` does not list these, so a script that joins all its threads still ends.
         for work in (self._read, self._write):
             _thread.start_new_thread(work, ())
@@ -71,13 +73,17 @@ class _Window:
         if self._failure:
             raise UserError(self._failure)
 
-    def finish(self, error: BaseException | None) -> None:
-        if self._is_open:
-            # The window removes the folder when it closes, which may be at any time.
-            with suppress(OSError):
-                with (partial := self._ending.with_suffix(".part")).open("wb") as file:
-                    pickle.dump(self.server.end(error), file, pickle.HIGHEST_PROTOCOL)
-                partial.replace(self._ending)
+    def send(self, message: object) -> None:
+        self._outbox.put(encode(message))
+
+    def leave(self, ending: Ending) -> None:
+        # The window removes the folder when it closes, which may be at any time.
+        with suppress(OSError):
+            with (partial := self._ending.with_suffix(".part")).open("wb") as file:
+                pickle.dump(ending, file, pickle.HIGHEST_PROTOCOL)
+            partial.replace(self._ending)
+
+    def hang_up(self) -> None:
         self._outbox.put(None)
 
     def _read(self) -> None:
@@ -90,10 +96,10 @@ class _Window:
                     shutil.rmtree(self._ending.parent, ignore_errors=True)
             self._has_started.set()
             for request in read_messages(self._from_window.fileno()):
-                self._inbox.put(request)
-        self._is_open = False
-        self._inbox.put(None)
-        self._outbox.put(None)
+                self.inbox.put(request)
+        self.is_open = False
+        self.inbox.put(None)
+        self.hang_up()
         shutil.rmtree(self._ending.parent, ignore_errors=True)
         self._process.wait()
 
@@ -106,8 +112,8 @@ class _Window:
 
     def _disown(self) -> None:
         """Let go in a forked child, such as a loader's worker, which may outlive the script."""
-        self._is_open = False
-        self.server.disconnect()
+        self.is_open = False
+        self.inbox.put(None)
         self._to_window.close()
         self._from_window.close()
 
