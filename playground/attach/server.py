@@ -104,7 +104,7 @@ class ScriptServer:
         self._hold_at, self._sent_plan = self._watcher.step, None
         self._has_sent_capture, self._recorded_step = False, -1
         self._scheduler.clear()
-        frame = _attempt(lambda: self.poll(self._probes)) if self._watcher.plan else None
+        frame = _attempt(lambda: self.poll(self._probes)) if self._watcher.step else None
         outcome = _describe_outcome(error)
         if fault := self._watcher.fault:
             outcome += f" Watching stopped early, at an error of its own: {fault.splitlines()[-1]}"
@@ -163,7 +163,7 @@ class ScriptServer:
     @property
     def _may_serve(self) -> bool:
         """On the way to a pause, requests wait, because they are meant for the step it is at."""
-        return self._hold_at is None and not self._inbox.empty() and self._watcher.plan is not None
+        return self._hold_at is None and not self._inbox.empty()
 
     def _disconnect(self) -> None:
         self._is_connected, self._unasked_until = False, 0.0

@@ -77,8 +77,8 @@ class _Window:
         self._outbox.put(encode(message))
 
     def leave(self, ending: Ending) -> None:
-        # The window removes the folder when it closes, which may be at any time.
-        with suppress(OSError):
+        # The window removes the folder when it closes, and no failure may change how a script ends.
+        with suppress(Exception):
             with (partial := self._ending.with_suffix(".part")).open("wb") as file:
                 pickle.dump(ending, file, pickle.HIGHEST_PROTOCOL)
             partial.replace(self._ending)

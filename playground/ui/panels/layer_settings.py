@@ -214,7 +214,7 @@ class LayerDescription(QWidget):
         planned, caption = self._editor.planned_node(node.id), node.layer.caption()
         self.name.setText(self._editor.plan.qualified_name(planned.path) if planned else node.name)
         self.shapes.setText(_describe_shapes(planned) if planned else node.layer.kind)
-        parts = caption.removeprefix(node.layer.kind).strip(" ·"), _count_parameters(planned)
+        parts = "" if caption == node.layer.kind else caption, _count_parameters(planned)
         self.details.set_text_or_hide(" · ".join(filter(None, parts)))
 
 

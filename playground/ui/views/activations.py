@@ -90,6 +90,8 @@ class FeatureMapView(ProbeView[ImageStack]):
         return self.context.title_for_inspected_layer(f"{self._kind.capitalize()}s")
 
     def placeholder(self) -> str:
+        if self.context.is_watching:
+            return f"No {self._kind}s were kept here, as for most functions."
         return super().placeholder() or f"This layer has no {self._kind} to show."
 
     def make_probe(self) -> sample.FeatureMapsProbe | None:
