@@ -15,6 +15,7 @@ from playground.data.builtin.single_sample import OneExample, RandomImage
 from playground.data.captured import CapturedBatch
 from playground.data.images import ImageSource
 from playground.data.masks import MaskSource
+from playground.data.prepared import PreparedArrays
 from playground.data.source import DataArrays, DataDescription, DataField, Source  # noqa: F401
 from playground.data.tables.source import TableSource
 from playground.data.text import TextSource
@@ -31,6 +32,7 @@ BUILT_IN: dict[str, Source] = {
 
 _OTHER_SOURCES: list[type[Source]] = [
     TableSource, ImageSource, MaskSource, ArraySource, TextSource, RandomSamples, CapturedBatch,
+    PreparedArrays,
 ]  # fmt: skip
 SOURCES = {cls.kind: cls for cls in [type(source) for source in BUILT_IN.values()] + _OTHER_SOURCES}
 """Every source class, by the `kind` that names it in project files."""

@@ -40,6 +40,7 @@ class CapturedBatch(EmbeddedSource):
     """A batch that is both the training set and the test set. Its numbers may be NaN."""
 
     kind = "captured-batch"
+    can_scale_images = False
 
     script: str = "a script"
     size: int = 1
@@ -91,6 +92,3 @@ class CapturedBatch(EmbeddedSource):
 
     def caveats(self) -> tuple[str, ...]:
         return ("The test set is the one batch that is trained on, so the scores mean little.",)
-
-    def reader(self) -> None:
-        """Return no reader: how the script prepared its samples is not known."""

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from playground.data import npz
-from playground.data.builtin.random_samples import NO_IMAGES_MESSAGE, RandomSamples
 from playground.data.readers.fields import match_labels
 from playground.data.readers.files import Progress, ignore_progress, report_read_errors
 from playground.data.readers.grid import ReadOptions
@@ -18,6 +17,10 @@ from playground.data.source import INPUT_FIELD, TARGET_FIELD, DataDescription, D
 from playground.data.split_source import format_names, standardize
 from playground.errors import UserError
 
+NO_IMAGES_MESSAGE = (
+    "This project's data does not say how an image is to be scaled. First give the network a "
+    "folder of images as its data."
+)
 _SUBSET_WORDS = "", "test"
 """New samples are the array `x` of an .npz file, or else `x_test`."""
 
@@ -30,7 +33,7 @@ def read_inputs(
 ) -> NewSamples:
     """Read a table, an image, a folder of images or an .npz file, whichever suits `source`."""
     has_images = is_image(path.name) or path.is_dir()
-    if has_images and isinstance(source, RandomSamples):
+    if has_images and not source.can_scale_images:
         raise UserError(NO_IMAGES_MESSAGE)
     reader = (has_images and source.image_reader()) or source.reader()
     if isinstance(reader, TableReader):

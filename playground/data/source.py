@@ -210,6 +210,8 @@ class Source(Record, ABC):
     """Whether the samples mean nothing, and only stand in until a network is given its data."""
     can_generate: ClassVar[bool] = False
     """Whether `generate` can make more samples."""
+    can_scale_images: ClassVar[bool] = True
+    """Whether it is known how to prepare a new image, as it is not for a script's own arrays."""
 
     validating: bool = field(default=False, kw_only=True)
     """Whether to add a validation set if the data has none. See `validation.py`."""
@@ -283,7 +285,8 @@ class Source(Record, ABC):
     def image_reader(self) -> ImageReader | None:
         """Return a reader for image files, if the inputs are grey or colour images."""
         shape = self.describe().input_shape
-        return ImageReader(shape) if len(shape) == 3 and shape[0] in (1, 3) else None
+        is_image = len(shape) == 3 and shape[0] in (1, 3)
+        return ImageReader(shape) if is_image and self.can_scale_images else None
 
     def to_stored_form(self, x: np.ndarray) -> np.ndarray:
         """Convert new samples from a reader to the form that `load` returns."""

@@ -8,14 +8,9 @@ from typing import Any
 from playground.api.project import Project
 from playground.cli.projects import warn_of_unused_data
 from playground.cli.report import print_notice
-from playground.errors import UserError
-from playground.interop.importing.conversion import import_module
-from playground.interop.importing.fitting import fit_to_data
 from playground.interop.importing.observation import library_of
-from playground.interop.importing.records import InputSpec
-from playground.scripting import arrays
-from playground.scripting.arrays import ModelInput
 from playground.scripting.handle import PathText, ProjectHandle
+from playground.scripting.importing import ModelInput, import_with_data
 from playground.training.devices import CPU
 
 
@@ -36,7 +31,7 @@ def open(project: PathText, *, device: str = CPU) -> ProjectHandle:
 def from_module(
     module: Any,
     input: ModelInput | Sequence[ModelInput] | Mapping[str, ModelInput] | None = None,
-    data: PathText | tuple[Any, Any] | None = None,
+    data: PathText | tuple[Any, ...] | None = None,
     *,
     device: str = CPU,
 ) -> ProjectHandle:
@@ -51,19 +46,11 @@ def from_module(
             example batch. For several inputs, a list of those, or a dict by keyword. By default,
             the shape of the data's samples.
         data: What to train on: a path or a name, as `playground train --data` takes, or `(x, y)` as
-            arrays or tensors that are ready for the module. By default, random samples.
+            arrays or tensors that are ready for the module: one for each input, and then the
+            targets. By default, random samples.
         device: Where to train and predict: "cpu" or "cuda".
     """
     library = library_of(module)
-    if input is None and data is None:
-        raise UserError("Give one sample's shape, such as (3, 32, 32), or an example batch.")
-    if input is None:
-        samples = (source := arrays.to_source(data)).describe()
-        specs = [InputSpec(samples.input_shape, "int64" if samples.tokens else "float32")]
-        imported = import_module(module, specs, source)
-    else:
-        imported = import_module(module, arrays.to_input_specs(input))
-        if data is not None:
-            imported = fit_to_data(imported, arrays.to_source(data, imported.document.data))
+    imported = import_with_data(module, input, data)
     print_notice(*imported.notes)
     return ProjectHandle(Project.from_import(imported, device), type(module).__name__, library)

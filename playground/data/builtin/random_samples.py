@@ -25,10 +25,6 @@ _FIELDS = rf"{_FIELD}(\s*;\s*{_FIELD}){{0,15}}", "shapes, such as 3x32x32; 64 of
 _HELP = "A shape for each field: 3x32x32 for numbers, 64 of 100 for ids, one of 10 for a label."
 _MAX_VALUES, _MAX_SAMPLE_VALUES = 2**23, 2**25
 _MIN_SIZE, _MAX_SIZE = 16, 256
-NO_IMAGES_MESSAGE = (
-    "Random samples do not say how an image is to be scaled. First give the network a folder of "
-    "images as its data."
-)
 
 
 class RandomField(NamedTuple):
@@ -47,6 +43,7 @@ class RandomSamples(Source):
     """Random inputs with random targets. A network can memorize them, and learn nothing else."""
 
     kind = "random-samples"
+    can_scale_images = False
     is_placeholder = True
 
     inputs: str = setting("3x32x32", "Inputs", _HELP, pattern=_FIELDS)
@@ -112,6 +109,3 @@ class RandomSamples(Source):
 
     def caveats(self) -> tuple[str, ...]:
         return ("The samples and their targets are random, so the scores mean nothing.",)
-
-    def image_reader(self) -> None:
-        """Return no reader: the inputs are noise, so no image can be scaled to match them."""

@@ -10,7 +10,7 @@ import engine
 import playground
 from playground import UserError
 from playground.interop.importing.records import InputSpec
-from playground.scripting.arrays import to_input_specs
+from playground.scripting.importing import to_input_specs
 
 
 @pytest.fixture(autouse=True)
@@ -87,3 +87,63 @@ def test_an_image_is_not_predicted_without_data_that_says_how_to_scale_it(tmp_pa
     project = playground.from_module(nn.Sequential(nn.Flatten(), nn.Linear(48, 2)), "3x4x4")
     with pytest.raises(UserError, match="folder of images"):
         project.predict(tmp_path / "cat.png")
+
+
+def flat(*layers, features, outputs):
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(features, outputs))
+
+
+CASES = {
+    "unused classes": lambda: (
+        flat(features=4, outputs=5), torch.randn(60, 4), torch.arange(60) % 3 * 2, "classes",
+    ),
+    "ids": lambda: (
+        flat(nn.Embedding(20, 2), features=12, outputs=2), torch.randint(9, (60, 6)),
+        torch.arange(60) % 2, "classes",
+    ),
+    "square sequence": lambda: (
+        flat(nn.Linear(8, 2), features=16, outputs=2), torch.randn(60, 8, 8),
+        torch.randn(60, 2), "",
+    ),
+    "one logit": lambda: (
+        flat(features=4, outputs=1), torch.randn(60, 4), torch.arange(60) % 2, "classes",
+    ),
+    "next token": lambda: (
+        nn.Sequential(nn.Embedding(7, 4), nn.Linear(4, 7)), torch.randint(7, (60, 5)),
+        torch.randint(7, (60, 5)), "classes",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_arrays_are_taken_as_the_module_takes_them(case, tmp_path):
+    model, x, y, has_classes = CASES[case]()
+    project = playground.from_module(model, data=(x, y))
+    assert (project.train(2).test_accuracy is not None) == bool(has_classes)
+    project = playground.open(project.save(tmp_path / "a.playground"))
+    model.load_state_dict(project.state_dict())
+    np.testing.assert_allclose(project.predict(x), model(x).detach(), atol=1e-5)
+    assert project.train(1).step == 3
+
+
+def test_each_sample_of_several_arrays_is_whole_and_in_one_subset():
+    x, ids = torch.randn(50, 3), torch.randint(9, (50, 4))
+    project = playground.from_module(Pair(), data=(x, ids, torch.arange(50) % 2))
+    data = project._project.plan.document.data.load()
+    found = []
+    for subset in map(data.subset, ("train", "test")):
+        rows = [x[:, 0].tolist().index(value) for value in subset["x"][:, 0].tolist()]
+        assert (subset["x2"] == ids[rows].numpy()).all() and (
+            subset["y"] == np.array(rows) % 2
+        ).all()
+        found += rows
+    assert sorted(found) == list(range(50)) and len(data.x_test) >= 5
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [(np.zeros(3), "same number"), (np.full(9, -1), "count from 0"), (np.full(9, np.nan), "NaN")],
+)
+def test_wrong_targets_are_refused(y, message):
+    with pytest.raises(UserError, match=message):
+        playground.from_module(nn.Linear(3, 2), data=(torch.randn(9, 3), y))

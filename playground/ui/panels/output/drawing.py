@@ -5,7 +5,6 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QImageReader
 
-from playground.data.builtin.random_samples import RandomSamples
 from playground.model.planning.plan import Plan
 from playground.training.records import Drawing, InputFile, Prediction
 from playground.ui.panels.output.blackboard import BOARD_SIZE, Blackboard
@@ -75,7 +74,7 @@ class DrawingInput(SampleInput):
 
 
 def takes_images(plan: Plan) -> bool:
-    return len(plan.data.input_shape) == 3 and not isinstance(plan.document.data, RandomSamples)
+    return len(plan.data.input_shape) == 3 and plan.document.data.can_scale_images
 
 
 def _preview(path: Path, size: int) -> QImage:

@@ -8,7 +8,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.app.focus import Focus
-from playground.data.builtin.random_samples import NO_IMAGES_MESSAGE, RandomSamples
+from playground.data.new_samples import NO_IMAGES_MESSAGE
 from playground.data.source import INPUT_FIELD
 from playground.model.planning.plan import Plan
 from playground.probes.generated import sampler_of
@@ -78,7 +78,7 @@ class OutputPanel(SidePage):
         self._show_plan()  # The panel may have been hidden, and so out of date.
         if self._input is self.drawing:
             self.drawing.open_image(path)
-        elif isinstance(self._editor.document.data, RandomSamples):
+        elif not self._editor.document.data.can_scale_images:
             self._editor.refused.emit(NO_IMAGES_MESSAGE)
         elif takes_images(self._editor.plan):
             self._editor.refused.emit("This network does not predict from one image alone.")
