@@ -138,7 +138,7 @@ def _import(name: str) -> ModuleType:
 def _run_file(path: Path) -> ModuleType:
     """Import a file, as a part of its package if it has one, with its folder on the path."""
     path, sys.argv = path.resolve(), [str(path)]
-    root = path.parent
+    root = path.parent.parent if _imports_from_its_folder(path) else path.parent
     while (root / "__init__.py").is_file() and root.name.isidentifier():
         root = root.parent
     sys.path[:0] = map(str, dict.fromkeys((root, path.parent, Path.cwd())))
@@ -148,6 +148,15 @@ def _run_file(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def _imports_from_its_folder(path: Path) -> bool:
+    """Whether a file takes its folder for a package, which needs no `__init__.py`."""
+    folder = path.parent.name
+    is_shadowed = (path.parent / f"{folder}.py").exists() or (path.parent / folder).is_dir()
+    nodes = (x for x in ast.walk(ast.parse(path.read_bytes())) if isinstance(x, ast.ImportFrom))
+    names = {"." if x.level else (x.module or "").partition(".")[0] for x in nodes}
+    return folder.isidentifier() and not is_shadowed and not names.isdisjoint((".", folder))
 
 
 def _load_weights(module: Any, path: Path) -> None:
