@@ -50,7 +50,7 @@ class Transposed:
 
 
 class SharedWeightError(Exception):
-    """Some weights are used in two ways, so they cannot belong to one layer's card."""
+    """Some weights cannot belong to one card: they are used in two ways, or partly frozen."""
 
     def __init__(self, weights: Collection[Weight]) -> None:
         self.weights = weights
@@ -240,6 +240,12 @@ class Builder:
         card, weights = value.card, [x for x in members if x is not None]
         flags = [self.trainable[x.names[0]] for x in weights if x.names[0] in self.trainable]
         card.owner = owner
+        if any(flags) and not all(flags):
+            if isinstance(card.layer, L.Linear | L.LayerNorm | L.GroupNorm):
+                raise SharedWeightError(weights)
+            raise UnsupportedError(
+                f"has one card for {owner}, of which only a part is frozen. Freeze all or none"
+            )
         if flags and not any(flags):
             card.layer = replace(card.layer, frozen=True)  # type: ignore[call-arg]
         for weight in weights:

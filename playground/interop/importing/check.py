@@ -15,7 +15,7 @@ from playground.interop.importing.observation import Observation, OriginalResult
 from playground.interop.importing.records import ImportRefused
 from playground.interop.importing.rules.randomness import Draw
 from playground.interop.importing.task import Result, Task
-from playground.interop.importing.trace import Site, fixed_noise
+from playground.interop.importing.trace import Call, CallTrace, Site, fixed_noise, leaves
 from playground.interop.importing.translation import Translation, first_difference, refusal
 from playground.interop.importing.views import View
 from playground.model.document import NodePath
@@ -31,6 +31,12 @@ TOLERANCE = 1e-6
 """The difference allowed, as a fraction of the largest value in an output or a gradient."""
 _FLOOR = 1e-4
 """A gradient counts as at least this fraction of the largest one, as some are only rounding."""
+_PIECEWISE = frozenset({
+    "clamp", "clamp_min", "clamp_max", "clip", "hardtanh", "relu", "relu6", "leaky_relu", "elu",
+    "celu", "prelu", "abs", "threshold", "where", "masked_fill", "max", "min", "maximum",
+    "minimum", "nan_to_num",
+})  # fmt: skip
+"""The functions that leave some values as they are, and change others."""
 
 
 class _Recorder(OutputRecorder):
@@ -67,6 +73,7 @@ class Check:
         self._compare(runtime, ForwardMode.TRAIN_NO_DROPOUT, self.observation.training)
         self._compare(runtime, ForwardMode.EVAL, self.observation.evaluation)
         self._check_dropout()
+        self._check_piecewise_calls()
 
     def _check_names(self) -> None:
         ours = dict(self.plan.state_shapes).items()
@@ -93,6 +100,18 @@ class Check:
                     f"{call.name} drops values in evaluation mode too, which its card does not. "
                     "Make it depend on self.training",
                 )
+
+    def _check_piecewise_calls(self) -> None:
+        """A clamp in only one mode may change none of the values that were compared."""
+        traces = self.observation.training.trace, self.observation.evaluation.trace
+        first, second = (_piecewise_calls(x, len(traces[1].outputs)) for x in traces)
+        for mode, own, other in (("training", first, second), ("evaluation", second, first)):
+            for key, calls in own.items():
+                if len(calls) > len(other.get(key, ())):
+                    shared = {call.site.location for call in other.get(key, ())}
+                    call = min(calls, key=lambda call: call.site.location in shared)
+                    problem = f"{call.name} is applied like this only in {mode} mode"
+                    raise refusal(call.site, f"{problem}, but a card applies it in both")
 
     def _compare(self, runtime: Runtime, mode: ForwardMode, reference: OriginalResults) -> None:
         origins = self.translation.builder.origins
@@ -175,6 +194,16 @@ class Check:
                     if info.magnitude < 1e20 and not _agree(magnitude, np.array(info.magnitude)):
                         return call.site
         return None
+
+
+def _piecewise_calls(trace: CallTrace, output_count: int) -> dict[object, list[Call]]:
+    """The needed calls of `_PIECEWISE` functions, by their name and the numbers they are given."""
+    found: dict[object, list[Call]] = {}
+    for call in (trace.calls[index] for index in trace.needed_calls(output_count)):
+        if (name := call.name.strip("_")) in _PIECEWISE:
+            numbers = (x for x in leaves((call.args, call.kwargs)) if type(x) in (int, float))
+            found.setdefault((name, *numbers), []).append(call)
+    return found
 
 
 def _by_sample(output: np.ndarray, result: Result, reference: OriginalResults) -> np.ndarray:

@@ -24,7 +24,8 @@ from playground.training.state import Arrays
 
 TRACED_BATCHES, CHECKED_BATCH = (2, 4), 3
 """The sizes that differ between the two traces are the batch's. The check takes a third."""
-_DEFAULT_ID_COUNT = 2
+_MASK_ID_COUNT, _SCALAR_ID_COUNT = 2, 1000
+"""Ids that index no table are taken for a mask or, if there is one a sample, for a time step."""
 
 
 @dataclass(frozen=True)
@@ -162,12 +163,18 @@ class _Runner:
                     tensor.copy_(lib.as_tensor(values))
         for parameter in model.parameters():
             parameter.requires_grad_(parameter.is_floating_point())
+        for module in model.modules():
+            for name, x in vars(module).items():  # `cpu` and `double` miss a plain attribute.
+                if isinstance(x, lib.Tensor):
+                    setattr(module, name, x.cpu().double() if x.is_floating_point() else x.cpu())
         lib.set_default_dtype(lib.float64)
 
     def learn_id_counts(self) -> None:
         found = self._tracer.id_counts
         self.id_counts = tuple(
-            found.get(number, _DEFAULT_ID_COUNT) if spec.has_ids else 0
+            found.get(number, _MASK_ID_COUNT if spec.shape else _SCALAR_ID_COUNT)
+            if spec.has_ids
+            else 0
             for number, spec in enumerate(self._inputs)
         )
 

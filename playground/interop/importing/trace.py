@@ -9,6 +9,8 @@ import numpy as np
 from playground.layers import Shape
 
 FLOAT32_EPS = 2.0**-23
+OVERWRITTEN = "overwritten"
+"""The name of a call that stands for a write to a tensor through another view of its memory."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,9 @@ class CallTrace:
     doubts: list[tuple[Site, str]] = field(default_factory=list)
     """What the calls may not capture. If the import then disagrees, this is the likely cause."""
 
-    def needed_calls(self) -> list[int]:
-        """The indices of the calls that the outputs depend on."""
-        wanted, needed = set(self.outputs), []
+    def needed_calls(self, output_count: int | None = None) -> list[int]:
+        """The indices of the calls that the outputs, or the first few of them, depend on."""
+        wanted, needed = set(self.outputs[:output_count]), []
         for index, call in reversed(list(enumerate(self.calls))):
             if not wanted.isdisjoint(call.outputs):
                 needed.append(index)

@@ -9,7 +9,7 @@ The pass is in float64, and repeatable: dropout drops nothing, and noise is `fix
 
 import random
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
@@ -21,8 +21,9 @@ import numpy as np
 import engine
 from playground.interop.importing import whole_modules
 from playground.interop.importing.records import ImportRefused
+from playground.interop.importing.repeatable import DROPOUTS, compute_repeatably, float32_limits
 from playground.interop.importing.trace import (
-    FLOAT32_EPS,
+    OVERWRITTEN,
     Call,
     CallTrace,
     Ref,
@@ -44,12 +45,21 @@ _TAKES_NO_VALUES = frozenset({
     "zeros_like", "ones_like", "empty_like", "full_like", "new_zeros", "new_ones", "new_empty",
     "new_full", "new_tensor", "new",
 })  # fmt: skip
+_CASTS = frozenset({"to", "type", "type_as"})
 _USES_FIRST_ONLY = frozenset({"to", "type_as", "view_as", "reshape_as", "expand_as"})
 _IS_UNIFORM = {
     "randn": False, "randn_like": False, "normal_": False,
     "rand": True, "rand_like": True, "uniform_": True,
 }  # fmt: skip
-_DROPOUTS = frozenset({"dropout", "dropout1d", "dropout2d"})
+_OTHER_DRAWS = frozenset({
+    "randint", "randint_like", "randperm", "multinomial", "normal", "poisson", "random_",
+    "exponential_", "geometric_", "cauchy_", "log_normal_", "alpha_dropout", "dropout3d",
+})  # fmt: skip
+"""The random functions without a card. A result that comes from no input would pass as fixed."""
+_KEEPS_VALUES = frozenset({
+    "requires_grad_", "detach_", "squeeze_", "unsqueeze_", "t_", "transpose_",
+})  # fmt: skip
+_CHANGES_STATE = "this changes {} during forward, which no card does."
 _ID_COUNTS: dict[str, Callable[..., int]] = {
     "embedding": lambda input, weight, *_, **__: len(weight),
     "__getitem__": lambda input, index: len(input) if input.is_floating_point() else 0,
@@ -88,6 +98,10 @@ class Tracer:
             result = forward()
         if self._refusal:  # The model has caught it.
             raise self._refusal
+        for index, (name, *_) in self._trace.state.items():
+            now, before = self._alive[index].detach().numpy(), self._memory[index]
+            if now.size and not np.may_share_memory(now, before):
+                raise ImportRefused(f"forward assigns to {name}.data, which no card does.")
         result = vars(result) if hasattr(result, "__dataclass_fields__") else result
         tensors = (x for x in leaves(result) if isinstance(x, self._lib.Tensor))
         outputs = [x for x in tensors if self._is_followed(x) or x.requires_grad]
@@ -98,6 +112,7 @@ class Tracer:
         self._indices: dict[int, int] = {}
         self._alive: list[Any] = []
         """Every followed tensor, so that no other gets its `id`."""
+        self._memory: list[np.ndarray] = []
         self._origins: list[frozenset[int]] = []
         """The inputs that each tensor depends on."""
         self._without_grad: dict[int, Site] = {}
@@ -131,6 +146,7 @@ class Tracer:
             for module in whole_modules.modules_with_inner_dropout(self._model, nn):
                 undo.callback(setattr, module, "dropout", module.dropout)
                 module.dropout = 0.0
+            undo.enter_context(float32_limits(self._lib))
             yield
 
     def _function_mode(self) -> Any:
@@ -169,10 +185,10 @@ class Tracer:
         name = function.__self__.__name__ if name == "__get__" else name  # One of its properties.
         if self._is_busy:
             return function(*args, **kwargs)
-        compute = partial(self._compute, name, function)
+        compute = partial(compute_repeatably, self._lib, name, function)
         used = args[:1] if name in _USES_FIRST_ONLY else leaves((args, kwargs))
         is_followed = name not in _TAKES_NO_VALUES and any(map(self._is_followed, used))
-        if self._whole or not (is_followed or name in _IS_UNIFORM or name.startswith("bernoulli")):
+        if self._whole or not (is_followed or _is_random(name)):
             return compute(args, kwargs)
         self._check(name, args)
         if name == "detach" and (site := self._without_grad.get(self._indices[id(args[0])])):
@@ -190,38 +206,17 @@ class Tracer:
             result = self._draw_noise(name, result, plain_args, plain_kwargs)
         elif name.startswith("bernoulli"):
             self._record("bernoulli", (result.detach().numpy().copy(),), {}, result)
-        elif name == "__setitem__":
-            self._record(name, plain_args, plain_kwargs, args[0])
         else:
-            self._record(name, plain_args, plain_kwargs, result)
+            is_test = name in _CASTS and getattr(result, "dtype", None) == self._lib.bool
+            changed = args[0] if name == "__setitem__" else result
+            self._record("bool" if is_test else name, plain_args, plain_kwargs, changed)
+        if _writes(name, args, kwargs, result):
+            self._overwrite_views_of(args[0])
         if name in _ID_COUNTS:
             self._note_id_count(used, _ID_COUNTS[name](*args, **kwargs))
         return result
 
     # Computing
-
-    def _compute(self, name: str, function: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
-        """Make a call, in float64 and with the mean of any random mask in place of the mask."""
-        lib = self._lib
-        if name in _DROPOUTS:
-            is_in_place = kwargs.get("inplace", args[3:] == (True,))
-            return args[0] if is_in_place else args[0].clone()
-        if name == "bernoulli_" and args[0].is_floating_point():
-            return args[0].fill_(args[1] if args[1:] else kwargs.get("p", 0.5))
-        if name == "bernoulli":
-            return args[0].double().clone()
-        if name == "scaled_dot_product_attention":
-            args, kwargs = (*args[:4], 0.0, *args[5:]) if args[4:] else args, dict(kwargs)
-            kwargs.pop("dropout_p", None)
-        if name == "rms_norm" and (args[3] if args[3:] else kwargs.get("eps")) is None:
-            # The default depends on the dtype.
-            args, kwargs = args[:3], {**kwargs, "eps": FLOAT32_EPS}
-        if name in ("float", "half", "bfloat16"):
-            return args[0].double()
-        narrow = lib.float32, lib.float16, lib.bfloat16
-        widen = {id(dtype): lib.float64 for dtype in narrow}
-        args = [widen.get(id(x), x) for x in args]
-        return function(*args, **{key: widen.get(id(x), x) for key, x in kwargs.items()})
 
     def _rounded(self, value: Any) -> Any:
         is_constant = isinstance(value, self._lib.Tensor) and not self._is_followed(value)
@@ -253,11 +248,13 @@ class Tracer:
                 "this reads a tensor's values in Python, as a branch on them does. A graph cannot "
                 "keep that. Use torch.where, or take it out of forward."
             )
+        if name in _OTHER_DRAWS:
+            raise self._refuse(f"{name} draws random numbers in a way that no card does.")
         if name.startswith("bernoulli") and not self._draws_plain_mask(name, args):
             raise self._refuse(f"{name} has a card only for floats, with one fixed probability.")
         names = self._trace.state.get(self._indices.get(id(args[0]), -1)) if args else None
         if names and _is_in_place(name):
-            raise self._refuse(f"this changes {names[0]} during forward, which no card does.")
+            raise self._refuse(_CHANGES_STATE.format(names[0]))
         if _python_random_state() != self._random_state:
             raise self._refuse(
                 "before this line, forward drew a random number from Python or NumPy, which a "
@@ -278,6 +275,7 @@ class Tracer:
         magnitude = 0.0 if is_state else float(tensor.detach().double().abs().sum())
         kind = "f" if tensor.is_floating_point() else "ib"[tensor.dtype == self._lib.bool]
         self._alive.append(tensor)
+        self._memory.append(tensor.detach().numpy())
         self._origins.append(origins)
         self._trace.tensors.append(TensorInfo(tuple(tensor.shape), kind, magnitude))
         return index
@@ -317,6 +315,18 @@ class Tracer:
             floats = (i for i, x in zip(outputs, tensors, strict=True) if x.is_floating_point())
             self._without_grad |= dict.fromkeys(floats, site)
 
+    def _overwrite_views_of(self, written: Any) -> None:
+        """Let a later use of what shares a written tensor's memory be refused.
+
+        The check would miss a write that changes none of its values, as a clamp may not.
+        """
+        memory = written.detach().numpy()
+        for index in list(self._indices.values()):
+            if self._alive[index] is not written and np.shares_memory(self._memory[index], memory):
+                if names := self._trace.state.get(index):
+                    raise self._refuse(_CHANGES_STATE.format(names[0]))
+                self._record(OVERWRITTEN, (), {}, self._alive[index])
+
     def _note_id_count(self, arguments: Sequence[Any], count: int) -> None:
         for tensor in filter(self._is_followed, arguments):
             if count > 0 and not tensor.is_floating_point():
@@ -327,6 +337,17 @@ class Tracer:
 def _is_in_place(name: str) -> bool:
     operators = "__iadd__", "__isub__", "__imul__", "__itruediv__", "__ipow__", "__setitem__"
     return name in operators or (name.endswith("_") and not name.endswith("__"))
+
+
+def _writes(name: str, args: Any, kwargs: Any, result: Any) -> bool:
+    """Whether a call has changed the values of its first argument."""
+    is_asked = args and result is args[0] and kwargs.get("inplace", args[-1]) is True
+    return bool(is_asked) or (_is_in_place(name) and name not in _KEEPS_VALUES)
+
+
+def _is_random(name: str) -> bool:
+    tables = _IS_UNIFORM, DROPOUTS, _OTHER_DRAWS
+    return name.startswith("bernoulli") or any(name in table for table in tables)
 
 
 def _is_fixed_buffer(tensor: Any, lib: Any) -> bool:

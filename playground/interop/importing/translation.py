@@ -15,7 +15,15 @@ from playground.interop.importing.observation import Observation
 from playground.interop.importing.records import ImportRefused
 from playground.interop.importing.rules import find_rule
 from playground.interop.importing.rules.elementwise import formula
-from playground.interop.importing.trace import Call, CallTrace, Ref, Site, leaves, map_leaves
+from playground.interop.importing.trace import (
+    OVERWRITTEN,
+    Call,
+    CallTrace,
+    Ref,
+    Site,
+    leaves,
+    map_leaves,
+)
 from playground.interop.importing.views import MIXES_SAMPLES, BatchAxis, View
 
 
@@ -93,6 +101,9 @@ class _Translator:
 
     def _convert(self, call: Call, twin: Call) -> None:
         b = self._b
+        if call.name == OVERWRITTEN:
+            problem = "this writes in place to a view of a tensor that is used afterwards"
+            raise refusal(call.site, f"{problem}. Make a new tensor, as torch.cat does")
         if (rule := find_rule(call.name)) is None:
             raise UnsupportedError("has no card, and cannot be written as a formula")
         b.site, b.extents = call.site, [self._extent(index) for index in call.outputs]

@@ -18,8 +18,16 @@ def whole_kind(module: Any, nn: Any) -> str | None:
     for kind in _KINDS:
         if isinstance(module, base := getattr(nn, kind)) and type(module).forward is base.forward:
             is_plain = kind not in _STACKS or all(whole_kind(x, nn) for x in module.layers)
-            return kind if is_plain else None
+            return kind if is_plain and (kind not in _LAYERS or _has_one_rate(module, nn)) else None
     return None
+
+
+def _has_one_rate(layer: Any, nn: Any) -> bool:
+    """Whether a transformer layer drops at the same rate everywhere, as its card does."""
+    attentions = (x for x in layer.children() if isinstance(x, nn.MultiheadAttention))
+    others = (x for name, x in layer.named_children() if name.startswith("dropout"))
+    rates = {x.dropout for x in attentions} | {getattr(x, "p", None) for x in others}
+    return len(rates) == 1 and all(x.training == layer.training for x in layer.children())
 
 
 def read_settings(module: Any, kind: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ A boolean tensor is a wire of ones and zeros.
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import isnan, prod
 from typing import Any, NamedTuple
@@ -34,6 +35,8 @@ class RandomMask(NamedTuple):
     sizes: L.Shape
     batch_axis: int | None
     keep: float
+    draw: object
+    """Tells one draw from another."""
     scale: float = 1.0
 
 
@@ -53,7 +56,7 @@ def as_number(operand: Any) -> float | None:
 
 def broadcast(b: Builder, make: Callable[..., Value], *operands: Operand) -> View:
     """Lay operands out alike, in the order that the largest has, and give them to `make`."""
-    views = [b.view(operand) for operand in operands]
+    views = [_with_axis(b, b.view(operand)) for operand in operands]
     views = [view.with_rank(max(x.rank for x in views)) for view in views]
     full = tuple(map(max, zip(*(view.sizes for view in views), strict=True)))
     batches = {view.batch for view in views} - {None}
@@ -68,10 +71,20 @@ def broadcast(b: Builder, make: Callable[..., Value], *operands: Operand) -> Vie
     return View.of(value, groups, sizes, batch).repeat(full)
 
 
+def _with_axis(b: Builder, x: View) -> View:
+    """A single id has no axis to lay out, so it first becomes a number."""
+    if x.value.shape:
+        return x
+    zero = b.add_once(L.Constant(0.0, "1"))
+    return replace(x, value=b.add_once(L.Formula("x + zero"), x.value, zero))
+
+
 def formula(b: Builder, template: str, **operands: Any) -> View:
     """A Formula card. The template's names are those of the operands; numbers are written in."""
     numbers = {name: x for name, y in operands.items() if (x := as_number(y)) is not None}
-    tensors = {name: b.view(x) for name, x in operands.items() if name not in numbers}
+    tensors = {
+        name: _with_axis(b, b.view(x)) for name, x in operands.items() if name not in numbers
+    }
     if all(view.value.spec.vocab_size for view in tensors.values()):
         # A formula turns ids into numbers of the type of another input.
         name = next(iter(numbers), "zero")
@@ -233,6 +246,12 @@ def softmax(
     return b.like(x, groups, b.add(layer, value))
 
 
+@rule("softplus")
+def softplus(b: Builder, input: Operand, beta: float = 1, threshold: float = 20) -> View:
+    require_defaults(threshold=threshold < 15)  # Beyond that, it changes nothing in float32.
+    return b.apply(make_layer(L.Softplus, beta=beta), b.view(input))
+
+
 def _activation(kind: type[L.Layer], *names: str) -> Callable[..., View]:
     """The rule for a function that is a layer, and whose further arguments have these names."""
 
@@ -262,7 +281,6 @@ RULES |= {
     "leaky_relu": _activation(L.LeakyReLU, "negative_slope"),
     "elu": _activation(L.ELU, "alpha"),
     "gelu": _activation(L.GELU, "approximate"),
-    "softplus": _activation(L.Softplus, "beta"),
     **{
         kind.__name__.lower(): _activation(kind)
         for kind in (L.ReLU, L.ReLU6, L.SiLU, L.Hardswish, L.Mish, L.Tanh, L.Sigmoid)

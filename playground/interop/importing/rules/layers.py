@@ -93,6 +93,10 @@ def embedding(
     )
     if (first := b.owners.get(weight)) and isinstance(first.layer, L.Embedding):
         layer = replace(layer, decodes=first.layer.decodes)  # type: ignore[call-arg]
+    if not ids.value.shape:  # A single id cannot be laid out, so its row is what repeats.
+        value, ones = b.add(layer, ids.value), (1,) * ids.rank
+        b.own(value, owner, weight)
+        return View.of(value, [[ids.rank]], (*ones, width), ids.batch).repeat((*ids.sizes, width))
     groups = ids.groups()
     value = b.add(layer, b.arrange(ids, groups))
     b.own(value, owner, weight)
@@ -195,6 +199,16 @@ def rms_norm(
     return _sample_norm(
         b, L.RMSNorm, b.view(input), np.size(normalized_shape), weight, None, eps=eps
     )
+
+
+@rule("local_response_norm")
+def local_response_norm(
+    b: Builder, input: Operand, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> View:
+    x = b.view(input)
+    near = np.tri(x.sizes[1], k=(size - 1) // 2) - np.tri(x.sizes[1], k=-1 - size // 2)
+    sums = products.einsum(b, "nc...,dc->nd...", formula(b, "x ** 2", x=x), near)
+    return formula(b, "x / (k + a * sums) ** beta", x=x, k=k, a=alpha / size, sums=sums, beta=beta)
 
 
 @rule("prelu")

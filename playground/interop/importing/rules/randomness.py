@@ -26,7 +26,7 @@ def dropout(
     b: Builder, input: Operand, p: float = 0.5, training: bool = True, inplace: bool = False,
     *, train: bool = True,
 ) -> View:  # fmt: skip
-    x = b.view(input)
+    x = b.view(input).repeat(*b.extents[0])
     return b.apply(make_layer(L.Dropout, p=p), x) if training and train else x
 
 
@@ -34,7 +34,7 @@ def _channel_dropout(
     b: Builder, input: Operand, p: float = 0.5, training: bool = True, inplace: bool = False,
     *, rank: int,
 ) -> View:  # fmt: skip
-    x = b.view(input)
+    x = b.view(input).repeat(*b.extents[0])
     if not training:
         return x
     if x.batch != BatchAxis(0) or x.sizes[0] > 1 or (x.rank < 3 and rank == 3):
@@ -51,7 +51,7 @@ RULES |= {f"dropout{dims}d": partial(_channel_dropout, rank=dims + 2) for dims i
 def bernoulli(b: Builder, probabilities: np.ndarray) -> RandomMask:
     if np.ptp(probabilities):
         raise UnsupportedError("has several probabilities")
-    return RandomMask(*b.extents[0], float(probabilities.flat[0]))
+    return RandomMask(*b.extents[0], float(probabilities.flat[0]), object())
 
 
 @rule("masked")
@@ -59,7 +59,10 @@ def masked(b: Builder, input: Any, mask: RandomMask) -> Any:
     """Multiply by a mask. A division by its probability of keeping, before or after, cancels."""
     if (number := as_number(input)) is not None:
         return mask._replace(scale=mask.scale * number)
+    if mask.draw in b.origins:
+        raise UnsupportedError("uses a random mask a second time. Make it by dropout on ones")
     x, factor = b.view(input), mask.keep * mask.scale
+    b.origins[mask.draw] = x
     if isinstance(scaled := b.origins.get(x), Scaled) and isclose(scaled.factor * factor, 1):
         x, factor = scaled.source, 1
     if len(mask.sizes) != x.rank or not x.batch or x.batch.axis != mask.batch_axis:

@@ -96,9 +96,14 @@ def var(
     return RULES["mul"](b, mean(b, squares, dim, keepdim), factor)  # type: ignore[no-any-return]
 
 
+def _root(b: Builder, x: View, p: float) -> View:
+    """A root whose gradient at 0 is 0, as that of PyTorch's norms is, and not NaN."""
+    return formula(b, "sqrt(max(x, 1e-30))" if p == 2 else f"max(x, 1e-30) ** (1 / {p})", x=x)
+
+
 @rule("std")
 def std(b: Builder, *args: Any, **kwargs: Any) -> View:
-    return formula(b, "sqrt(x)", x=var(b, *args, **kwargs))
+    return _root(b, var(b, *args, **kwargs), 2)
 
 
 @rule("norm")
@@ -112,7 +117,7 @@ def norm(
         raise UnsupportedError(f"has no card for p={p}")
     powers = formula(b, {1: "abs(x)", 2: "x ** 2"}.get(p, f"abs(x) ** {p}"), x=input)
     total = sum_(b, powers, dim, keepdim)
-    return total if p == 1 else formula(b, "sqrt(x)" if p == 2 else f"x ** (1 / {p})", x=total)
+    return total if p == 1 else _root(b, total, p)
 
 
 @rule("linalg_vector_norm vector_norm")

@@ -29,14 +29,16 @@ def _here(b: Builder, view: View) -> View:
 
 
 @rule("contiguous clone cpu requires_grad as_tensor to type type_as float double half bfloat16")
-@rule("long int")
+@rule("long int cuda")
 def same(b: Builder, input: Any, *args: Any, **kwargs: Any) -> Any:
     """Every wire holds float32 or ids. If a cast changes a value, the check finds that."""
     return input
 
 
 @rule("bool")
-def to_bool(b: Builder, input: Any) -> View:
+def to_bool(b: Builder, input: Any, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(input, View) and input in b.booleans:
+        return input
     return formula(b, "where(abs(x) > 0, 1, 0)", x=input)
 
 
@@ -187,7 +189,7 @@ def narrow(b: Builder, input: Operand, dim: int, start: int, length: int) -> Vie
 
 @rule("index_select")
 def index_select(b: Builder, input: Operand, dim: int, index: Any) -> View:
-    is_table = isinstance(input, Weight) and len(input.shape) == 2 and dim == 0
+    is_table = isinstance(input, Weight | np.ndarray) and len(input.shape) <= 2 and dim == 0
     if is_table and isinstance(index, View) and index.value.spec.vocab_size:
         return RULES["matmul"](b, RULES["one_hot"](b, index, b.view(input).sizes[0]), input)  # type: ignore[no-any-return]
     if not isinstance(index, np.ndarray | list) or np.asarray(index).dtype.kind not in "iu":

@@ -355,6 +355,6 @@ def refused(t):
         ("random number from Python", lambda x: x * (1 + (random.random() > 2))),
         ("no port for result 2", lambda x: x * x.max(1, keepdim=True)[1]),
         ("assigning to a part", assign),
-        ("compute something else", write_through_view),
+        ("writes in place to a view", write_through_view),
         ("backward pass of its own|could not be followed", lambda x: Reverse.apply(x) + 1),
     ]

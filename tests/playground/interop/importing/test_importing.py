@@ -117,7 +117,7 @@ def test_what_cannot_be_followed_is_refused_with_its_line(lib):
         if function.__name__ == "<lambda>":
             assert reason in line or "x * 1.5" in line
         else:
-            assert "x[:, 0] = 0" in line or "x * 2" in line
+            assert "x[:, 0] = 0" in line or "relu_()" in line
 
 
 @pytest.mark.parametrize(
