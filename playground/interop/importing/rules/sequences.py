@@ -44,7 +44,10 @@ def scaled_dot_product_attention(
     elif attn_mask is not None and attn_mask in b.booleans:
         attn_mask = formula(b, "where(mask > 0, 0, low)", mask=attn_mask, low=-np.inf)
     if attn_mask is not None:
-        ports["mask"] = b.arrange(b.view(attn_mask).with_rank(q.rank).without_repeats(), groups)
+        mask = b.view(attn_mask).with_rank(q.rank).without_repeats()
+        if any(mask.sizes[axis] > 1 for axis in heads):  # On the wire, they are all one axis.
+            mask = mask.repeat((*q.sizes[:-2], *mask.sizes[-2:]))
+        ports["mask"] = b.arrange(mask, groups)
     layer = make_layer(
         L.ScaledDotProductAttention, causal=bool(is_causal), dropout=dropout_p, scale=scale
     )

@@ -96,6 +96,9 @@ def functions(t):
         lambda x: F.scaled_dot_product_attention(*[heads(x)] * 3, is_causal=True, scale=0.3),
         lambda x: F.scaled_dot_product_attention(x, x, x, (t.eye(6) + causal.T) > 0),
         lambda x: F.scaled_dot_product_attention(x, x, x, x[:, None, :, 0] > -9),
+        lambda x: F.scaled_dot_product_attention(
+            *[x.view(-1, 2, 3, 4)] * 3, t.arange(18.0).view(2, 3, 3).sin()
+        ).view(len(x), -1),
         lambda x: t.einsum("bid,bjd,bjk->bki", x, x, x),
         lambda x: x.view(-1, 6, 2, 2, 2).permute(2, 0, 3, 1, 4)[1].transpose(1, 2).flatten(2),
         lambda x: (heads(x).reshape(-1, 6, 4) @ heads(x).reshape(-1, 6, 4).mT).view(len(x), -1),
