@@ -11,11 +11,12 @@ from playground.interop.importing.onnx.checking import check_module
 from playground.interop.importing.onnx.exporters import Exporter, exporter_of
 from playground.interop.importing.onnx.files import file_inputs, load_model
 from playground.interop.importing.onnx.fusion import fuse_layers
-from playground.interop.importing.onnx.graph import Graph
+from playground.interop.importing.onnx.graph import Graph, Weight
 from playground.interop.importing.onnx.modules import Position, build_module, is_buffer
 from playground.interop.importing.onnx.naming import Names, choose_names
 from playground.interop.importing.onnx.translation import translate
 from playground.interop.importing.records import InputSpec
+from playground.layers.constants import MAX_VALUES
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ def read_model(path: Path, given: Sequence[InputSpec] = ()) -> FileModel:
         graph = translate(model, inputs, exporter, file)
         fuse_layers(graph)
         _freeze_fixed_layers(graph, exporter)
+        _store_large_constants(graph)
         names = choose_names(graph, exporter)
         module = build_module(graph, names, re.sub(r"\W", "_", path.stem), position).eval()
         check_module(module, graph, position, model, inputs)
@@ -62,6 +64,14 @@ def _freeze_fixed_layers(graph: Graph, exporter: Exporter) -> None:
             is_constant = not graph.sources[name] and graph.arrays[name].size > 1
             if graph.weight_of(name).is_buffer or (is_constant and exporter.marks_constants):
                 node.layer.requires_grad_(False)
+
+
+def _store_large_constants(graph: Graph) -> None:
+    """A constant that is too large for a card becomes a buffer."""
+    for name in {name for node in graph.nodes for name in node.inputs} & graph.arrays.keys():
+        array = graph.arrays[name]
+        if array.size > MAX_VALUES and array.dtype.kind == "f" and not graph.sources[name]:
+            graph.add_array(array, Weight(is_buffer=True), name)
 
 
 def _guesses(graph: Graph, names: Names) -> list[str]:

@@ -164,6 +164,16 @@ def test_a_file_in_half_precision_is_read_as_float32(read):
     np.testing.assert_array_equal(stored, weight.T.astype(np.float32), strict=True)
 
 
+def test_a_constant_that_no_card_can_hold_becomes_a_buffer(tmp_path):
+    bounds = "".join(f"{x} = Constant<value_float = {y}>() " for x, y in (("a", 0.0), ("b", 7e4)))
+    body = (
+        bounds + "c = Constant<value_float = 1.0>() r = Range(a, b, c) d = Add(x, r) y = Mul(d, w)"
+    )
+    onnx.save(make_model(body, "float[N,1]", w=(70_000,)), path := tmp_path / "net.onnx")
+    weights = import_onnx(ImportRequest(str(path))).weights
+    np.testing.assert_array_equal(weights["offset1"], np.arange(70_000))
+
+
 def test_noise_is_drawn_anew(read):
     module = read(make_model("a = RandomNormalLike(x) y = Add(x, a)")).module
     engine.manual_seed(0)
