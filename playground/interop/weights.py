@@ -71,8 +71,13 @@ def _arrays_in(content: Any) -> Arrays:
 
 
 def _without_wrappers(arrays: Arrays, names: Collection[str]) -> Arrays:
-    """Take off what `torch.compile` adds anywhere in a key, and `DataParallel` before every key."""
+    """Take off what `torch.compile` adds anywhere in a key, and a wrapper before every key.
+
+    That is `DataParallel`'s "module.", or the attribute that holds the network, as in Lightning.
+    """
     keys = [key if key in names else key.replace("_orig_mod.", "") for key in arrays]
-    if all(key.startswith("module.") and key not in names for key in keys):
-        keys = [key.removeprefix("module.") for key in keys]
+    prefixes, _, rests = zip(*(key.partition(".") for key in keys), strict=True)
+    is_wrapped = prefixes[0] == "module" or any(rest in names for rest in rests)
+    if is_wrapped and len({*prefixes}) == 1 and all(rests) and not any(x in names for x in keys):
+        keys = list(rests)
     return dict(zip(keys, arrays.values(), strict=True)) if len({*keys}) == len(keys) else arrays

@@ -248,6 +248,8 @@ class Tracer:
                 "this reads a tensor's values in Python, as a branch on them does. A graph cannot "
                 "keep that. Use torch.where, or take it out of forward."
             )
+        if name == "register_hook" and self._changes_gradients(*args):
+            raise self._refuse("this hook changes a gradient, which no card does.")
         if name in _OTHER_DRAWS:
             raise self._refuse(f"{name} draws random numbers in a way that no card does.")
         if name.startswith("bernoulli") and not self._draws_plain_mask(name, args):
@@ -260,6 +262,11 @@ class Tracer:
                 "before this line, forward drew a random number from Python or NumPy, which a "
                 "graph cannot do."
             )
+
+    def _changes_gradients(self, tensor: Any, hook: Callable[[Any], Any]) -> bool:
+        """Try a hook on a huge gradient, since a clip may leave those of the check alone."""
+        gradient = self._lib.full_like(tensor, 1e9).detach()
+        return (result := hook(gradient.clone())) is not None and not result.equal(gradient)
 
     def _draws_plain_mask(self, name: str, args: Any) -> bool:
         probabilities = args[1:] if _is_in_place(name) else args

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import compress
 from typing import Any
 
+from playground.data.source import INPUT_FIELD, TARGET_FIELD
 from playground.layers import Block, ForwardContext, Input, Layer, Shape, TensorSpec, TrainableLayer
 from playground.layers.calls import ConstructorCall
 from playground.layers.sources import NO_INPUT, TensorLayer
@@ -209,8 +210,9 @@ class PlannedGraph:
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
-        """The arguments that are names."""
-        return tuple(ref for ref in self.arguments if isinstance(ref, str))
+        """The arguments that are names, as exports take them: x, the others by name, and y."""
+        names = (ref for ref in self.arguments if isinstance(ref, str))
+        return tuple(sorted(names, key=lambda x: (x != INPUT_FIELD, x == TARGET_FIELD, x)))
 
     def spec_of(self, output: NodeOutput) -> TensorSpec:
         return self.by_id[output[0]].outputs[output[1]]

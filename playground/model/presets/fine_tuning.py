@@ -11,9 +11,11 @@ from typing import NamedTuple
 from playground import layers as L
 from playground.data import DataDescription, Source
 from playground.model import edits, freezing
+from playground.model.blocks import resolve_path, split_path
 from playground.model.document import Document, Graph, Node, NodePath, Port, Wire
 from playground.model.layout import placement
 from playground.model.planning.plan import Plan
+from playground.model.planning.planned import PlannedNode
 from playground.model.planning.planner import make_plan
 from playground.model.planning.repairs import Repair
 from playground.model.presets.heads import find_head, target_losses, with_outputs
@@ -48,12 +50,15 @@ def fit_pretrained(document: Document, source: Source) -> FittedNetwork | None:
         fitted = _renew_embeddings(old, fitted, changes)
     for loss in target_losses(document.graph):
         fitted = _fit_head(old, fitted, loss, changes)
+    before = fitted
     if (
         adapted := (fitted, []) if _suits_data(make_plan(fitted)) else adapt_to_data(fitted)
     ) is None:
         return None
     fitted, labels = adapted
     new = make_plan(fitted)
+    if _has_new_inner_layer(before, new):
+        return None
     if resized := resized_layers(old, new):
         if len(new.data.input_shape) != len(old.data.input_shape):
             return None
@@ -61,6 +66,17 @@ def fit_pretrained(document: Document, source: Source) -> FittedNetwork | None:
         new = make_plan(_renew(fitted, {path: new.nodes[path].node.layer for path in resized}))
     fresh = frozenset(x.path for x in new.parameters if x.key not in old.parameters_by_key)
     return FittedNetwork(new.document, (*changes, *labels), fresh)
+
+
+def _has_new_inner_layer(before: Document, plan: Plan) -> bool:
+    """Whether repairs have put weights ahead of others, which makes it another network."""
+
+    def is_new(node: PlannedNode) -> bool:
+        scope = resolve_path(plan.document, split_path(node.path)[0])[1]
+        return node.node.id not in before.graph_of(scope).by_id
+
+    flags = [is_new(node) for node in plan.nodes.values() if node.parameter_shapes]
+    return flags != sorted(flags)
 
 
 def describe_misfit(document: Document, source: Source) -> str:

@@ -23,7 +23,7 @@ _MAX_INPUT_VALUES, _MIN_SAMPLES = _MAX_SAMPLES * 3 * 64 * 64, 256
 
 
 def _max_samples(data: DataDescription) -> int:
-    tokens_per_sample = data.input_shape[0] if data.tokens else 1
+    tokens_per_sample = prod(data.input_shape) if data.tokens else 1
     by_size = max(_MIN_SAMPLES, _MAX_INPUT_VALUES // prod(data.input_shape))
     return min(_MAX_SAMPLES, by_size, max(1, _MAX_TOKENS // tokens_per_sample))
 

@@ -217,3 +217,11 @@ def test_an_exported_generator_needs_no_input(folder):
     assert result.weights.keys() == weights.keys() and "does not use" in result.notes[1]
     with pytest.raises(UserError, match="Give the shape of one sample"):
         import_source(ImportRequest("my model.py:Net"))
+
+
+def test_a_checkpoint_of_a_wrapper_around_the_model_is_taken(folder):
+    weights = load("my model.py:Net").weights
+    wrapped = {f"model.{name}": torch.tensor(x + 1) for name, x in weights.items()}
+    torch.save({"epoch": 3, "state_dict": wrapped}, "last.ckpt")
+    result = load("my model.py:Net", folder / "last.ckpt")
+    np.testing.assert_equal(result.weights, {name: x + 1 for name, x in weights.items()})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import prod
 
 from playground.data import DataDescription
 from playground.layers import format_shape
@@ -14,7 +15,7 @@ def format_summary(data: DataDescription) -> str:
     """Describe the inputs, the outputs and the size of each subset in one line."""
     if data.tokens:
         noun = "character" if data.is_autoregressive else "token"
-        inputs = format_count(data.input_shape[0], noun)
+        inputs = format_count(prod(data.input_shape), noun)
     elif len(data.input_shape) == 1:
         inputs = format_count(data.input_shape[0], "input")
     else:

@@ -357,6 +357,7 @@ def refused(t):
         ("in evaluation mode too", lambda x: F.dropout(x, 0.2)),
         ("random number from Python", lambda x: x * (1 + (random.random() > 2))),
         ("no port for result 2", lambda x: x * x.max(1, keepdim=True)[1]),
+        ("changes a gradient", lambda x: x.register_hook(lambda g: g.clamp(-99, 99)) and x),
         ("assigning to a part", assign),
         ("writes in place to a view", write_through_view),
         ("backward pass of its own|could not be followed", lambda x: Reverse.apply(x) + 1),

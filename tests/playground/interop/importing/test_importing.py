@@ -10,7 +10,8 @@ import torch
 import engine
 from playground import layers as L
 from playground.api.project import Project
-from playground.data import CountingText
+from playground.data import CountingText, DiscsAndSquares
+from playground.errors import UserError
 from playground.interop.export.options import TORCH
 from playground.interop.importing import rules
 from playground.interop.importing.conversion import import_module
@@ -302,3 +303,25 @@ def test_a_new_table_that_gives_the_logits_starts_near_the_loss_of_guessing():
     (loss,) = Project.from_import(result).session.trainer.next_losses()
     assert loss.item() < 4 * np.log(len(text.describe().tokens))
     assert not any("random samples" in note for note in result.notes)
+
+
+def test_several_inputs_keep_their_order_in_an_export_and_the_first_may_be_one_id():
+    nn = torch.nn
+    net = models.model(
+        torch, lambda m, user, item: (m.items(item) * m.users(user)).sum(1),
+        users=nn.Embedding(5, 4), items=nn.Embedding(7, 4),
+    )  # fmt: skip
+    project = Project.from_import(imported(net, "scalar:int64", "scalar:int64"))
+    assert "def forward(self, x, x2):" in generate(project.plan, TORCH)
+    project.train(1)
+    assert project.session.position.step == 1
+
+
+def test_data_that_would_need_new_layers_within_the_model_is_refused():
+    nn = torch.nn
+    net = models.model(
+        torch, lambda m, x: m.out(torch.cat([m.up(m.down(x))[..., :21, :27], x], 1)),
+        down=nn.Conv2d(1, 2, 3, 2, 1), up=nn.ConvTranspose2d(2, 2, 2, 2), out=nn.Conv2d(3, 3, 1),
+    )  # fmt: skip
+    with pytest.raises(UserError, match="It takes samples of 1×21×27"):
+        imported(net, "1x21x27", data=DiscsAndSquares())
