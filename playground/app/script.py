@@ -67,7 +67,7 @@ class ScriptController(RunController):
     """Polls a script between its steps. When it takes none, answers the views from a recording."""
 
     # Painting takes cores from the script, so there are few frames.
-    _poll_ms = 250
+    _poll_ms = 300
     _poll_method = staticmethod(ScriptServer.poll)
 
     def __init__(

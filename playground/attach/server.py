@@ -22,8 +22,10 @@ from playground.worker.protocol import Failure, Frame, Reply, Request
 
 R = TypeVar("R")
 
-_PROBE_FRACTION, _RECORDING_FRACTION = 0.015, 0.004
-"""The parts of a running script's time that go to probes, and to recordings."""
+_STEP_SECONDS, _PROBE_FRACTIONS = (0.015, 0.05), (0.008, 0.03)
+"""The part of a running script's time that goes to probes, for a quick step and for a slow one.
+The hooks' fixed cost leaves little of a quick one."""
+_RECORDING_FRACTION = 0.003
 _MIN_RECORDING_SECONDS = 0.5
 _UNASKED_SECONDS = 5
 """For so long after the first step, frames go unasked to a window that is still starting. By the
@@ -77,7 +79,9 @@ class ScriptServer:
         send: Callable[[Reply | ScriptFrame], object],
     ) -> None:
         self._watcher, self._inbox, self._send = watcher, inbox, send
-        self._scheduler = ProbeScheduler(_PROBE_FRACTION)
+        self._scheduler = ProbeScheduler()
+        self._last_poll = 0, perf_counter()
+        """Its step and its time."""
         self._probes: tuple[Probe[Any], ...] = ()
         self._is_connected = True
         self._hold_at: int | None = None
@@ -137,6 +141,7 @@ class ScriptServer:
         watcher, self._probes = self._watcher, probes
         plan, source = watcher.plan, cast(ProbeSource, watcher)
         assert plan is not None
+        self._budget_probes()
         results = self._scheduler.poll(source, probes, throttle=not self._is_held)
         watcher.want(updates=True, activations=True)
         snapshot = Snapshot(
@@ -164,6 +169,11 @@ class ScriptServer:
     def _may_serve(self) -> bool:
         """On the way to a pause, requests wait, because they are meant for the step it is at."""
         return self._hold_at is None and not self._inbox.empty()
+
+    def _budget_probes(self) -> None:
+        (step, time), self._last_poll = self._last_poll, (self._watcher.step, perf_counter())
+        seconds = (perf_counter() - time) / max(1, self._watcher.step - step)
+        self._scheduler.time_fraction = float(np.interp(seconds, _STEP_SECONDS, _PROBE_FRACTIONS))
 
     def _disconnect(self) -> None:
         self._is_connected, self._unasked_until = False, 0.0

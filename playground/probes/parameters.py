@@ -9,12 +9,12 @@ import numpy as np
 from engine import Tensor
 from playground.model.planning.planned import ParameterSpec
 from playground.probes import tensor_images
-from playground.probes.base import ProbeSource, R_co, SourceProbe, parameter_tensors
+from playground.probes.base import ProbeContext, ProbeSource, R_co, SourceProbe, parameter_tensors
 from playground.probes.tensor_images import TensorSummary
 from playground.training.deferred import DeferredScalars
-from playground.training.metrics import history, measurements
+from playground.training.metrics import history, measurements, statistics
 from playground.training.metrics.measurements import SquaredNorms
-from playground.training.weights import GRADIENT, UPDATE, WEIGHT, to_numpy
+from playground.training.weights import GRADIENT, UPDATE, WEIGHT, ParameterSlot, to_numpy
 
 _TREND_POINTS = 32
 _MAX_CELLS = 512
@@ -44,8 +44,11 @@ class ParameterRowsProbe(SourceProbe[tuple[ParameterRow, ...]]):
         specs = context.plan.parameters
         slots = {spec: slot for spec in specs if (slot := context.slot(spec))}
         by_parameter: dict[ParameterSpec, SquaredNorms] = {}
-        measurements.measure_norms(slots, deferred := DeferredScalars(), by_parameter.update)
-        deferred.flush()
+        if isinstance(context, ProbeContext):
+            measurements.measure_norms(slots, deferred := DeferredScalars(), by_parameter.update)
+            deferred.flush()
+        else:
+            by_parameter = {spec: _script_norms(context, spec, x) for spec, x in slots.items()}
 
         def row(spec: ParameterSpec) -> ParameterRow:
             norms, trend = by_parameter.get(spec, SquaredNorms()), np.empty(0)
@@ -55,6 +58,17 @@ class ParameterRowsProbe(SourceProbe[tuple[ParameterRow, ...]]):
             return ParameterRow(spec, norms.gradient_norm, norms.update_ratio, trend)
 
         return tuple(map(row, specs))
+
+
+def _script_norms(source: ProbeSource, spec: ParameterSpec, slot: ParameterSlot) -> SquaredNorms:
+    """A script's update may be older than its weight, so its ratio is the one that was recorded."""
+    gradient, step = slot.parameter.grad, source.activation_step
+    squares = None if gradient is None else statistics.sum_of_squares(gradient).item()
+    key = history.update_ratio_key(spec)
+    if not len(source.history[key].between(step - 1, source.step)):
+        return SquaredNorms(squares)
+    ratio = source.history.latest(key, source.step)
+    return SquaredNorms(squares, ratio * ratio, 1.0)
 
 
 @dataclass(frozen=True)

@@ -127,8 +127,8 @@ class ProbeScheduler:
     Each probe has its own part of the time, so a costly one cannot slow a cheap one or the run.
     """
 
-    def __init__(self, time_fraction: float = _MAX_TIME_FRACTION) -> None:
-        self._time_fraction = time_fraction
+    def __init__(self) -> None:
+        self.time_fraction = _MAX_TIME_FRACTION
         self.errors: list[str] = []
         """The tracebacks of the probes that failed in the last `poll`."""
         self.postponed = 0
@@ -165,7 +165,7 @@ class ProbeScheduler:
         for probe in sorted(probes, key=lambda probe: -probe.time_weight):
             old_key, finished, cost = last_runs.get(probe, (..., 0.0, 0.0))
             started = perf_counter()
-            time_fraction = self._time_fraction * probe.time_weight / total_weight
+            time_fraction = self.time_fraction * probe.time_weight / total_weight
             is_early = started < finished + cost / time_fraction
             is_delayed = isinstance(probe, SourceProbe) and probe.reads_activations
             step = context.activation_step if is_delayed else context.step

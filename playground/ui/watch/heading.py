@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMenu, QToolBar, QWidget
 
 from playground.app.captures import Captures
 from playground.app.script import ScriptController, ScriptState
+from playground.attach.library import ENGINE
 from playground.ui.shell.toolbar import action_button, train_button
 from playground.ui.theme.colours import swatch_pixmap
 from playground.ui.theme.schemes import Theme
@@ -129,7 +130,7 @@ class Heading(QToolBar):
         parts = [f"step {run.snapshot.step:,}"]
         if run.snapshot.loss is not None:
             parts.append(f"loss {format_number(run.snapshot.loss)}")
-        parts.append(f"on {run.frame.library}")
+        parts.append(f"on {'the engine' if run.frame.library == ENGINE else run.frame.library}")
         if run.is_unresponsive:
             parts.append("busy with something else since then")
         elif run.is_running or run.frame.activation_step < run.snapshot.step:

@@ -173,6 +173,13 @@ def test_one_step_shows_the_scripts_own_weight_gradient_update_and_activations(w
     )
     np.testing.assert_allclose(shown(user, "out.weight", "update"), after - before, atol=1e-7)
 
+    row = next(
+        x for x in user.window.inspector.table.values.values() if x.spec.name == "out.weight"
+    )
+    assert row.gradient_norm == pytest.approx(np.linalg.norm(script.model.out.weight.grad))
+    ratio = np.linalg.norm(after - before) / np.linalg.norm(before)
+    assert row.update_ratio == pytest.approx(ratio, rel=1e-4)
+
     user.window.central.sample.setValue(5)
     user.click(user.card("act"))
     maps = user.window.inspector.maps
