@@ -1,7 +1,7 @@
 """Time a script's step with and without being watched. Exits with 1 if that adds over 10%.
 
 It counts the processor's time, so other programs on the machine matter little. Run it with
-OMP_NUM_THREADS=1.
+OMP_NUM_THREADS=1. "In place" is `zero_grad(set_to_none=False)`.
 """
 
 import statistics
@@ -18,7 +18,7 @@ from playground.attach.steps import FIRST_SURVEYS
 from playground.attach.watcher import Watcher
 
 MAX_RATIO = 1.1
-_STEP_SECONDS, _ROUNDS, _STEPS = 0.011, 7, 150
+_STEP_SECONDS, _ROUNDS, _STEPS = 0.0105, 5, 200
 
 Builder = Callable[[Any, int], tuple[Any, tuple[int, ...]]]
 """Makes a network of some size in a library, and gives the shape of its batch."""
@@ -44,8 +44,8 @@ def _convolutions(t: Any, size: int) -> tuple[Any, tuple[int, ...]]:
 
 
 NETWORKS: dict[str, Builder] = {
-    "many small parameters": _many_small,
-    "few large parameters": _few_large,
+    "many small": _many_small,
+    "few large": _few_large,
     "convolutions": _convolutions,
 }
 
@@ -103,7 +103,7 @@ def main() -> int:
                 turns = [(_watched_seconds(step), _seconds(step, _STEPS)) for _ in range(_ROUNDS)]
                 ratio = statistics.median(ours / plain for ours, plain in turns)
                 plain = statistics.median(plain for _, plain in turns)
-                label = f"{library}, {name}{'' if set_to_none else ', zeroed in place'}"
+                label = f"{library}, {name}{'' if set_to_none else ', in place'}"
                 result = f"{ratio:.3f} × {1000 * plain:.0f} ms"
                 passed &= print_row(label, result, f"≤ {MAX_RATIO}", ratio <= MAX_RATIO)
     return 0 if passed else 1

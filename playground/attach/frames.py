@@ -5,6 +5,7 @@ import linecache
 import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from playground.interop.importing.user_code import is_users
 
 _MAX_FRAMES = 4
+_is_users = cache(is_users)
 
 
 class Line(NamedTuple):
@@ -33,7 +35,7 @@ def script_frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(1)
     count = 0
     while frame and count < _MAX_FRAMES:
-        if is_users(frame.f_globals.get("__name__") or ""):
+        if _is_users(frame.f_globals.get("__name__") or ""):
             count += 1
             yield frame
         frame = frame.f_back
@@ -46,7 +48,9 @@ def running_forward(kind: type) -> object | None:
 
 
 def current_line() -> Line | None:
-    frame = next(script_frames(), None)
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not _is_users(frame.f_globals.get("__name__") or ""):
+        frame = frame.f_back
     return frame and Line(frame.f_code.co_filename, frame.f_lineno)
 
 

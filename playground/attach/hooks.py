@@ -131,7 +131,7 @@ class Hooks:
         recorder, is_recording = self._recorder, library.module.is_grad_enabled
 
         def call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if self._skips_modules or library.is_compiling() or self._is_off:
+            if self._skips_modules or library.is_compiling() or self._is_off or recorder.is_idle:
                 return original(module, *args, **kwargs)
             record = output = None
             try:

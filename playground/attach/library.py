@@ -23,6 +23,7 @@ class Library:
         self.module, self.name = module, ENGINE if module is engine else PYTORCH
         self.Tensor, self.Module = module.Tensor, module.nn.Module
         self.is_compiling = bool if module is engine else module.compiler.is_compiling
+        self._never_compiled: set[object] = set()
 
     def is_transforming(self) -> bool:
         """Whether tensors only stand for others just now, as in `jit.trace` and `vmap`."""
@@ -36,12 +37,15 @@ class Library:
 
         `torch.compiler.disable` would break the graph of a compiled function that calls it.
         """
-        # The engine compiles nothing, and PyTorch has this from 2.7.
-        with suppress(AttributeError):
+        code = function.__code__
+        if self.name == ENGINE or code in self._never_compiled:
+            return
+        self._never_compiled.add(code)
+        with suppress(AttributeError):  # PyTorch has this from 2.7.
             frames = self.module._C._dynamo.eval_frame
             skip, usual = frames._FrameAction.SKIP, frames._FrameAction.DEFAULT
             strategy = frames._FrameExecStrategy(skip, skip if nor_callees else usual)
-            frames.set_code_exec_strategy(function.__code__, strategy)
+            frames.set_code_exec_strategy(code, strategy)
 
     def tensors_in(self, value: object) -> Iterator[Any]:
         """The tensors in arguments or a result, however deep in lists, tuples and dicts."""
@@ -58,6 +62,13 @@ class Library:
     def shape_of(self, node: Any) -> tuple[int, ...]:
         """The shape of an autograd node's first result."""
         return tuple(node.shape if self.name == ENGINE else node._input_metadata[0].shape)
+
+    def flatten(self, tensors: Sequence[Any]) -> Any:
+        """Copy several small tensors on the CPU into one, which is quicker than measuring each."""
+        if self.name == ENGINE:
+            return wrap(np.concatenate([tensor._array for tensor in tensors], axis=None))
+        with self.module.no_grad():
+            return self.module._utils._flatten_dense_tensors(tensors)
 
     def norms(self, tensors: Sequence[Any]) -> list[float]:
         """The norm of each tensor. A GPU is waited for once."""
@@ -98,6 +109,13 @@ def find_optimizers(library: Library) -> list[Any]:
     return [x for x in gc.get_objects() if issubclass(type(x), kind) and "param_groups" in vars(x)]
 
 
+def is_finite(tensor: Any) -> bool:
+    """A quick test for NaN, which may also fail for values that are merely huge."""
+    if isinstance(tensor, engine.Tensor):
+        return isfinite(_engine_norm(tensor))
+    return isfinite(dense(tensor).sum())
+
+
 def _engine_norm(tensor: engine.Tensor) -> float:
     flat = tensor._array.ravel("K")
     with np.errstate(all="ignore"):
@@ -115,12 +133,16 @@ def copy_rows(tensor: Any, count: int) -> Any:
     """Copy the first few entries along a tensor's first axis."""
     if isinstance(tensor, engine.Tensor):
         return wrap(tensor._array[:count].copy())
-    return tensor.detach()[:count].clone()
+    return (tensor.detach()[:count] if count < tensor.shape[0] else tensor.detach()).clone()
+
+
+def is_sparse(tensor: Any) -> bool:
+    return bool(getattr(tensor, "is_sparse", False))
 
 
 def dense(tensor: Any) -> Any:
     """A tensor without its history, and with its zeros filled in if it is sparse."""
-    return detached(tensor).to_dense() if getattr(tensor, "is_sparse", False) else detached(tensor)
+    return detached(tensor).to_dense() if is_sparse(tensor) else detached(tensor)
 
 
 def to_array(tensor: Any) -> np.ndarray:

@@ -22,7 +22,7 @@ from playground.attach.losses import LossCall, LossListener
 
 _MAX_SAMPLES, _SAMPLE_SIZE, _MAX_SAMPLE_SIZE = 64, 2**16, 2**21
 _CHEAP_COPY_SIZE = 2**17
-_MAX_OUTPUTS, _MAX_MODEL_CALLS, _MAX_SURVEY_SECONDS = 4, 8, 2.0
+_MAX_OUTPUTS, _MAX_MODEL_CALLS, _MAX_SURVEY_SECONDS = 4, 4, 2.0
 PRODUCER, _LINKS, _MODEL_CALLS = "playground.producer", "playground.links", "playground.models"
 _FEEDER = "playground.feeder"
 """The keys of the notes that are left on autograd nodes."""
@@ -133,6 +133,11 @@ class PassRecorder:
     def is_in_model(self) -> bool:
         return bool(self._stack)
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether calls go unrecorded, as a loop over a cell makes too many outside a survey."""
+        return self._has_many_models and not self.is_surveying and not self._stack
+
     # Forward
 
     def enter(self, library: Library, module: Any, args: Any, kwargs: Any) -> ModuleCall | None:
@@ -149,7 +154,7 @@ class PassRecorder:
             self._begin_model(call, args, kwargs)
         if self.is_surveying:
             call.line = frames.current_line()
-            inputs = islice(library.tensors_in((args, kwargs)), _MAX_OUTPUTS)
+            inputs = islice(library.tensors_in((*args, *kwargs.values())), _MAX_OUTPUTS)
             call.sources = [self._source(library, tensor) for tensor in inputs]
             self.seconds += perf_counter() - start
         self._stack.append(call)
@@ -165,7 +170,7 @@ class PassRecorder:
             self._models[id(module)], self.is_surveying, self.seconds = module, True, 0.0
         if id(module) in self._models:
             self.losses.stop()
-        return self.is_surveying or not self._has_many_models
+        return not self.is_idle
 
     def _begin_model(self, call: ModuleCall, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         self._thread, call.is_training = threading.get_ident(), call.module.training

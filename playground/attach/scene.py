@@ -14,7 +14,7 @@ from playground.attach.outline import ScriptPlan, draw_outline
 from playground.attach.passes import Pass, Survey
 from playground.attach.slips import Slip, SlipCheck
 from playground.attach.updates import UpdateTracker
-from playground.training.diagnostics.health import diagnose_early
+from playground.training.diagnostics.health import MILESTONES, diagnose_early
 from playground.training.metrics import history as keys
 from playground.training.metrics import statistics
 from playground.training.metrics.history import History
@@ -192,7 +192,7 @@ class Scene:
     def check_health(self, step: int) -> None:
         """Measure dead and saturated units in the survey of this step, and diagnose."""
         outline = self.outline
-        for kind, path, fraction in self._unit_fractions(outline):
+        for kind, path, fraction in self._unit_fractions(outline, step):
             self.history[keys.layer_key(kind, path)].append(step, float(fraction))
         cards = {path: card for card, path in outline.paths.items()}
         self.health = [
@@ -200,7 +200,9 @@ class Scene:
             for x in diagnose_early(outline.plan, self.history, step)
         ]
 
-    def _unit_fractions(self, outline: ScriptPlan) -> Iterator[tuple[str, tuple[int, ...], Tensor]]:
+    def _unit_fractions(
+        self, outline: ScriptPlan, step: int
+    ) -> Iterator[tuple[str, tuple[int, ...], Tensor]]:
         measures = {
             keys.DEAD: statistics.dead_fraction,
             keys.SATURATED: statistics.saturated_fraction,
@@ -208,7 +210,8 @@ class Scene:
         for card, path in outline.paths.items():
             node = outline.plan.nodes[path]
             # A model may rightly give zeros, or be certain.
-            is_measured = (node.layer.can_die or node.layer.can_saturate) and not card.is_output
+            is_measured = node.layer.can_die or (node.layer.can_saturate and step >= MILESTONES[0])
+            is_measured &= not card.is_output
             output = self.activation(card) if is_measured else None
             if output is not None and output.ndim > 1 and output.shape[1:] == card.shape:
                 for kind, measure in measures.items():

@@ -177,7 +177,7 @@ class StepTracker:
         is_finite = updater.read_gradients(
             measure=measure, scale=1 if scale is None else float(scale)
         )
-        if measure:
+        if measure and not is_surveyed:
             self._norm_pacer.charge(perf_counter() - start)
         step, updater.clipping = self._step_of(updater), self._recorder.clipping
         if updater.optimizer is not None:
@@ -193,7 +193,10 @@ class StepTracker:
         updater.keep_gradients(for_window=scene.is_shown, is_surveyed=is_surveyed)
 
     def _remember_weights(self, updater: UpdateTracker) -> None:
-        if self._recorder.is_surveying:
+        # No diagnosis looks at the very first updates.
+        is_needed = self.step >= FIRST_SURVEYS or self._audience.between_steps
+        is_needed = is_needed or (updater.optimizer is None and self.step)
+        if self._recorder.is_surveying and is_needed:
             start = perf_counter()
             updater.remember_weights(whole=self._keeps_updates)
             self._recorder.seconds += perf_counter() - start
@@ -249,13 +252,13 @@ class StepTracker:
         recorder, step = self._recorder, self.step
         if recorder.is_surveying and step > self.surveyed_step:
             start = perf_counter()
+            if step <= self._survey_until:
+                self._survey_pacer.forgive()
             self._end_survey(scene)
             self._survey_pacer.charge(recorder.seconds + perf_counter() - start)
         recorder.seconds = 0.0
         if between_steps := self._audience.between_steps:
             between_steps()
-        if step <= self._survey_until:
-            self._survey_pacer.forgive()
         is_due = self._is_wanted or measurements.norms_are_due(step + 1)
         is_forced = step < self._survey_until or step + 1 in MILESTONES
         recorder.is_surveying = (self._survey_pacer.is_ready() and is_due) or is_forced

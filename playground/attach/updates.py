@@ -2,23 +2,23 @@
 
 Note [Late norms]. Any step may be the last, whose gradient norms are reported, but measuring them
 in every step can take a tenth of its time. So the gradients are held instead, and measured when
-asked for. That cannot work for a script that zeroes them in place, which is always measured.
+asked for. If a script zeroes them in place, the tiny ones are copied and the rest measured.
 """
 
 from collections import deque
 from collections.abc import Iterable, Sequence
-from math import isfinite, sqrt
+from math import hypot, isfinite, sqrt
 from typing import Any
 
 import numpy as np
 
 from playground.attach.inventory import WatchedParameter
-from playground.attach.library import Library, dense, detached, to_array
+from playground.attach.library import Library, dense, detached, is_finite, is_sparse, to_array
 from playground.attach.passes import Pass
 from playground.training.metrics.measurements import SquaredNorms
 
-_SMALL_SIZE = 2**14
-_MAX_PASSES = 256
+_TINY_SIZE, _SMALL_SIZE = 2**11, 2**14
+_MAX_PASSES, _MANY = 256, 16
 
 
 class UpdateTracker:
@@ -47,6 +47,10 @@ class UpdateTracker:
         self._tensors: list[Any] = []
         self._held: list[Any] = []
         self._norms: list[float | None] | None = []
+        self._sizes: tuple[list[int], list[int]] | None = None
+        """The indices of the parameters whose gradients are tiny, and of the others."""
+        self._saved: tuple[Any, list[int], dict[int, float]] | None = None
+        """A copy of the tiny gradients, their indices, and the norms of the others by index."""
         self._scale = 1.0
         self._witness: Any = None
         """A small parameter that gets a gradient, by which to tell what the script has done."""
@@ -60,6 +64,7 @@ class UpdateTracker:
         if list(parameters) != self.parameters:
             self.parameters, self._tensors = list(parameters), [x.tensor for x in parameters]
             self._held, self._norms = [None] * len(parameters), None
+            self._sizes = self._saved = None
         self.is_on_cpu = all(x.device.type == "cpu" for x in self._tensors)
 
     # Gradients
@@ -74,6 +79,7 @@ class UpdateTracker:
     def read_gradients(self, *, measure: bool, scale: float = 1.0) -> bool:
         """Take the gradients that are about to be applied. Returns whether they are finite."""
         self._held, self._norms, self._scale = [x.grad for x in self._tensors], None, scale
+        self._saved = None
         if self._witness is not None:
             gradient = self._witness.grad
             is_same = gradient is not None and gradient is self._witness_gradient
@@ -82,14 +88,27 @@ class UpdateTracker:
         else:
             self.was_cleared = True
         is_fleeting = self.reuses_gradients or scale != 1  # A fused step unscales in place.
-        if measure or is_fleeting or not self.is_on_cpu or self._witness is None:
-            self._choose_witness(norms := self.norms())
-            is_finite = all(norm is None or isfinite(norm) for norm in norms)
-        else:
-            first = self._first.grad
-            is_finite = first is None or isfinite(self.library.norms([first])[0])
+        first = None if self._first is None else self._first.grad
+        measure = measure or not self.is_on_cpu or first is None or not is_finite(first)
+        if measure or (is_fleeting and not self._save_gradients()):
+            self._choose_witness(self.norms())
         self._witness_gradient = None if self._witness is None else self._witness.grad
-        return is_finite
+        return all(norm is None or isfinite(norm) for norm in self._norms or ())
+
+    def _save_gradients(self) -> bool:
+        """Copy the tiny gradients, and measure the rest. Returns False if that is no quicker."""
+        held = self._held
+        if self._sizes is None:
+            is_tiny = [x is not None and x.numel() <= _TINY_SIZE and not is_sparse(x) for x in held]
+            tiny = [i for i, each in enumerate(is_tiny) if each]
+            self._sizes = tiny, [i for i, each in enumerate(is_tiny) if not each]
+        copied = [x for x in map(held.__getitem__, self._sizes[0]) if x is not None]
+        if len(copied) < max(len(self._sizes[0]), _MANY):
+            return False
+        others = [i for i in self._sizes[1] if held[i] is not None]
+        norms = dict(zip(others, self.library.norms([held[i] for i in others]), strict=True))
+        self._saved = self.library.flatten(copied), self._sizes[0], norms
+        return True
 
     def _choose_witness(self, norms: Sequence[float | None]) -> None:
         if self._witness is None or self._witness.grad is None:
@@ -100,7 +119,14 @@ class UpdateTracker:
 
     def norms(self) -> list[float | None]:
         """The norm of each parameter's last gradient, or None if it had none."""
-        if self._norms is None:
+        if self._norms is None and self._saved:
+            flat, indices, known = self._saved
+            ends = np.cumsum([self._tensors[i].numel() for i in indices])
+            parts = zip(indices, np.split(to_array(flat), ends[:-1]), strict=True)
+            known |= {i: hypot(*abs(part).tolist()) for i, part in parts}
+            norms = map(known.get, range(len(self._tensors)))
+            self._norms = [None if norm is None else norm / self._scale for norm in norms]
+        elif self._norms is None:
             values = iter(self.library.norms([x for x in self._held if x is not None]))
             self._norms = [None if x is None else next(values) / self._scale for x in self._held]
         return self._norms

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from math import floor, inf, isfinite
 
 import numpy as np
@@ -140,8 +141,15 @@ class _HealthCheck:
         # A head's skill is not the whole task if the network also has other losses or adds noise.
         if not (program.head and len(program.losses) == 1) or program.network.is_random:
             self._is_poor &= self._is_contest or self._has_risen_by(-_MIN_FALL)
-        self._gradients, self._updates = map(self._layer_means, (keys.GRADIENT, keys.UPDATE))
-        """The recent gradient norm and update ratio of each trainable layer that has one."""
+
+    @cached_property
+    def _gradients(self) -> dict[NodePath, float]:
+        """The recent gradient norm of each trainable layer that has one."""
+        return self._layer_means(keys.GRADIENT)
+
+    @cached_property
+    def _updates(self) -> dict[NodePath, float]:
+        return self._layer_means(keys.UPDATE)
 
     def _has_risen_by(self, fraction: float) -> bool:
         """Whether the loss is above the first by this fraction of that, which may be negative."""

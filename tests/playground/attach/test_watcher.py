@@ -27,10 +27,10 @@ def gradient_norms(model, prefix=""):
 
 
 @on_both
-@pytest.mark.parametrize("set_to_none", [True, False])
-def test_the_report_is_of_the_last_step_though_its_gradients_are_gone(lib, set_to_none):
+@pytest.mark.parametrize(("set_to_none", "depth"), [(True, 1), (False, 1), (False, 9)])
+def test_the_report_is_of_the_last_step_though_its_gradients_are_gone(lib, set_to_none, depth):
     watcher, script = watched(lib, f"""
-        model = mlp(); optimizer = sgd(model)
+        model = mlp(*(nn.Linear(8, 8) for _ in range({depth}))); optimizer = sgd(model)
         for _ in range(13):
             loss = F.cross_entropy(model(X), Y)
             loss.backward()
@@ -42,7 +42,7 @@ def test_the_report_is_of_the_last_step_though_its_gradients_are_gone(lib, set_t
     """)  # fmt: skip
     assert (watcher.step, watcher.loss) == (13, script["loss"].item())
     assert norms_of(watcher) == pytest.approx(script["norms"], 1e-5)
-    assert [x.shape for x in watcher.parameters] == [(8, 4), (8,), (3, 8), (3,)]
+    assert [x.shape for x in watcher.parameters[:4]] == [(8, 4), (8,), (8, 8), (8,)]
     assert len(watcher.history[keys.TRAIN_LOSS].table) == 13
 
 
