@@ -4,6 +4,7 @@ It counts the processor's time, so other programs on the machine matter little. 
 OMP_NUM_THREADS=1. "In place" is `zero_grad(set_to_none=False)`.
 """
 
+import gc
 import statistics
 import sys
 import time
@@ -100,6 +101,9 @@ def main() -> int:
         for name, build in NETWORKS.items():
             for set_to_none in (True, False):
                 step = _shortest_step(t, build, set_to_none=set_to_none)
+                # A full collection of all PyTorch takes 15 steps, and falls on either side.
+                gc.collect()
+                gc.freeze()
                 turns = [(_watched_seconds(step), _seconds(step, _STEPS)) for _ in range(_ROUNDS)]
                 ratio = statistics.median(ours / plain for ours, plain in turns)
                 plain = statistics.median(plain for _, plain in turns)

@@ -92,8 +92,11 @@ class Inventory:
             if is_module and any(id(x) in new for x in value.parameters()):  # type: ignore[attr-defined]
                 self.add_model_of(value)
                 new = {key: x for key, x in new.items() if key not in self.parameters}
-        names = {id(x): name for name, x in reversed(list(_with_items(variables))) if id(x) in new}
-        for key, tensor in new.items():
+        names: dict[int, str] = {}
+        for name, value in _with_items(variables):
+            if id(value) in new:
+                names.setdefault(id(value), name)
+        for key, tensor in ({key: new[key] for key in names} | new).items():
             each = self._strays.pop(key, None) or WatchedParameter(tensor)
             if key in names or are_used or tensor.grad is not None:
                 taken = {x.name for x in self.parameters.values()}

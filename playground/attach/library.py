@@ -10,6 +10,7 @@ import numpy as np
 
 import engine
 from engine.autograd.graph import wrap
+from playground.training.metrics.statistics import sum_of_squares
 
 PYTORCH, ENGINE = "PyTorch", "engine"
 _MIN_DOT_SIZE = 2**15
@@ -75,7 +76,10 @@ class Library:
         if not tensors:
             return []
         with self.module.no_grad():
-            if self.name == ENGINE:
+            if self.name == ENGINE and all(tensor.is_cuda for tensor in tensors):
+                squares = engine.stack([sum_of_squares(detached(x)) for x in tensors])
+                norms = squares.sqrt().tolist()
+            elif self.name == ENGINE:
                 norms = [_engine_norm(tensor) for tensor in tensors]
             else:
                 norms = self._torch_norms(tensors)
@@ -117,7 +121,7 @@ def is_finite(tensor: Any) -> bool:
 
 
 def _engine_norm(tensor: engine.Tensor) -> float:
-    flat = tensor._array.ravel("K")
+    flat = (detached(tensor).cpu() if tensor.is_cuda else tensor)._array.ravel("K")
     with np.errstate(all="ignore"):
         return sqrt(float(flat @ flat))
 

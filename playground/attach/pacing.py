@@ -1,5 +1,6 @@
 """Keeping the time that watching takes to a small part of a script's own."""
 
+from math import inf
 from time import perf_counter
 
 _MIN_STEP_SECONDS = 0.01
@@ -11,9 +12,14 @@ class Pacer:
 
     def __init__(self, fraction: float) -> None:
         self._fraction, self._debt, self._time = fraction, 0.0, perf_counter()
+        self._earned, self._least_cost = 0.0, inf
 
     def charge(self, seconds: float) -> None:
-        self._debt += seconds
+        self._debt, self._least_cost = self._debt + seconds, min(self._least_cost, seconds)
+
+    def can_borrow(self) -> bool:
+        """Whether the work is cheap beside all the time so far, so that it may be done early."""
+        return self._least_cost <= self._earned
 
     def forgive(self) -> None:
         self._debt = 0.0
@@ -23,4 +29,5 @@ class Pacer:
         now, before = perf_counter(), self._time
         earned = self._fraction * max(now - before, _MIN_STEP_SECONDS)
         self._time, self._debt = now, max(0.0, self._debt - earned)
+        self._earned += earned
         return not self._debt

@@ -1,6 +1,7 @@
 """Running a script as `python script.py` does, on PyTorch or on the engine."""
 
 import builtins
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,7 @@ class Script:
             # The aliases begin with the script's first import of torch, in its children too.
             sys.path[1:1] = path.__path__
         aliases.keep_own_engine(folder, ["playground"])
+        gc.freeze()  # Or each of the script's full collections would also walk over the app.
 
     def run(self) -> BaseException | None:
         """Run the script, and return what it raised. Only an exit is left to be reported."""

@@ -87,6 +87,7 @@ class SlipCheck:
         self._unproven: dict[UpdateTracker, list[int]] = {}
         """The indices of each updater's parameters that have yet to get a gradient."""
         self._models: dict[UpdateTracker, set[Model]] = {}
+        self._resting: dict[UpdateTracker, dict[Model, list[WatchedParameter]]] = {}
         self._reached: dict[WatchedParameter, float | None] = {}
         """The parameters that a loss depends on. One without an optimizer has its first sum."""
         self._awaiting: dict[WatchedParameter, bool] = {}
@@ -122,10 +123,8 @@ class SlipCheck:
         )
         self._report(card, Slip(Diagnosis.SOFTMAX_BEFORE_LOSS, card, evidence, line, step))
 
-    def check_step(self, updater: UpdateTracker, step: int, *, is_surveyed: bool) -> None:
-        """Look at an update that is about to be applied, whose gradients have been read."""
-        if is_surveyed or updater not in self._unproven:
-            self.list_parameters(updater)
+    def check_step(self, updater: UpdateTracker, step: int) -> None:
+        """Look at an update, whose gradients have been read and whose modes have been noted."""
         unproven = self._unproven[updater]
         # A script that zeroes in place just before its step leaves nothing but zeros.
         if unproven and (updater.has_learned or any(updater.norms())):
@@ -135,11 +134,24 @@ class SlipCheck:
             unproven[:] = [i for i in unproven if not updater.parameters[i].had_gradient]
         if not updater.was_cleared and updater.passes:
             self._report_stale_gradients(updater, step)
+        for model, parameters in self._resting.pop(updater, {}).items():
+            if trained := [x for x in parameters if x.had_gradient]:
+                self._report_mode(model, trained[0], updater, step)
+
+    def note_modes(self, updater: UpdateTracker, *, is_surveyed: bool) -> None:
+        """Note the models in evaluation mode now. A step by hand is only checked afterwards."""
+        if is_surveyed or updater not in self._unproven:
+            self._list_parameters(updater)
+        resting = self._resting[updater] = {}
         for model in self._models[updater]:
             if not model.module.training and (Diagnosis.EVAL_MODE, model) not in self._found:
-                self._check_mode(model, updater, step)
+                trained = [x for x in updater.parameters if x.model is model]
+                trained = [x for x in trained if x.tensor.requires_grad]
+                # A script may put a model in evaluation mode, and then only its trained part back.
+                if not any(x.owner.training for x in trained):
+                    resting[model] = trained
 
-    def list_parameters(self, updater: UpdateTracker) -> None:
+    def _list_parameters(self, updater: UpdateTracker) -> None:
         parameters = updater.parameters
         if updater.optimizer is not None:
             self._step_line = frames.current_line()
@@ -168,19 +180,21 @@ class SlipCheck:
             card, line = self._flow.card_of(trained[0]), updater.passes[-1].line
             self._found[key] = Slip(Diagnosis.NO_ZERO_GRAD, card, evidence, line, step)
 
-    def _check_mode(self, model: Model, updater: UpdateTracker, step: int) -> None:
-        trained = [x for x in updater.parameters if x.model is model and x.had_gradient]
-        # A script may put a model in evaluation mode, and then only its trained part back.
-        if not trained or any(x.owner.training for x in trained):
-            return
-        card, effect = self._flow.card_of(trained[0]), "Dropout and BatchNorm would be off."
+    def _report_mode(
+        self, model: Model, first: WatchedParameter, updater: UpdateTracker, step: int
+    ) -> None:
+        card, effect = (
+            self._flow.card_of(first),
+            "Any Dropout or BatchNorm would act as in testing.",
+        )
         for each in self._flow.cards.values():
             if each.has_run and not each.module.training and _depends_on_mode(each.module):
                 name = self._inventory.name_of(each.module)
                 card, effect = each, f"So {name}, a {each.kind}, acts as it does in testing."
                 break
         evidence = f"{model.name} was in evaluation mode in step {step:,}. {effect}"
-        line = _search(frames.current_line(), r"\.eval\(\)|\.train\(False")
+        near = updater.passes[-1].line if updater.passes else self._step_line
+        line = _search(near, r"\.eval\(\)|\.train\(False")
         self._report(model, Slip(Diagnosis.EVAL_MODE, card, evidence, line, step))
 
     def slips(self, step: int, *, is_sure: bool) -> list[Slip]:

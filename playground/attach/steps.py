@@ -144,7 +144,7 @@ class StepTracker:
         """Without an optimizer, a step shows only afterwards, in weights that have changed."""
         if self.scene and (updater := self.scene.by_hand) and updater.has_moved:
             updater.forget_witness()
-            self.scene.check.check_step(updater, self.step + 1, is_surveyed=False)
+            self.scene.check.check_step(updater, self.step + 1)
             self._end_turn(self.scene, updater)
 
     def _find_abandoned_failure(self, *, is_last: bool) -> None:
@@ -180,10 +180,9 @@ class StepTracker:
         if measure and not is_surveyed:
             self._norm_pacer.charge(perf_counter() - start)
         step, updater.clipping = self._step_of(updater), self._recorder.clipping
+        scene.check.note_modes(updater, is_surveyed=is_surveyed)
         if updater.optimizer is not None:
-            scene.check.check_step(updater, step, is_surveyed=is_surveyed)
-        elif is_surveyed:
-            scene.check.list_parameters(updater)
+            scene.check.check_step(updater, step)
         # Until a step has been taken by hand, a GradScaler may be about to skip this one.
         if not is_finite and updater.passes and (updater.optimizer is not None or self.step):
             pairs = zip(updater.parameters, updater.norms(), strict=True)
@@ -260,7 +259,8 @@ class StepTracker:
         if between_steps := self._audience.between_steps:
             between_steps()
         is_due = self._is_wanted or measurements.norms_are_due(step + 1)
-        is_forced = step < self._survey_until or step + 1 in MILESTONES
+        is_milestone = step + 1 in MILESTONES and self._survey_pacer.can_borrow()
+        is_forced = step < self._survey_until or is_milestone
         recorder.is_surveying = (self._survey_pacer.is_ready() and is_due) or is_forced
         self._measures_norms = self._norm_pacer.is_ready()
 

@@ -15,6 +15,7 @@ PAGES = (
     "guide",
     "networks",
     "import",
+    "watch",
     "views",
     "debugging",
     "data",

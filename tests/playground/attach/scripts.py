@@ -74,7 +74,7 @@ def watched(lib, source, *, shown=False):
     watcher.between_steps = look if shown else None
     watcher.start()
     try:
-        with patch.object(Pacer, "is_ready", return_value=False):
+        with patch.multiple(Pacer, is_ready=lambda _: False, can_borrow=lambda _: True):
             variables = run(lib, source)
     finally:
         watcher.finish()

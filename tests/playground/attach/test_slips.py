@@ -146,6 +146,15 @@ CORRECT = {
             train(model.train(), optimizer, 1)
             F.cross_entropy(model.eval()(X), Y).item()
         """,
+    "evaluation after an update by hand": """
+        model = mlp(nn.Dropout())
+        for _ in range(3):
+            model.train().zero_grad()
+            F.cross_entropy(model(X), Y).backward()
+            for parameter in model.parameters():
+                parameter.data -= 0.1 * parameter.grad
+            model.eval()(X)
+        """,
     "a GAN": GAN,
     "a generator that waits for five steps": """
         G, D = mlp(outputs=4), mlp(outputs=1); for_g = sgd(G)
