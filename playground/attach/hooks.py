@@ -131,6 +131,8 @@ class Hooks:
         recorder, is_recording = self._recorder, library.module.is_grad_enabled
 
         def call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if self._skips_modules and len(args) == 1 and not kwargs:
+                return original(module, args[0])  # Most calls, which are quicker without stars.
             if self._skips_modules or library.is_compiling() or self._is_off or recorder.is_idle:
                 return original(module, *args, **kwargs)
             record = output = None

@@ -15,7 +15,8 @@ class Pacer:
         self._earned, self._least_cost = 0.0, inf
 
     def charge(self, seconds: float) -> None:
-        self._debt, self._least_cost = self._debt + seconds, min(self._least_cost, seconds)
+        self._debt += seconds
+        self._least_cost = min(self._least_cost, seconds)
 
     def can_borrow(self) -> bool:
         """Whether the work is cheap beside all the time so far, so that it may be done early."""

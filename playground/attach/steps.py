@@ -21,8 +21,10 @@ from playground.training.metrics import history as keys
 from playground.training.metrics import measurements
 from playground.training.metrics.history import History
 
-_SURVEY_FRACTION, _NORM_FRACTION = 0.015, 0.005
+_SURVEY_FRACTION, _NORM_FRACTION = 0.015, 0.003
 """The parts of a script's time that go to surveys, and to checking all gradients for NaN."""
+_UNSEEN_SURVEY_COST = 3
+"""Without a window, only the health checks need surveys, so each counts as this many."""
 FIRST_SURVEYS = 2
 """A new model's first steps are always surveyed, so that even a short script's slips are found."""
 
@@ -192,9 +194,9 @@ class StepTracker:
         updater.keep_gradients(for_window=scene.is_shown, is_surveyed=is_surveyed)
 
     def _remember_weights(self, updater: UpdateTracker) -> None:
-        # No diagnosis looks at the very first updates.
-        is_needed = self.step >= FIRST_SURVEYS or self._audience.between_steps
-        is_needed = is_needed or (updater.optimizer is None and self.step)
+        # No diagnosis looks at the first updates, but they give away a hand-written rule.
+        first = 1 if updater.optimizer is None else FIRST_SURVEYS
+        is_needed = self.step >= first or self._audience.between_steps
         if self._recorder.is_surveying and is_needed:
             start = perf_counter()
             updater.remember_weights(whole=self._keeps_updates)
@@ -254,7 +256,8 @@ class StepTracker:
             if step <= self._survey_until:
                 self._survey_pacer.forgive()
             self._end_survey(scene)
-            self._survey_pacer.charge(recorder.seconds + perf_counter() - start)
+            seconds = recorder.seconds + perf_counter() - start
+            self._survey_pacer.charge(seconds * (1 if scene.is_shown else _UNSEEN_SURVEY_COST))
         recorder.seconds = 0.0
         if between_steps := self._audience.between_steps:
             between_steps()

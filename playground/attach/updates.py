@@ -93,7 +93,7 @@ class UpdateTracker:
         if measure or (is_fleeting and not self._save_gradients()):
             self._choose_witness(self.norms())
         self._witness_gradient = None if self._witness is None else self._witness.grad
-        return all(norm is None or isfinite(norm) for norm in self._norms or ())
+        return self._norms is None or all(map(isfinite, filter(None, self.norms())))
 
     def _save_gradients(self) -> bool:
         """Copy the tiny gradients, and measure the rest. Returns False if that is no quicker."""

@@ -124,6 +124,23 @@ def test_hooks_see_what_pytorchs_see(scenario):
     assert log_of(engine) == expected
 
 
+def test_global_hooks_run_for_every_module_before_its_own_until_they_are_removed():
+    def log_of(t):
+        logged, module, hooks = [], mixer(t), t.nn.modules.module
+        module.register_forward_hook(lambda _, args, y: logged.append(("own", plain(y))))
+        x = t.tensor([1.0, -2], requires_grad=True)
+        with (
+            hooks.register_module_forward_pre_hook(lambda _, args: args[0] + 1),
+            hooks.register_module_forward_hook(lambda _, args, y: -y),
+            hooks.register_module_full_backward_pre_hook(lambda _, out: (out[0] * 10,)),
+            hooks.register_module_full_backward_hook(lambda _, *x: logged.append(plain(x))),
+        ):
+            t.nn.Identity()(module(x)).sum().backward()
+        return [*logged, plain(x.grad), plain(module(x))]
+
+    assert log_of(engine) == log_of(torch)
+
+
 def test_backward_hooks_make_no_cycles(no_collector):
     layer = nn.Linear(2, 2)
     layer.register_full_backward_hook(lambda *_: None)
