@@ -8,6 +8,7 @@ from pathlib import Path
 from engine.utils.files import FileChangedError
 from playground.attach.watcher import Watcher
 from playground.errors import UserError
+from playground.interop.importing.user_code import describe_error
 from playground.project import SUFFIX, ProjectFile, save_project
 from playground.text import format_count
 
@@ -27,7 +28,7 @@ def summarize(watcher: Watcher) -> Iterator[str]:
     for finding in watcher.findings:
         yield f"{finding.title} ({finding.layer}). {finding.evidence} {finding.advice}"
     if watcher.fault:
-        yield "Watching stopped early, because of an error of its own:"
+        yield "Watching met an error of its own, so this report may be incomplete:"
         yield from watcher.fault.splitlines()
 
 
@@ -46,6 +47,8 @@ def save_at_end(watcher: Watcher, path: Path | None, stamp: str, folder: Path) -
             return _save(watcher.capture(), path, stamp, "the model")
     except UserError as error:
         return SavedCapture(None, (f"Nothing was saved. {error}",))
+    except Exception as error:  # Even this must not change the script's exit status.
+        return SavedCapture(None, (f"Nothing was saved. {describe_error(error)}",))
     reason = watcher.why_not_captured
     return SavedCapture(None, (f"The first NaN could not be captured. {reason}",) if reason else ())
 

@@ -84,7 +84,7 @@ class StepTracker:
     # What the hooks report
 
     def on_fault(self, error: Exception) -> None:
-        self.fault = "".join(traceback.format_exception(error))
+        self.fault = self.fault or "".join(traceback.format_exception(error))
 
     def before_model(self, library: Library) -> None:
         self._count_step_by_hand()

@@ -76,6 +76,14 @@ class Watcher:
         with self._steps.hooks.suspended(), isolated():
             yield
 
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Keep an error of our own in `fault`, and from the script."""
+        try:
+            yield
+        except Exception as error:
+            self._steps.on_fault(error)
+
     def want(self, updates: bool, activations: bool, *, now: bool = False) -> None:
         """Say what the next survey should keep. With `now`, that is the next step, at any cost."""
         self._steps.want(updates, activations, now=now)
@@ -150,9 +158,11 @@ class Watcher:
     def parameters(self) -> tuple[ParameterReport, ...]:
         if not (scene := self._steps.scene):
             return ()
-        norms: dict[WatchedParameter, float | None] = {**scene.neglected_norms()}
-        for updater in scene.all_updaters:
-            norms |= zip(updater.parameters, updater.norms(), strict=True)
+        norms: dict[WatchedParameter, float | None] = {}
+        with self.guarded():
+            norms |= scene.neglected_norms()
+            for updater in scene.all_updaters:
+                norms |= zip(updater.parameters, updater.norms(), strict=True)
         everything = scene.inventory.parameters.values()
         return tuple(
             ParameterReport(x.name, tuple(x.tensor.shape), norms.get(x)) for x in everything
@@ -189,7 +199,8 @@ class Watcher:
             return ()
         key = steps.step, len(steps.turns), self.is_finished, steps.divergence, scene.flow.version
         if key != self._findings[0]:
-            self._findings = key, self._list_findings(scene)
+            with self.guarded():
+                self._findings = key, self._list_findings(scene)
         return self._findings[1]
 
     def _list_findings(self, scene: Scene) -> tuple[ScriptFinding, ...]:

@@ -58,7 +58,8 @@ class WatchCommand:
 
     def _conclude(self, error: BaseException | None, output: int | None) -> None:
         self._watcher.finish()
-        window.finish(self._watcher, error)
+        with self._watcher.guarded():
+            window.finish(self._watcher, error)
         with suppress(OSError, ValueError, AttributeError):
             sys.stdout.flush()
         saved = save_at_end(self._watcher, self._save, self._stamp, self._folder)

@@ -72,7 +72,8 @@ class WatchHandle:
         if self._is_own and watcher is Watcher.active():
             atexit.unregister(self.stop)
             watcher.finish()
-            watch_window.finish(watcher, error)
+            with watcher.guarded():
+                watch_window.finish(watcher, error)
             saved = ending.save_at_end(watcher, None, "", self._folder)
             print_notice(*ending.summarize(watcher), *saved.messages)
 

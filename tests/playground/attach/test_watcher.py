@@ -224,8 +224,8 @@ def test_finishing_leaves_the_library_as_it_was(lib):
     assert patched() == before and watcher.step == 4
 
 
-def test_a_fault_of_the_watchers_own_never_reaches_the_script(monkeypatch):
-    monkeypatch.setattr(scene.Scene, "record_norms", lambda *_: 1 / 0)
+def test_a_fault_of_the_watchers_own_reaches_neither_the_script_nor_the_report(monkeypatch):
+    monkeypatch.setattr(scene, "draw_outline", lambda *_, **__: 1 / 0)
     source = "model = mlp(); loss = train(model, sgd(model)).item()"
     (watcher := Watcher("script.py")).start()
     try:
@@ -233,6 +233,7 @@ def test_a_fault_of_the_watchers_own_never_reaches_the_script(monkeypatch):
     finally:
         watcher.finish()
     assert loss == run(engine, source)["loss"] and "ZeroDivisionError" in watcher.fault
+    assert watcher.findings == () and len(watcher.parameters) == 4
 
 
 RESIDUAL = """
