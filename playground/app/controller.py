@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 from playground.api.project import Project
 from playground.api.results import ProjectInfo
 from playground.app.connection import Connection, Transport
 from playground.app.editor import Editor
 from playground.app.events import Signal, TimerFactory
-from playground.app.state import WorkerEvent, WorkerState, next_state
+from playground.app.state import WorkerEvent, WorkerExit, WorkerState, next_state
 from playground.model.document import Document
 from playground.probes.base import Probe
 from playground.probes.snapshot import Snapshot
@@ -35,13 +35,6 @@ POLL_MS, UNRESPONSIVE_MS = 32, 3000
 EMPTY_SNAPSHOT = Snapshot()
 _INVISIBLE: set[object] = {Project.autosave}
 """The requests that change nothing on show, and so are no reason to wake a paused window."""
-
-
-class WorkerExit(NamedTuple):
-    """How the worker died, and whether it is worth starting another at once."""
-
-    reason: str
-    restarts: bool
 
 
 def _ignore(result: object) -> None:

@@ -8,10 +8,11 @@ from functools import partial
 from playground.api.project import Project
 from playground.api.results import ProjectInfo
 from playground.app.autosave_store import AutosaveStore, LockedAutosave
-from playground.app.controller import RunController, WorkerExit
+from playground.app.controller import RunController
 from playground.app.dialogs import Dialogs, Question
 from playground.app.events import Signal, TimerFactory
 from playground.app.files import FileController
+from playground.app.state import WorkerExit
 from playground.errors import UserError
 from playground.project.autosave import Autosave, AutosaveManifest
 

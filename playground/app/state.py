@@ -1,6 +1,7 @@
 """The state machine of the window's run."""
 
 from enum import Enum, auto
+from typing import NamedTuple
 
 
 class WorkerState(Enum):
@@ -23,6 +24,13 @@ class WorkerEvent(Enum):
     """A project has replaced the old one."""
     OPEN_FAILED = auto()
     WORKER_LOST = auto()
+
+
+class WorkerExit(NamedTuple):
+    """How the worker died, and whether it is worth starting another at once."""
+
+    reason: str
+    restarts: bool
 
 
 _TRANSITIONS = {

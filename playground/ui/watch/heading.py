@@ -92,7 +92,7 @@ class Heading(QToolBar):
         self._open_offered = add_action(menu, "&Open the First NaN", captures.open_offered)
 
     def _refresh(self) -> None:
-        run, offered, state = self._run, self._captures.offered, self._run.script_state
+        offered, state = self._captures.offered, self._run.script_state
         self._show_commands(state)
         self.state.setText(state.value)
         self.progress.setText(self._describe_progress())
