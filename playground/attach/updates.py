@@ -75,6 +75,11 @@ class UpdateTracker:
             if gradient is None or not dense(gradient).any():
                 self.was_cleared = True
                 self.passes.clear()
+            elif gradient is self._witness_gradient:
+                # This pass may add to the held gradients, as a generator's does to its critic's.
+                self.reuses_gradients = True
+                if not self._saved:
+                    self.norms()
 
     def read_gradients(self, *, measure: bool, scale: float = 1.0) -> bool:
         """Take the gradients that are about to be applied. Returns whether they are finite."""

@@ -42,6 +42,7 @@ for step in range(6):
     made = G(torch.randn(16, 4))
     on_fake = F.binary_cross_entropy_with_logits(D(made.detach()), fake)
     on_fake.backward()
+    applied = {f"D.{name}": x.grad.norm().item() for name, x in D.named_parameters()}
     for_d.step()
     G.zero_grad()
     fooled = F.binary_cross_entropy_with_logits(D(made), real)

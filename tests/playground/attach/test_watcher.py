@@ -47,16 +47,24 @@ def test_the_report_is_of_the_last_step_though_its_gradients_are_gone(lib, set_t
 
 
 @on_both
-def test_a_gans_optimizers_share_a_step_and_its_models_are_named_by_their_variables(lib):
-    watcher, script = watched(lib, GAN, shown=True)
+@pytest.mark.parametrize("shown", [False, True])
+def test_a_gans_optimizers_share_a_step_and_its_models_are_named_by_their_variables(lib, shown):
+    watcher, script = watched(lib, GAN, shown=shown)
     assert watcher.step == 6
     assert watcher.loss == pytest.approx(
         sum(script[x].item() for x in ("on_real", "on_fake", "fooled"))
     )
-    of_generator = {name: x for name, x in norms_of(watcher).items() if name.startswith("G.")}
-    assert of_generator == gradient_norms(script["G"], "G.")
+    of_discriminator = {name: pytest.approx(x, 1e-5) for name, x in script["applied"].items()}
+    assert norms_of(watcher) == gradient_norms(script["G"], "G.") | of_discriminator
     assert [x.node.name for x in watcher.plan.program.losses] == ["on_real", "on_fake", "fooled"]
-    assert "take turns" in watcher.refusal
+    assert ("take turns" in watcher.refusal) == shown
+
+
+@on_both
+def test_a_backward_pass_after_the_last_step_does_not_add_to_its_norms(lib):
+    source = "model = mlp(); train(model, sgd(model), 5)"
+    watcher, _ = watched(lib, f"{source}; model(X).sum().backward()")
+    assert norms_of(watcher) == gradient_norms(run(lib, source)["model"])
 
 
 @on_both
