@@ -42,6 +42,22 @@ def test_every_example_is_listed(page):
     assert [name for name in examples.names() if f"`{name}`" not in text] == []
 
 
+_MODEL = """
+from engine import nn
+
+def Net():
+    return nn.Sequential(nn.Flatten(), nn.Linear(3 * 32 * 32, 2))
+"""
+_SCRIPT = """
+import engine
+from model import Net
+
+net = Net()
+net(engine.rand(2, 3, 32, 32)).sum().backward()
+engine.optim.SGD(net.parameters(), lr=0.1).step()
+"""
+
+
 def commands(page):
     blocks = re.findall(r"```sh\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     return [shlex.split(line, comments=True) for block in blocks for line in block.splitlines()]
@@ -54,10 +70,15 @@ def test_the_commands_run(page, tmp_path, monkeypatch):
     houses = "".join(f"{20 + n * 7 % 90},{1 + n % 4},{900.5 + n * 31}\n" for n in range(60))
     for name in ("houses.csv", "new.csv"):
         Path(name).write_text(f"area,rooms,price\n{houses}", "utf-8")
+    Path("model.py").write_text(_MODEL, "utf-8")
+    Path("train.py").write_text(_SCRIPT, "utf-8")
     ours = [words for words in commands(page) if words[0] in ("playground", "python")]
     for program, *words in ours:
         if program == "python":
             subprocess.run([sys.executable, *words], check=True)
+        elif words[0] == "watch":
+            line = [sys.executable, "-m", program, "watch", "--no-window", *words[1:]]
+            subprocess.run(line, check=True)
         else:
             assert main(words) == 0
     assert len(ours) >= 3

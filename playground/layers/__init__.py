@@ -9,13 +9,10 @@ type checkers can see them.
 # mypy: implicit-reexport
 
 from playground.layers.activation import (
-    ELU,
     GELU,
     Activation,
-    Hardswish,
     LeakyReLU,
     LogSoftmax,
-    Mish,
     PReLU,
     ReLU,
     ReLU6,

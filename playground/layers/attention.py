@@ -281,9 +281,9 @@ class ScaledDotProductAttention(Layer):
 
 
 class CausalMask(Layer):
-    """Sets each query's scores for later steps to minus infinity, so that Softmax ignores them.
+    """Sets each query's scores for later steps so low that Softmax ignores them.
 
-    Formula: each score is kept if its column is at most its row, and is otherwise minus infinity
+    Formula: each score is kept if its column is at most its row, and is otherwise minus ten thousand
     Shapes: steps×steps, perhaps with a first axis of heads → the same
     Use: Between the MatMul and the Softmax of a causal attention that you build by hand.
     """
@@ -300,4 +300,5 @@ class CausalMask(Layer):
         return x.shape
 
     def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
+        # Minus infinity would look like divergence, and leave the views without a scale.
         return ctx.lib.hide_later_steps(x)

@@ -19,9 +19,9 @@ def causal_mask(x: engine.Tensor) -> engine.Tensor:
 
 
 def hide_later_steps(scores: engine.Tensor) -> engine.Tensor:
-    """Set the scores above the diagonal to minus infinity."""
+    """Make the scores above the diagonal so low that a softmax gives them 0."""
     ones = engine.ones(scores.shape[-2:], dtype=engine.bool, device=scores.device)
-    return scores.masked_fill(ones.triu(1), float("-inf"))
+    return scores.masked_fill(ones.triu(1), -10000.0)
 
 
 def sinusoids(x: engine.Tensor) -> engine.Tensor:

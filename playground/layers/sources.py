@@ -143,7 +143,7 @@ class Parameter(TrainableLayer, TensorLayer):
 class Buffer(TensorLayer):
     """A tensor that is saved and loaded with the weights, but not learned. It starts as zeros.
 
-    Formula: y = the stored values
+    Formula: the output holds the stored values
     Shapes: nothing → the shape given
     Use: For what an imported model keeps with register_buffer, such as a mask.
     """

@@ -117,6 +117,7 @@ def _cases():
         "dim_feedforward": 5,
         "activation": "gelu",
         "norm_first": True,
+        "layer_norm_eps": 1e-3,
     }
     stateful = {"hidden_size": 5, "bias": False}
     recurrent = stateful | {"num_layers": 2, "dropout": 0.2, "bidirectional": True}
@@ -203,7 +204,7 @@ def _rare_cases():
     for layer in (L.Max(), L.Rearrange(), L.Pad("1, 2", "replicate")):
         yield flat(layer)
     yield around(DIGITS, L.Embedding(6, num_embeddings=14))
-    yield image(L.CausalMask(), L.Softmax(3))
+    yield image(L.CausalMask(), L.Softmax(3), L.IndexSelect("1, 1, 0", 3))
     yield sequence(L.Permute(), L.Pad("0, 0, 2, 1", "reflect"), L.Permute())
     yield sequence(L.AvgPool1d(), L.ScaledDotProductAttention(True, 0.2, 0.7), skip=2)
     yield image(L.Tanh(), L.ScaledDotProductAttention(), skip=2)

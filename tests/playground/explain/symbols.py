@@ -113,7 +113,7 @@ class FormulaChecker:
 
             return call
 
-        children = self.module.named_children() if self.module is not None else ()
+        children = self.module.named_children() if isinstance(self.module, engine.nn.Module) else ()
         return {name: function(name, module) for name, module in children}
 
     def check_forward(self, formula):

@@ -45,6 +45,9 @@ _ONLY_WORDS = {
     L.ClassToken,
     L.Rearrange,
     L.ConstantTensor,
+    L.CausalMask,
+    L.IndexSelect,
+    L.Buffer,
 }
 _MORE_CASES = [
     flat(L.Tanh(), L.Concat(), skip=3),

@@ -118,7 +118,7 @@ def test_every_activation_and_gradient_adds_up_and_links_to_true_numbers(documen
         if is_value and not explanation.derivation.equations and plan.nodes[subject.path].ports:
             layer = plan.nodes[subject.path].layer
             if not isinstance(layer, L.AddNoise | L.ShiftRight):  # A draw, or the start token.
-                is_product = isinstance(layer, L.MatMul | L.FormulaLayer)
+                is_product = isinstance(layer, L.MatMul | L.FormulaLayer | L.CausalMask)
                 assert layer.has_attention_maps or layer.family is L.Family.RECURRENT or is_product
                 assert explanation.derivation.sensitivities
         for factor in links(explanation.derivation)[:2]:

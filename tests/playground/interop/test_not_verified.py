@@ -1,6 +1,6 @@
 """When verification is impossible, the result says why, and does not blame the export."""
 
-import builtins
+import importlib
 import json
 import subprocess
 
@@ -155,9 +155,9 @@ def test_steps_that_diverge_verify_nothing(tmp_path):
 
 
 def test_a_broken_onnx_package_is_not_called_absent(tmp_path, monkeypatch, capsys):
-    def fake_import(name, *rest, real=builtins.__import__):
+    def fake_import(name, *rest, real=importlib.import_module):
         return raising(OSError("no libprotobuf"))() if name == "onnx" else real(name, *rest)
 
-    monkeypatch.setattr(builtins, "__import__", fake_import)
+    monkeypatch.setattr(importlib, "import_module", fake_import)
     assert main(["export", "circle", "-o", str(tmp_path), "--to", "onnx"]) == 2
     assert "OSError: no libprotobuf" in capsys.readouterr().err

@@ -72,7 +72,7 @@ def files_that_match(pattern):
 
 
 def test_a_layer_that_the_app_does_not_need_is_named_in_one_file():
-    assert files_that_match(r"\bSiLU\b") == {"layers/activation.py"}
+    assert files_that_match(r"\bHardswish\b") == {"layers/activation.py"}
 
 
 def test_only_the_window_and_the_palette_read_a_layers_family():

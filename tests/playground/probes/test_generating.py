@@ -180,7 +180,7 @@ def test_each_step_of_decoding_reads_the_tokens_chosen_before_it(typed):
     x = torch.tensor([typed]) if typed else to_torch(trainer.data.test([4])["x"])[0]
     chosen, answer = torch.zeros_like(x), sorted(x[0].tolist())
     for t, step in enumerate(result.steps):
-        probabilities, ids = net(chosen, x)[0, t].softmax(0).topk(4)
+        probabilities, ids = net(x, chosen)[0, t].softmax(0).topk(4)
         chosen[0, t] = ids[0]
         assert [token for token, _ in step.candidates] == list(map(str, ids.tolist()))
         assert_close([p for _, p in step.candidates], probabilities)

@@ -11,7 +11,7 @@ import numpy as np
 from engine import Tensor, nn
 from engine.nn import functional as F
 from playground.interop.importing.onnx.context import NodeContext
-from playground.interop.importing.onnx.graph import Graph, Layout, Node, Unsupported, set_member
+from playground.interop.importing.onnx.graph import Layout, OpGraph, OpNode, Unsupported, set_member
 from playground.interop.importing.onnx.matching import replace_if_same, source_behind
 from playground.interop.importing.onnx.shaping import REARRANGEMENTS, open_shape
 from playground.layers import Shape
@@ -55,7 +55,7 @@ def _unless_usual(scale: float | None, width: int) -> float | None:
     return None if scale is None or isclose(scale, width**-0.5, rel_tol=1e-5) else scale
 
 
-def _unscaled(graph: Graph, name: str) -> tuple[str, float]:
+def _unscaled(graph: OpGraph, name: str) -> tuple[str, float]:
     """The value that `name` is a multiple of, and the factor."""
     factor = 1.0
     while (node := graph.producers.get(name)) and node.op in ("Mul", "Div"):
@@ -68,7 +68,7 @@ def _unscaled(graph: Graph, name: str) -> tuple[str, float]:
     return name, factor
 
 
-def _unmasked(graph: Graph, name: str) -> tuple[str, list[str]]:
+def _unmasked(graph: OpGraph, name: str) -> tuple[str, list[str]]:
     """The scores before any mask, and the numbers that the mask adds to them, if there is one."""
     node = graph.producers.get(name)
     if node is None or node.op not in ("Add", "Where"):
@@ -89,13 +89,13 @@ def _causal_mask(steps: Shape) -> np.ndarray:
     return np.triu(np.full(steps, -inf, np.float32), 1)
 
 
-def _unguarded(graph: Graph, name: str) -> str:
+def _unguarded(graph: OpGraph, name: str) -> str:
     """The value before any Where that replaces the NaN of a query that sees no key."""
     guard = graph.producers.get(name)
     return guard.inputs[2] if guard and guard.op == "Where" else name
 
 
-def fuse_attention(graph: Graph, end: Node) -> None:
+def fuse_attention(graph: OpGraph, end: OpNode) -> None:
     """softmax(query × keyᵀ × scale + mask) × value."""
     if end.op != "MatMul" or not all(name in graph.layouts for name in end.inputs):
         return
@@ -113,7 +113,7 @@ def fuse_attention(graph: Graph, end: Node) -> None:
     inputs = [query, key, end.inputs[1], *([] if is_causal else masks)]
     width = graph.layouts[query].shape[-1]
     function = _Attend(_unless_usual(scale * query_scale * key_scale, width), is_causal)
-    node = Node("Attention", function, inputs, end.outputs, end.label, softmax.scope)
+    node = OpNode("Attention", function, inputs, end.outputs, end.label, softmax.scope)
     replace_if_same(graph, end.outputs[0], [x for x in inputs if x in graph.layouts], [node])
 
 
@@ -129,7 +129,7 @@ class _CallMultihead:
         return layer(*inputs[:3], need_weights=False, is_causal=self.is_causal, **masks)[0]
 
 
-def fuse_multihead_attention(graph: Graph, end: Node) -> None:
+def fuse_multihead_attention(graph: OpGraph, end: OpNode) -> None:
     """Attention between projections that have the names of `MultiheadAttention`'s."""
     if end.op != "Linear" or not _has_key(graph, end, "out_proj.weight"):
         return
@@ -156,14 +156,14 @@ def fuse_multihead_attention(graph: Graph, end: Node) -> None:
         if result != layout:
             call.outputs = [graph.new_name()]
             reshape = methodcaller("reshape", open_shape(result.shape, result.axis))
-            nodes.append(Node("Reshape", reshape, call.outputs, [], end.label, attention.scope))
+            nodes.append(OpNode("Reshape", reshape, call.outputs, [], end.label, attention.scope))
         nodes[-1].outputs = end.outputs
         if replace_if_same(graph, end.outputs[0], [x for x in inputs if x in graph.layouts], nodes):
             return
 
 
 def _possible_masks(
-    graph: Graph, attention: Node, steps: Shape
+    graph: OpGraph, attention: OpNode, steps: Shape
 ) -> Iterator[tuple[dict[str, str], bool]]:
     """The masks that the layer may have been given, by keyword, and whether they are causal."""
     causal = {"attn_mask": graph.add_array(_causal_mask(steps) < 0)}
@@ -180,12 +180,12 @@ def _possible_masks(
                 yield from ((masks, False), (masks | causal, True))
 
 
-def _has_key(graph: Graph, node: Node, ending: str) -> bool:
+def _has_key(graph: OpGraph, node: OpNode, ending: str) -> bool:
     return graph.weight_of(node.members["weight"]).key.endswith(ending)
 
 
 def _multihead_layer(
-    projections: Sequence[Node], end: Node, head_size: int, batch_first: bool
+    projections: Sequence[OpNode], end: OpNode, head_size: int, batch_first: bool
 ) -> nn.Module | None:
     parts: list[Any] = [node.layer for node in dict.fromkeys(projections)]
     output: Any = end.layer

@@ -10,8 +10,8 @@ from onnx import TensorProto, helper
 import engine
 from engine import Tensor, nn
 from playground.interop.importing.onnx.files import FileInput
-from playground.interop.importing.onnx.graph import Graph, Layout, to_tensor
-from playground.interop.importing.onnx.modules import Position
+from playground.interop.importing.onnx.graph import Layout, OpGraph, to_tensor
+from playground.interop.importing.onnx.modules import RunningNode
 from playground.interop.importing.records import ImportRefused
 
 _SAMPLES = 3
@@ -23,8 +23,8 @@ _TOLERANCE, _HALF_TOLERANCE = 1e-3, 5e-2
 
 def check_module(
     module: nn.Module,
-    graph: Graph,
-    position: Position,
+    graph: OpGraph,
+    position: RunningNode,
     model: onnx.ModelProto,
     inputs: Sequence[FileInput],
 ) -> None:
@@ -61,7 +61,7 @@ def check_module(
 
 
 def _run_module(
-    module: nn.Module, position: Position, inputs: Sequence[FileInput], names: Collection[str]
+    module: nn.Module, position: RunningNode, inputs: Sequence[FileInput], names: Collection[str]
 ) -> dict[str, Tensor]:
     """Random inputs and the values of these names for them, each laid out as in the file."""
     random, values, samples = np.random.default_rng(0), {}, []

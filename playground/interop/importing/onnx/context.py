@@ -8,9 +8,9 @@ import numpy as np
 
 from engine import nn
 from playground.interop.importing.onnx.graph import (
-    Graph,
     Layout,
-    Node,
+    OpGraph,
+    OpNode,
     Scope,
     Unsupported,
     set_member,
@@ -22,7 +22,7 @@ from playground.layers import Shape
 class NodeContext:
     """A node of the file. An input or output that is left out has the name ""."""
 
-    graph: Graph
+    graph: OpGraph
     op: str
     opset: int
     inputs: list[str]
@@ -121,11 +121,11 @@ class NodeContext:
         op: str = "",
         layer: nn.Module | None = None,
         outer: int | None = None,
-    ) -> Node:
+    ) -> OpNode:
         """Add a call, by default from the first input to the outputs. `outer` is `Layout`'s."""
         inputs = self.inputs[:1] if inputs is None else inputs
         names = [name or self.graph.new_name() for name in outputs or self.outputs]
-        node = Node(op or self.op, function, list(inputs), names, self.label, self.scope, layer)
+        node = OpNode(op or self.op, function, list(inputs), names, self.label, self.scope, layer)
         self.graph.measure(node, outer)
         self.graph.nodes.append(node)
         self.graph.link(node)
@@ -137,7 +137,7 @@ class NodeContext:
 
     def add_layer(
         self, layer: nn.Module, ports: Mapping[str, str], input: str = "", op: str = ""
-    ) -> Node:
+    ) -> OpNode:
         """Add a call of a layer. `ports` names the input that holds each of its tensors."""
         members = {member: port for member, port in ports.items() if port in self.ports}
         for member, port in members.items():

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from playground.data.source import INPUT_FIELD
-from playground.interop.importing.onnx.graph import Scope, Weight
+from playground.interop.importing.onnx.graph import Initializer, Scope
 
 _MODULE_KEY = re.compile(r"(\w+\.)+(weight|bias|running_mean|running_var|in_proj_(weight|bias))")
 _ANY_KEY = re.compile(r"(?!\d+$)\w+(\.\w+)*")
@@ -40,12 +40,12 @@ class Exporter:
         """The scope of a module's first call, if this may be that of a later one."""
         return scope
 
-    def weight(self, name: str, array: np.ndarray) -> Weight | None:
+    def weight(self, name: str, array: np.ndarray) -> Initializer | None:
         """What a stored tensor of floats was, or None for a constant."""
         if self.keys.fullmatch(name):
-            return Weight(name, is_original=True)
+            return Initializer(name, is_original=True)
         is_mask = array.size > 2 and len(np.unique(array.flat[:4096])) == 2 and not array.all()
-        return Weight() if array.size > 1 and not is_mask else None
+        return Initializer() if array.size > 1 and not is_mask else None
 
 
 class Playground(Exporter):
@@ -63,7 +63,7 @@ class Playground(Exporter):
         path = ".".join([re.sub(r":\d+$| \(layer\)$", "", layer), *inner[:-1]])
         return () if re.fullmatch(r"output\d*", layer) else tuple(path.split("."))
 
-    def weight(self, name: str, array: np.ndarray) -> Weight | None:
+    def weight(self, name: str, array: np.ndarray) -> Initializer | None:
         return super().weight(name, array) if self.keys.fullmatch(name) else None
 
 
@@ -111,17 +111,17 @@ class Dynamo(Exporter):
             return None
         return tuple(filter(None, names[-2].split(".")))
 
-    def weight(self, name: str, array: np.ndarray) -> Weight | None:
+    def weight(self, name: str, array: np.ndarray) -> Initializer | None:
         if self._kinds.get(name) in ("PARAMETER", "BUFFER"):
-            return Weight(name, is_original=True, is_buffer=self._kinds[name] == "BUFFER")
+            return Initializer(name, is_original=True, is_buffer=self._kinds[name] == "BUFFER")
         if not self.marks_constants:
             return super().weight(name, array)
         names = re.findall(r"'(.*?)'", self._folded.get(name) or "")
         keys = [key for key in names if self._kinds.get(key) == "PARAMETER"]
         if len(keys) != 1:
-            return Weight(is_buffer=False) if keys else None
+            return Initializer(is_buffer=False) if keys else None
         is_copy = name.startswith(("embedding", "expand", "repeat", "slice"))
-        return Weight(keys[0], is_buffer=False, is_copy=is_copy)
+        return Initializer(keys[0], is_buffer=False, is_copy=is_copy)
 
 
 def exporter_of(model: onnx.ModelProto) -> Exporter:

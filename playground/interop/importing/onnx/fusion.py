@@ -11,7 +11,7 @@ from engine import Tensor, nn
 from engine.nn import functional as F
 from playground.interop.importing.onnx.attention import fuse_attention, fuse_multihead_attention
 from playground.interop.importing.onnx.context import call_layer
-from playground.interop.importing.onnx.graph import Graph, Node, Scope, common_scope, set_member
+from playground.interop.importing.onnx.graph import OpGraph, OpNode, Scope, common_scope, set_member
 from playground.interop.importing.onnx.matching import ELEMENTWISE, only_consumer, replace_if_same
 from playground.interop.importing.onnx.recurrent import join_recurrent_layers
 from playground.layers import Shape
@@ -29,7 +29,7 @@ _NORM_STEPS = frozenset({"Add", "Sub", "Mul", "Div", "Pow", "Sqrt", "Reciprocal"
 _MAX_STEPS = 10
 
 
-def fuse_layers(graph: Graph) -> None:
+def fuse_layers(graph: OpGraph) -> None:
     """Each pass goes backwards, so that it meets the largest group first."""
     passes = (_fuse_activation, _fuse_norm, _fuse_group_norm, _fuse_weight_and_bias, fuse_attention)
     for fuse in (*passes, fuse_multihead_attention):
@@ -42,7 +42,7 @@ def fuse_layers(graph: Graph) -> None:
     join_recurrent_layers(graph)
 
 
-def _groups(graph: Graph, end: Node, ops: frozenset[str]) -> Iterator[tuple[str, list[Node]]]:
+def _groups(graph: OpGraph, end: OpNode, ops: frozenset[str]) -> Iterator[tuple[str, list[OpNode]]]:
     """Each value from which `end` follows by a few of these operators, the farthest first."""
     seen: list[str] = []
     frontier = [end]
@@ -59,22 +59,22 @@ def _groups(graph: Graph, end: Node, ops: frozenset[str]) -> Iterator[tuple[str,
             yield start, group
 
 
-def _common_scope(group: list[Node]) -> Scope | None:
+def _common_scope(group: list[OpNode]) -> Scope | None:
     scopes = [node.scope for node in group if node.scope is not None]
     return common_scope(scopes) if scopes else None
 
 
-def _fuse_activation(graph: Graph, end: Node) -> None:
+def _fuse_activation(graph: OpGraph, end: OpNode) -> None:
     for start, group in _groups(graph, end, ELEMENTWISE):
         for function in (function for node in group for function in _ACTIVATIONS.get(node.op, ())):
-            node = Node(
+            node = OpNode(
                 "Activation", function, [start], end.outputs, end.label, _common_scope(group)
             )
             if replace_if_same(graph, end.outputs[0], [start], [node]):
                 return
 
 
-def _fuse_norm(graph: Graph, end: Node) -> None:
+def _fuse_norm(graph: OpGraph, end: OpNode) -> None:
     """A LayerNorm or an RMSNorm, as yet without its weight and bias."""
     if end.op not in ("Div", "Mul"):
         return
@@ -87,14 +87,14 @@ def _fuse_norm(graph: Graph, end: Node) -> None:
         first = next((axis for axis, size in enumerate(means[0]) if size != shape[axis]), -1)
         kind = nn.LayerNorm if len(means) > 1 else nn.RMSNorm
         layer = kind(shape[first:], float(f"{graph.numbers[added[0]]:.6g}"), False)
-        node = Node(
+        node = OpNode(
             "Norm", call_layer, [start], end.outputs, end.label, _common_scope(group), layer
         )
         if replace_if_same(graph, end.outputs[0], [start], [node]):
             return
 
 
-def _fuse_group_norm(graph: Graph, norm: Node) -> None:
+def _fuse_group_norm(graph: OpGraph, norm: OpNode) -> None:
     """ONNX long had no GroupNorm, so each group is normalized as one channel."""
     before = graph.producers.get(norm.inputs[0])
     if norm.op != "InstanceNormalization" or norm.members or not before or before.op != "Reshape":
@@ -120,7 +120,7 @@ def _fuse_group_norm(graph: Graph, norm: Node) -> None:
     replace_if_same(graph, end.outputs[0], [start], [node])
 
 
-def _fuse_resampling(graph: Graph, group: list[Node]) -> None:
+def _fuse_resampling(graph: OpGraph, group: list[OpNode]) -> None:
     """Our own export gathers the pixels of a pool or an Upsample that ONNX has no operator for."""
     if not any(node.op == "Gather" for node in group):
         return
@@ -129,7 +129,7 @@ def _fuse_resampling(graph: Graph, group: list[Node]) -> None:
         before, after = graph.layouts.get(start), graph.layouts.get(name)
         if before and after and len(before.shape) == len(after.shape) in (3, 4):
             for function in _resamplings(after.shape[2:]):
-                node = Node("Resize", function, [start], [name], end.label, end.scope)
+                node = OpNode("Resize", function, [start], [name], end.label, end.scope)
                 if replace_if_same(graph, name, [start], [node]):
                     return
 
@@ -145,7 +145,7 @@ def _resamplings(size: Shape) -> list[Callable[[Tensor], Tensor]]:
     ]
 
 
-def _fuse_weight_and_bias(graph: Graph, node: Node) -> None:
+def _fuse_weight_and_bias(graph: OpGraph, node: OpNode) -> None:
     """Move the Mul and the Add that follow a layer into it, if it lacks those parameters."""
     if node.op not in ("Linear", "Norm", "Conv", "ConvTranspose"):
         return
@@ -177,7 +177,7 @@ def _fuse_weight_and_bias(graph: Graph, node: Node) -> None:
         _mark_affine(layer)
 
 
-def _parameter_of(graph: Graph, node: Node, step: Node, member: str) -> str | None:
+def _parameter_of(graph: OpGraph, node: OpNode, step: OpNode, member: str) -> str | None:
     """The array that `step` applies, if it may have been this member of the node's layer."""
     names = [name for name in step.inputs if graph.sources[name]]
     if len(names) != 1 or len(step.inputs) != 2:

@@ -65,7 +65,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Weight:
+class Initializer:
     """What the file tells of a stored tensor that was a parameter or a buffer."""
 
     key: str = ""
@@ -78,7 +78,7 @@ class Weight:
 
 
 @dataclass(eq=False)
-class Node:
+class OpNode:
     """One call. A layer's function takes the layer, and then the inputs."""
 
     op: str
@@ -118,13 +118,13 @@ def set_member(layer: nn.Module, name: str, array: np.ndarray) -> None:
     setattr(layer, name, tensor if name.startswith("running_") else nn.Parameter(tensor))
 
 
-class Graph:
+class OpGraph:
     """Nodes in running order, and what is known of each value, by its name."""
 
     def __init__(self, batch_size: int) -> None:
         self.batch_size = batch_size
         """The batch size at which the file is read."""
-        self.nodes: list[Node] = []
+        self.nodes: list[OpNode] = []
         self.inputs: list[str] = []
         self.outputs: list[str] = []
         self.layouts: dict[str, Layout] = {}
@@ -133,17 +133,19 @@ class Graph:
         """All other tensors. A node computes those that depend on weights."""
         self.numbers: dict[str, float] = {}
         """Constants that are passed as plain numbers."""
-        self.weights: dict[str, Weight] = {}
+        self.weights: dict[str, Initializer] = {}
         self.sources: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
         """The weights that each array depends on."""
-        self.producers: dict[str, Node] = {}
-        self.consumers: defaultdict[str, list[Node]] = defaultdict(list)
+        self.producers: dict[str, OpNode] = {}
+        self.consumers: defaultdict[str, list[OpNode]] = defaultdict(list)
         self._counter = count()
 
     def new_name(self) -> str:
         return f"\0{next(self._counter)}"
 
-    def add_array(self, array: np.ndarray, weight: Weight | None = None, name: str = "") -> str:
+    def add_array(
+        self, array: np.ndarray, weight: Initializer | None = None, name: str = ""
+    ) -> str:
         name = name or self.new_name()
         self.arrays[name] = array
         if weight:
@@ -159,19 +161,19 @@ class Graph:
         sources = self.sources[name]
         return next(iter(sources)) if len(sources) == 1 else None
 
-    def weight_of(self, name: str) -> Weight:
-        return self.weights.get(self.source_of(name) or "", Weight())
+    def weight_of(self, name: str) -> Initializer:
+        return self.weights.get(self.source_of(name) or "", Initializer())
 
     def constant(self, name: str) -> Any:
         return self.numbers[name] if name in self.numbers else to_tensor(self.arrays[name])
 
-    def link(self, node: Node) -> None:
+    def link(self, node: OpNode) -> None:
         """Make a node the producer of its outputs, in place of any other."""
         self.producers |= dict.fromkeys(node.outputs, node)
         for name in node.inputs:
             self.consumers[name].append(node)
 
-    def measure(self, node: Node, outer: int | None = None) -> None:
+    def measure(self, node: OpNode, outer: int | None = None) -> None:
         """Find the layouts of a node's outputs, by running it on one sample and on two."""
         layouts = {name: self.layouts[name] for name in node.inputs if name in self.layouts}
         if not layouts:
@@ -191,10 +193,10 @@ class Graph:
                 raise Unsupported("mixes the samples of a batch.")
             self.layouts[name] = found
 
-    def region(self, ends: Iterable[str], starts: Iterable[str], limit: int) -> list[Node] | None:
+    def region(self, ends: Iterable[str], starts: Iterable[str], limit: int) -> list[OpNode] | None:
         """The nodes that compute `ends` from `starts` alone, in order, if at most `limit` do."""
         known, nodes, pending = set(starts), [], list(ends)
-        entered: set[Node] = set()
+        entered: set[OpNode] = set()
         while pending:
             if (name := pending[-1]) in known or name not in self.layouts:
                 known.add(pending.pop())
@@ -208,7 +210,7 @@ class Graph:
                 pending += [name for name in node.inputs if name not in known]
         return nodes
 
-    def evaluate(self, nodes: Iterable[Node], given: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def evaluate(self, nodes: Iterable[OpNode], given: Mapping[str, Tensor]) -> dict[str, Tensor]:
         values = dict(given)
         for node in nodes:
             values |= node.run(
@@ -216,7 +218,7 @@ class Graph:
             )
         return values
 
-    def replace(self, old: Node, new: Sequence[Node]) -> None:
+    def replace(self, old: OpNode, new: Sequence[OpNode]) -> None:
         """Put nodes where `old` is. They take over the values that they name as outputs."""
         place = self.nodes.index(old)
         self.nodes[place:place] = new
@@ -225,7 +227,7 @@ class Graph:
 
     def prune(self) -> None:
         """Drop the nodes that no output needs, and move any that comes before its inputs."""
-        needed: dict[Node, set[Node]] = {}
+        needed: dict[OpNode, set[OpNode]] = {}
         pending = [self.producers[name] for name in self.outputs if name in self.producers]
         while pending:
             if (node := pending.pop()) not in needed:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import numpy as np
 
 from engine import Tensor
-from playground.interop.importing.onnx.graph import Graph, Node, Unsupported, to_tensor
+from playground.interop.importing.onnx.graph import OpGraph, OpNode, Unsupported, to_tensor
 from playground.interop.importing.onnx.shaping import REARRANGEMENTS
 
 ELEMENTWISE = frozenset({
@@ -23,20 +23,20 @@ _SCALES = (1.0, 1e-3, 5.0)
 """Small inputs show a norm's epsilon, and large ones the tails of an activation."""
 
 
-def source_behind(graph: Graph, name: str, ops: Collection[str] = REARRANGEMENTS) -> str:
+def source_behind(graph: OpGraph, name: str, ops: Collection[str] = REARRANGEMENTS) -> str:
     """The value that a chain of these operators makes a value from."""
     while (node := graph.producers.get(name)) and node.op in ops:
         name = node.inputs[0]
     return name
 
 
-def only_consumer(graph: Graph, name: str) -> Node | None:
+def only_consumer(graph: OpGraph, name: str) -> OpNode | None:
     consumers = graph.consumers[name]
     return consumers[0] if len(consumers) == 1 and name not in graph.outputs else None
 
 
 def computes(
-    graph: Graph,
+    graph: OpGraph,
     end: str,
     starts: Sequence[str],
     function: Callable[[Mapping[str, Tensor]], Tensor],
@@ -65,7 +65,9 @@ def computes(
     return True
 
 
-def replace_if_same(graph: Graph, end: str, starts: Sequence[str], nodes: Sequence[Node]) -> bool:
+def replace_if_same(
+    graph: OpGraph, end: str, starts: Sequence[str], nodes: Sequence[OpNode]
+) -> bool:
     """Let new nodes compute `end` from `starts`, if they give what the present ones do."""
     if not computes(graph, end, starts, lambda given: graph.evaluate(nodes, given)[end]):
         return False

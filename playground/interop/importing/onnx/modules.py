@@ -12,13 +12,13 @@ import numpy as np
 
 import engine
 from engine import Tensor, nn
-from playground.interop.importing.onnx.graph import Graph, Node, Scope, to_tensor
+from playground.interop.importing.onnx.graph import OpGraph, OpNode, Scope, to_tensor
 from playground.interop.importing.onnx.naming import Names
 
 _BUFFER_KEY = re.compile(r"(^|[._])(mean|std|var|min|max|pe|mask|freq|cos|sin)$")
 
 
-class Position:
+class RunningNode:
     """The node that is running. A module shares this with its copies."""
 
     def __init__(self, label: str) -> None:
@@ -30,20 +30,20 @@ class Position:
 
 
 @dataclass
-class Program:
+class ModuleSteps:
     """What one call of a module does."""
 
     inputs: list[str]
-    steps: list["Node | tuple[GraphModule, Program]"]
+    steps: list["OpNode | tuple[GraphModule, ModuleSteps]"]
     outputs: list[str]
     stored: dict[str, Any]
     """The graph's numbers, constant arrays and free weights."""
-    position: Position
+    position: RunningNode
 
     def run(self, inputs: Sequence[Tensor]) -> Any:
         values = dict(zip(self.inputs, inputs, strict=True))
         for step in self.steps:
-            if isinstance(step, Node):
+            if isinstance(step, OpNode):
                 self.position.label = step.label
                 results = step.run(
                     [values.get(x) if x in values else self._get(x) for x in step.inputs]
@@ -68,9 +68,9 @@ class Program:
 class GraphModule(nn.Module):
     """A part of an ONNX graph. A module that is called twice has a program for each call."""
 
-    _program: Program
+    _program: ModuleSteps
 
-    def forward(self, *inputs: Tensor, program: Program | None = None) -> Any:
+    def forward(self, *inputs: Tensor, program: ModuleSteps | None = None) -> Any:
         return (program or self._program).run(inputs)
 
 
@@ -81,12 +81,12 @@ def _new_module(name: str) -> GraphModule:
     return module
 
 
-def build_module(graph: Graph, names: Names, title: str, position: Position) -> GraphModule:
+def build_module(graph: OpGraph, names: Names, title: str, position: RunningNode) -> GraphModule:
     """The module takes and gives the batch first, wherever the file has it."""
     return _Builder(graph, names, title, position).root
 
 
-def is_buffer(graph: Graph, name: str) -> bool:
+def is_buffer(graph: OpGraph, name: str) -> bool:
     """Whether a free weight is kept from training. Most files do not say, so it is guessed."""
     weight = graph.weights[name]
     if weight.is_buffer is not None:
@@ -99,7 +99,7 @@ def is_buffer(graph: Graph, name: str) -> bool:
 
 
 class _Builder:
-    def __init__(self, graph: Graph, names: Names, title: str, position: Position) -> None:
+    def __init__(self, graph: OpGraph, names: Names, title: str, position: RunningNode) -> None:
         self._graph, self._position, self.root = graph, position, _new_module(title)
         self._blocks = _called_blocks(graph.nodes, names)
         used = {name for node in graph.nodes for name in node.inputs} - graph.producers.keys()
@@ -133,7 +133,7 @@ class _Builder:
             module.register_parameter(path[-1], nn.Parameter(tensor))
         self._stored[name] = getattr(module, path[-1])
 
-    def _steps(self, nodes: list[Node], depth: int) -> Iterator[Any]:
+    def _steps(self, nodes: list[OpNode], depth: int) -> Iterator[Any]:
         graph = self._graph
         for path, inner in _calls(nodes, self._blocks, depth):
             if not path:
@@ -148,10 +148,10 @@ class _Builder:
             steps = list(self._steps(inner, depth + 1))
             yield (
                 self._module(path),
-                Program(inputs, steps, outputs, self._stored, self._position),
+                ModuleSteps(inputs, steps, outputs, self._stored, self._position),
             )
 
-    def _with_batch_first(self, steps: list[Any]) -> Program:
+    def _with_batch_first(self, steps: list[Any]) -> ModuleSteps:
         graph, label = self._graph, self._position.label
         inputs, outputs = list(graph.inputs), list(graph.outputs)
         for index, name in enumerate(inputs):
@@ -159,16 +159,16 @@ class _Builder:
                 inputs[index] = graph.new_name()
                 order = (*range(1, axis + 1), 0, *range(axis + 1, len(graph.layouts[name].shape)))
                 move = methodcaller("permute", order)
-                steps.insert(0, Node("Transpose", move, [inputs[index]], [name], label, ()))
+                steps.insert(0, OpNode("Transpose", move, [inputs[index]], [name], label, ()))
         for index, name in enumerate(graph.outputs):
             outputs[index], move_back = graph.new_name(), graph.layouts[name].batch_first
-            steps.append(Node("Transpose", move_back, [name], [outputs[index]], label, ()))
-        return Program(inputs, steps, outputs, self._stored, self._position)
+            steps.append(OpNode("Transpose", move_back, [name], [outputs[index]], label, ()))
+        return ModuleSteps(inputs, steps, outputs, self._stored, self._position)
 
 
 def _calls(
-    nodes: list[Node], blocks: Mapping[Node, list[Scope]], depth: int
-) -> Iterator[tuple[Scope, list[Node]]]:
+    nodes: list[OpNode], blocks: Mapping[OpNode, list[Scope]], depth: int
+) -> Iterator[tuple[Scope, list[OpNode]]]:
     """Split nodes into the calls of the blocks at one depth. Those in none get the path ()."""
     for paths, group in groupby(nodes, lambda node: blocks[node][depth : depth + 1]):
         run = list(group)
@@ -181,7 +181,7 @@ def _calls(
             yield paths[0] if paths else (), run[start : start + size]
 
 
-def _called_blocks(nodes: list[Node], names: Names) -> dict[Node, list[Scope]]:
+def _called_blocks(nodes: list[OpNode], names: Names) -> dict[OpNode, list[Scope]]:
     """Each node's blocks, without the containers whose children are called from outside."""
     calls: defaultdict[Scope, set[tuple[str, ...]]] = defaultdict(set)
     for depth in range(max(map(len, names.blocks.values()), default=0)):

@@ -14,7 +14,7 @@ import numpy as np
 
 from engine import nn
 from playground.interop.importing.onnx.exporters import Exporter
-from playground.interop.importing.onnx.graph import Graph, Node, Scope, common_scope
+from playground.interop.importing.onnx.graph import OpGraph, OpNode, Scope, common_scope
 from playground.layers.identifiers import to_identifier
 
 _MAX_MERGED_SIZE = 1024
@@ -30,14 +30,14 @@ _FOLLOWS_LAYER = frozenset({"Activation", "Add", "Clip", "Relu", "LeakyRelu", "S
 class Names:
     """The path of each layer and weight, and of the modules around each node."""
 
-    layers: dict[Node, Scope] = field(default_factory=dict)
+    layers: dict[OpNode, Scope] = field(default_factory=dict)
     weights: dict[str, Scope] = field(default_factory=dict)
     """The weights that no layer holds, by the name of their value."""
-    blocks: dict[Node, list[Scope]] = field(default_factory=dict)
+    blocks: dict[OpNode, list[Scope]] = field(default_factory=dict)
     """The outermost comes first."""
 
 
-def choose_names(graph: Graph, exporter: Exporter) -> Names:
+def choose_names(graph: OpGraph, exporter: Exporter) -> Names:
     """Nodes that were calls of one module are also given one layer, and tied weights are tied."""
     return _Namer(graph, exporter).names
 
@@ -63,12 +63,12 @@ def _are_alike(a: Any, b: Any) -> bool:
 
 
 class _Namer:
-    def __init__(self, graph: Graph, exporter: Exporter) -> None:
+    def __init__(self, graph: OpGraph, exporter: Exporter) -> None:
         self._graph, self._exporter, self.names = graph, exporter, Names()
         self._layer_nodes = [node for node in graph.nodes if node.layer is not None]
         self._paths: dict[Scope, Scope] = {}
         """The path of each scope that is known to differ from it, or to equal it."""
-        self._owners: dict[Scope, Node | str] = {}
+        self._owners: dict[Scope, OpNode | str] = {}
         self._users: defaultdict[str, set[Scope | None]] = defaultdict(set)
         for node in self._layer_nodes:
             for name in node.members.values():
@@ -90,7 +90,7 @@ class _Namer:
         self._tie_weights()
         self._find_blocks()
 
-    def _keyed_path(self, node: Node) -> Scope | None:
+    def _keyed_path(self, node: OpNode) -> Scope | None:
         """The path of a layer that the key of one of its weights gives."""
         for member, name in node.members.items():
             key = self._graph.weight_of(name).key
@@ -102,7 +102,7 @@ class _Namer:
 
     # Scopes
 
-    def _fill_scopes(self, keyed: dict[Node, Scope]) -> None:
+    def _fill_scopes(self, keyed: dict[OpNode, Scope]) -> None:
         """A node without a scope goes with its neighbours, and a layer where its key says."""
         nodes = self._graph.nodes
         has_scopes = any(node.scope for node in nodes)
@@ -110,7 +110,7 @@ class _Namer:
             node.scope = (
                 keyed.get(node) if node.scope is None else _as_path(node.scope[:_MAX_DEPTH])
             )
-        following: dict[Node, Scope] = {}
+        following: dict[OpNode, Scope] = {}
         scope: Scope = ()
         for node in reversed(nodes):
             following[node] = scope = scope if node.scope is None else node.scope
@@ -124,7 +124,7 @@ class _Namer:
                     node.scope = common_scope([scope, following[node]])
             scope = node.scope
 
-    def _match_scopes(self, keyed: dict[Node, Scope]) -> None:
+    def _match_scopes(self, keyed: dict[OpNode, Scope]) -> None:
         """A scope lacks the containers that were never called, and may count a module's calls."""
         renamed: dict[Scope, Scope] = {}
         for node, path in keyed.items():
@@ -152,7 +152,7 @@ class _Namer:
 
     # Layers and weights
 
-    def _free_weights(self) -> dict[str, Node]:
+    def _free_weights(self) -> dict[str, OpNode]:
         """The weights that are inputs of nodes, each with the first to use it."""
         pairs = ((name, node) for node in self._graph.nodes[::-1] for name in node.inputs)
         return dict(reversed({x: node for x, node in pairs if x in self._graph.weights}.items()))
@@ -169,9 +169,9 @@ class _Namer:
         if self._is_free(path) and not any(x[: len(path)] == path for x in self._owners):
             self._owners[path], self.names.weights[name] = name, path
 
-    def _place_layer(self, node: Node, path: Scope) -> bool:
+    def _place_layer(self, node: OpNode, path: Scope) -> bool:
         owner = self._owners.get(path)
-        if isinstance(owner, Node) and _are_alike(owner.layer, node.layer):
+        if isinstance(owner, OpNode) and _are_alike(owner.layer, node.layer):
             node.layer = owner.layer
         elif not self._is_free(path) or any(
             weight[: len(path)] == path and hasattr(node.layer, weight[len(path)])
@@ -196,7 +196,7 @@ class _Namer:
                 kind = re.sub(r"\dd$", "", type(node.layer).__name__)
                 self._place_layer(node, self._numbered(path, _STEMS.get(kind, kind.lower())))
 
-    def _is_called_again(self, node: Node) -> bool:
+    def _is_called_again(self, node: OpNode) -> bool:
         """Whether all the layers in a node's scope are calls of one, with the same weights."""
         scope = node.scope or ()
         others = (x for x in self._layer_nodes if (x.scope or ())[: len(scope)] == scope)
@@ -211,7 +211,7 @@ class _Namer:
     def _tie_weights(self) -> None:
         """Share a matrix that the file shares, or that is a copy of an embedding's table."""
         seen: dict[object, Any] = {}
-        layers: list[tuple[Node, Any]] = [(x, x.layer) for x in self._layer_nodes]
+        layers: list[tuple[OpNode, Any]] = [(x, x.layer) for x in self._layer_nodes]
         tables = [layer.weight for _, layer in layers if isinstance(layer, nn.Embedding)]
         least = _MAX_MERGED_SIZE if self._exporter.merges_equal_weights else 1
         for node, layer in layers:

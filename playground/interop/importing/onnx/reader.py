@@ -11,8 +11,8 @@ from playground.interop.importing.onnx.checking import check_module
 from playground.interop.importing.onnx.exporters import Exporter, exporter_of
 from playground.interop.importing.onnx.files import file_inputs, load_model
 from playground.interop.importing.onnx.fusion import fuse_layers
-from playground.interop.importing.onnx.graph import Graph, Weight
-from playground.interop.importing.onnx.modules import Position, build_module, is_buffer
+from playground.interop.importing.onnx.graph import Initializer, OpGraph
+from playground.interop.importing.onnx.modules import RunningNode, build_module, is_buffer
 from playground.interop.importing.onnx.naming import Names, choose_names
 from playground.interop.importing.onnx.translation import translate
 from playground.interop.importing.records import InputSpec
@@ -35,7 +35,7 @@ def read_model(path: Path, given: Sequence[InputSpec] = ()) -> FileModel:
     model, file = load_model(path), path.name
     inputs, exporter = file_inputs(model, given, file), exporter_of(model)
     inputs.sort(key=lambda input: input.name != exporter.main_input)
-    position = Position(file)
+    position = RunningNode(file)
     with engine.no_grad(), engine.random.fork_rng(devices=[]):
         graph = translate(model, inputs, exporter, file)
         fuse_layers(graph)
@@ -57,7 +57,7 @@ def read_model(path: Path, given: Sequence[InputSpec] = ()) -> FileModel:
     return FileModel(module, specs, lambda: position.label, tuple(notes))
 
 
-def _freeze_fixed_layers(graph: Graph, exporter: Exporter) -> None:
+def _freeze_fixed_layers(graph: OpGraph, exporter: Exporter) -> None:
     """A fixed filter or matrix, such as a Sobel kernel, must not begin to learn."""
     for node in graph.nodes:
         if node.layer is not None and (name := node.members.get("weight")):
@@ -66,15 +66,15 @@ def _freeze_fixed_layers(graph: Graph, exporter: Exporter) -> None:
                 node.layer.requires_grad_(False)
 
 
-def _store_large_constants(graph: Graph) -> None:
+def _store_large_constants(graph: OpGraph) -> None:
     """A constant that is too large for a card becomes a buffer."""
     for name in {name for node in graph.nodes for name in node.inputs} & graph.arrays.keys():
         array = graph.arrays[name]
         if array.size > MAX_VALUES and array.dtype.kind == "f" and not graph.sources[name]:
-            graph.add_array(array, Weight(is_buffer=True), name)
+            graph.add_array(array, Initializer(is_buffer=True), name)
 
 
-def _guesses(graph: Graph, names: Names) -> list[str]:
+def _guesses(graph: OpGraph, names: Names) -> list[str]:
     """A note on the free weights that were made buffers without the file's word for it."""
     keys = [
         ".".join(path)
@@ -87,7 +87,7 @@ def _guesses(graph: Graph, names: Names) -> list[str]:
     return [note] if keys else []
 
 
-def _has_merged_batch_norm(graph: Graph, exporter: Exporter) -> bool:
+def _has_merged_batch_norm(graph: OpGraph, exporter: Exporter) -> bool:
     if exporter.original_keys:
         kept = sum(node.op == "BatchNormalization" for node in graph.nodes)
         return sum(key.endswith("running_var") for key in exporter.original_keys) > kept

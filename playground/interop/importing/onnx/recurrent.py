@@ -14,7 +14,7 @@ import numpy as np
 import engine
 from engine import Tensor, nn
 from playground.interop.importing.onnx.context import NodeContext, Translation
-from playground.interop.importing.onnx.graph import Graph, Node, Unsupported, set_member
+from playground.interop.importing.onnx.graph import OpGraph, OpNode, Unsupported, set_member
 from playground.interop.importing.onnx.matching import computes, replace_if_same, source_behind
 from playground.interop.importing.onnx.shaping import REARRANGEMENTS
 from playground.interop.onnx.nn_lowerings import GATE_ORDERS
@@ -94,12 +94,12 @@ def _initial_state(node: NodeContext, directions: int, size: int) -> list[str]:
     return state
 
 
-def join_recurrent_layers(graph: Graph) -> None:
+def join_recurrent_layers(graph: OpGraph) -> None:
     """Make one layer of the nodes that are its two directions, and then of a stack's."""
     for pair in pairwise([node for node in graph.nodes if node.op == "Recurrent"]):
         _join_directions(graph, *pair)
     graph.prune()
-    stacks: dict[Node, list[Node]] = {}
+    stacks: dict[OpNode, list[OpNode]] = {}
     for node in (node for node in graph.nodes if node.op == "Recurrent"):
         below = graph.producers.get(source_behind(graph, node.inputs[0]))
         if below in stacks and _stacks_on(graph, node, below):
@@ -117,7 +117,7 @@ def join_recurrent_layers(graph: Graph) -> None:
             node.layer, node.function = _as_cell(node.layer), _run_cell
 
 
-def _was_cell(graph: Graph, node: Node) -> bool:
+def _was_cell(graph: OpGraph, node: OpNode) -> bool:
     """Whether a layer's own module gave its input an axis of one step."""
     layer: Any = node.layer
     before = graph.producers.get(node.inputs[0])
@@ -143,7 +143,7 @@ def _run_cell(cell: nn.Module, x: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
     return last[0], *last
 
 
-def _settings(node: Node) -> tuple[Any, ...]:
+def _settings(node: OpNode) -> tuple[Any, ...]:
     layer: Any = node.layer
     return layer.mode, layer.hidden_size, layer.bias, layer.bidirectional, len(node.inputs)
 
@@ -160,7 +160,7 @@ def _joined_layer(parts: Sequence[Any], suffixes: Sequence[str], options: dict[s
     return layer
 
 
-def _join_directions(graph: Graph, forward: Node, backward: Node) -> None:
+def _join_directions(graph: OpGraph, forward: OpNode, backward: OpNode) -> None:
     start, (_, size, _, is_bidirectional, _) = forward.inputs[0], _settings(forward)
     if forward.scope != backward.scope or _settings(forward) != _settings(backward):
         return
@@ -172,12 +172,12 @@ def _join_directions(graph: Graph, forward: Node, backward: Node) -> None:
     joined = _add_joined(graph, pair, ("_l0", "_l0_reverse"), graph.new_name(), bidirectional=True)
     halves = lambda y: y[..., :size], lambda y: y[..., size:].flip(0)
     for part, half in zip(pair, halves, strict=True):
-        node = Node("Slice", half, joined.outputs[:1], part.outputs[:1], part.label, part.scope)
+        node = OpNode("Slice", half, joined.outputs[:1], part.outputs[:1], part.label, part.scope)
         graph.replace(joined, [node])
     _undo_joins(graph, joined.outputs[0], backward.outputs[0])
 
 
-def _stacks_on(graph: Graph, node: Node, below: Node) -> bool:
+def _stacks_on(graph: OpGraph, node: OpNode, below: OpNode) -> bool:
     if not node.scope or node.scope != below.scope or _settings(node) != _settings(below):
         return False
     name, start = node.inputs[0], below.outputs[0]
@@ -188,12 +188,12 @@ def _stacks_on(graph: Graph, node: Node, below: Node) -> bool:
 
 
 def _add_joined(
-    graph: Graph, parts: Sequence[Node], suffixes: Sequence[str], output: str, **options: Any
-) -> Node:
+    graph: OpGraph, parts: Sequence[OpNode], suffixes: Sequence[str], output: str, **options: Any
+) -> OpNode:
     """Add a node whose layer has the parts' weights. Its states are theirs, one after another."""
     label, scope = parts[0].label, parts[0].scope
     joins = [
-        Node("Concat", lambda *x: engine.cat(x), list(states), [graph.new_name()], label, scope)
+        OpNode("Concat", lambda *x: engine.cat(x), list(states), [graph.new_name()], label, scope)
         for states in zip(*(part.inputs[1:] for part in parts), strict=True)
     ]
     joined = replace(
@@ -212,13 +212,13 @@ def _add_joined(
         for row, part in enumerate(parts):
             take = itemgetter(slice(row * rows, (row + 1) * rows))
             graph.replace(
-                joined, [Node("Slice", take, [state], [part.outputs[index]], label, scope)]
+                joined, [OpNode("Slice", take, [state], [part.outputs[index]], label, scope)]
             )
         _undo_joins(graph, state, parts[-1].outputs[index])
     return joined
 
 
-def _undo_split(graph: Graph, join: Node) -> None:
+def _undo_split(graph: OpGraph, join: OpNode) -> None:
     """Bypass a Concat of all the slices of one value."""
     whole = join.inputs[0]
     while (node := graph.producers.get(whole)) and node.op in (*REARRANGEMENTS, "Slice"):
@@ -227,7 +227,7 @@ def _undo_split(graph: Graph, join: Node) -> None:
             return
 
 
-def _undo_joins(graph: Graph, whole: str, part: str) -> None:
+def _undo_joins(graph: OpGraph, whole: str, part: str) -> None:
     """Bypass each Concat that puts `whole` together again from this and its other parts."""
     for node in list(graph.consumers[part]):
         if node.op in REARRANGEMENTS:
@@ -236,8 +236,8 @@ def _undo_joins(graph: Graph, whole: str, part: str) -> None:
             _bypass(graph, node, whole)
 
 
-def _bypass(graph: Graph, join: Node, whole: str) -> bool:
-    same = Node("Reshape", lambda x: x, [whole], join.outputs, join.label, join.scope)
+def _bypass(graph: OpGraph, join: OpNode, whole: str) -> bool:
+    same = OpNode("Reshape", lambda x: x, [whole], join.outputs, join.label, join.scope)
     return replace_if_same(graph, join.outputs[0], [whole], [same])
 
 

@@ -14,7 +14,7 @@ from playground.interop.importing.onnx.graph import Layout, Unsupported
 from playground.layers import Shape
 
 REARRANGEMENTS = frozenset({"Reshape", "Transpose"})
-"""The `Node.op` of the calls that keep every element."""
+"""The `OpNode.op` of the calls that keep every element."""
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 

@@ -14,7 +14,7 @@ from playground.interop.importing.onnx.attention import translate_attention
 from playground.interop.importing.onnx.context import NodeContext
 from playground.interop.importing.onnx.exporters import Exporter
 from playground.interop.importing.onnx.files import FileInput, opset_of
-from playground.interop.importing.onnx.graph import Graph, Unsupported, Weight
+from playground.interop.importing.onnx.graph import Initializer, OpGraph, Unsupported
 from playground.interop.importing.onnx.layers import LAYERS
 from playground.interop.importing.onnx.recurrent import RECURRENT
 from playground.interop.importing.onnx.shaping import SHAPING, repeat_for_batch
@@ -37,7 +37,7 @@ _TYPES = {"float32": TensorProto.FLOAT, "int64": TensorProto.INT64, "bool": Tens
 
 def translate(
     model: onnx.ModelProto, inputs: Sequence[FileInput], exporter: Exporter, file: str
-) -> Graph:
+) -> OpGraph:
     """The graph of a model. Raises `ImportRefused`, with the name of the node at fault."""
     # Where there is a choice, a batch of two shows where it lies, and a batch of one does not.
     fixed_size = max(input.batch_size or 0 for input in inputs)
@@ -85,7 +85,7 @@ class _Translator:
         file: str,
     ) -> None:
         self.graph, self._exporter, self._opset, self._file = (
-            Graph(batch_size),
+            OpGraph(batch_size),
             exporter,
             opset,
             file,
@@ -187,7 +187,7 @@ class _Translator:
             if node.op_type in TRANSLATIONS:
                 self._add_calls(context)
             else:
-                graph.add_array(graph.arrays[node.output[0]], Weight(), node.output[0])
+                graph.add_array(graph.arrays[node.output[0]], Initializer(), node.output[0])
 
     def _add_calls(self, context: NodeContext) -> None:
         TRANSLATIONS[context.op](context)

@@ -252,8 +252,9 @@ def softplus(b: Builder, input: Operand, beta: float = 1, threshold: float = 20)
     return b.apply(make_layer(L.Softplus, beta=beta), b.view(input))
 
 
-def _activation(kind: type[L.Layer], *names: str) -> Callable[..., View]:
-    """The rule for a function that is a layer, and whose further arguments have these names."""
+def _activation(kind: type[L.Layer]) -> Callable[..., View]:
+    """The rule for a function that is a layer, and whose further arguments are its settings."""
+    names = [setting.name for setting in kind.settings()]
 
     def convert(b: Builder, input: Operand, *args: Any, **kwargs: Any) -> View:
         settings = dict(zip(names, args, strict=False)) | kwargs
@@ -278,13 +279,7 @@ RULES |= {
     "log_softmax": partial(softmax, kind=L.LogSoftmax),
     "clamp_min": clamp,
     "clamp_max": lambda b, input, max: clamp(b, input, None, max),
-    "leaky_relu": _activation(L.LeakyReLU, "negative_slope"),
-    "elu": _activation(L.ELU, "alpha"),
-    "gelu": _activation(L.GELU, "approximate"),
-    **{
-        kind.__name__.lower(): _activation(kind)
-        for kind in (L.ReLU, L.ReLU6, L.SiLU, L.Hardswish, L.Mish, L.Tanh, L.Sigmoid)
-    },
+    "leaky_relu": _activation(L.LeakyReLU),
     **{x: _formula(f"{x}(x)") for x in ("exp", "log", "sqrt", "abs", "sign", "sin", "cos", "erf")},
     "neg": _formula("-x"),
     "square": _formula("x ** 2"),
@@ -317,3 +312,6 @@ RULES |= {
     **dict.fromkeys(("and", "logical_and"), _formula("x * other", "other")),
     **dict.fromkeys(("or", "logical_or"), _formula("max(x, other)", "other")),
 }
+for _name, _kind in L.CATALOGUE.items():
+    if issubclass(_kind, L.Activation) and not issubclass(_kind, L.TrainableLayer):
+        RULES.setdefault(_name.lower(), _activation(_kind))
