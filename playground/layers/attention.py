@@ -283,7 +283,7 @@ class ScaledDotProductAttention(Layer):
 class CausalMask(Layer):
     """Sets each query's scores for later steps so low that Softmax ignores them.
 
-    Formula: each score is kept if its column is at most its row, and is otherwise minus ten thousand
+    Formula: a score is kept if its column is at most its row, and is otherwise minus ten thousand
     Shapes: steps×steps, perhaps with a first axis of heads → the same
     Use: Between the MatMul and the Softmax of a causal attention that you build by hand.
     """

@@ -1,6 +1,7 @@
 """Building the `nn.Module` that runs a plan, and seeding its random numbers."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
@@ -163,17 +164,14 @@ def _members(graph: PlannedGraph, prefix: str = "") -> Iterator[tuple[str, Plann
 
 def _add_members(root: nn.Module, members: Mapping[str, nn.Module | Tensor]) -> None:
     """Add modules and tensors at their dotted names, with a container for each missing parent."""
-    added: dict[str, Any] = {"": root}
-
-    def add(name: str) -> Any:
-        if name not in added:
-            parent, _, last = name.rpartition(".")
-            member = added[name] = members[name] if name in members else nn.Module()
-            if isinstance(member, nn.Module | nn.Parameter):
-                setattr(add(parent), last, member)
-            else:
-                add(parent).register_buffer(last, member)
-        return added[name]
-
-    for name in members:
-        add(name)
+    added: dict[str, Any] = {}
+    for path in members:
+        parent = root
+        for name in accumulate(path.split("."), "{}.{}".format):
+            if name not in added:
+                member = added[name] = members[name] if name in members else nn.Module()
+                if isinstance(member, nn.Module | nn.Parameter):
+                    setattr(parent, name.rpartition(".")[2], member)
+                else:
+                    parent.register_buffer(name.rpartition(".")[2], member)
+            parent = added[name]
