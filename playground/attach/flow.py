@@ -43,6 +43,10 @@ class OutlineCard:
     input: KeptOutput | None = None
     """The input of a function that is applied straight to a module's output."""
 
+    @property
+    def is_function(self) -> bool:
+        return self.module is None and self.kind not in (INPUT, LOSS, PARAMETER)
+
 
 class Flow:
     """The cards and wires of all surveys so far. `version` counts the changes."""

@@ -117,9 +117,7 @@ def draw_outline(
         owned[flow.card_of(parameter)].append(parameter)
     cards = _in_running_order(list(flow.cards.values()))
     nodes: dict[OutlineCard, _OutlineNode] = {}
-    names: set[str] = set()
-    for card in cards:
-        names.add(name := edits.unique_name(_name_of(card, inventory), names, "_"))
+    for card, name in _name_cards(cards, inventory).items():
         nodes[card] = _plan_card(card, name, owned[card], [nodes[x] for x in card.sources])
     wires = (
         Wire(Port(source.id, "output"), Port(card.id, port))
@@ -154,6 +152,18 @@ def _in_running_order(cards: Sequence[OutlineCard]) -> list[OutlineCard]:
         order.append(card := ready.pop())
         sorter.done(card)
     return order
+
+
+def _name_cards(cards: Sequence[OutlineCard], inventory: Inventory) -> dict[OutlineCard, str]:
+    """Modules keep the script's names. Functions are numbered around those, as in an import."""
+    names, taken = dict.fromkeys(cards, ""), set[str]()
+    for card in sorted(cards, key=lambda x: x.is_function):
+        name, separator = _name_of(card, inventory), "_"
+        if card.is_function:
+            name, separator = f"{name}1", ""
+        names[card] = edits.unique_name(name, taken, separator)
+        taken.add(names[card])
+    return names
 
 
 def _name_of(card: OutlineCard, inventory: Inventory) -> str:

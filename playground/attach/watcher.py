@@ -206,14 +206,18 @@ class Watcher:
     def _list_findings(self, scene: Scene) -> tuple[ScriptFinding, ...]:
         slips = scene.check.slips(self.step, is_sure=self.is_finished or self.step > FIRST_SURVEYS)
         outline, findings = scene.outline, {}
-        paths = (self._drawing or outline).paths
+        drawing = self._drawing or outline
+        paths = drawing.paths
         anywhere = next((path for card, path in paths.items() if card.kind == LOSS), ())
         for earlier in self._earlier_findings:
             findings[earlier.diagnosis, earlier.layer] = earlier.moved_to(anywhere)
         for slip in filter(None, (self._steps.divergence, *slips, *scene.health)):
             layer = outline.plan.qualified_name(outline.paths[slip.card])
-            evidence = f"{slip.evidence} See {slip.line}." if slip.line else slip.evidence
-            path = paths.get(slip.card, anywhere)
+            evidence, path = slip.evidence, paths.get(slip.card, anywhere)
+            if slip.card.is_function and slip.card in paths:  # An import numbers them by block.
+                own, layer = layer, drawing.plan.qualified_name(path)
+                evidence = evidence.replace(own, layer)
+            evidence = f"{evidence} See {slip.line}." if slip.line else evidence
             finding = ScriptFinding(slip.diagnosis, path, evidence, slip.step, layer, slip.line)
             findings[slip.diagnosis, layer] = finding
         return tuple(sorted(findings.values(), key=lambda x: list(Diagnosis).index(x.diagnosis)))

@@ -94,7 +94,7 @@ SLIPS = {
     "a softmax function, with label smoothing": (
         "model = mlp(); criterion = nn.CrossEntropyLoss(label_smoothing=0.1)\n"
         "train(model, sgd(model), 1, lambda _: criterion(model(X).softmax(1).view(-1, 3), Y))",
-        (Diagnosis.SOFTMAX_BEFORE_LOSS, "softmax", "softmax(1)"),
+        (Diagnosis.SOFTMAX_BEFORE_LOSS, "softmax1", "softmax(1)"),
     ),
 }  # fmt: skip
 
@@ -203,14 +203,33 @@ def test_a_correct_loop_has_no_findings(lib, name):
 
 
 @on_both
-@pytest.mark.parametrize("relu", ["self.relu", "F.relu"])
-def test_dead_relus_are_found_whether_a_module_or_a_function(lib, relu):
+@pytest.mark.parametrize(("relu", "layer"), [("self.relu", "relu"), ("F.relu", "relu1")])
+def test_dead_relus_are_found_whether_a_module_or_a_function(lib, relu, layer):
     source = NET.format(
         init="self.relu = nn.ReLU(); nn.init.constant_(self.fc1.bias, -99)",
         forward=f"self.fc2({relu}(self.fc1(x)))",
     )
     watcher, _ = watched(lib, f"X, Y = X.repeat(2, 1), Y.repeat(2){source}")
-    assert [(x.diagnosis, x.layer) for x in watcher.findings] == [(Diagnosis.DEAD, "relu")]
+    assert [(x.diagnosis, x.layer) for x in watcher.findings] == [(Diagnosis.DEAD, layer)]
+
+
+@pytest.mark.parametrize(("shown", "layer"), [(False, "relu2"), (True, "1.relu1")])
+def test_a_finding_calls_a_function_what_its_card_is_called(shown, layer):
+    watcher, _ = watched(torch, """
+        X, Y = X.repeat(2, 1), Y.repeat(2)
+        class Block(nn.Module):
+            def __init__(self, width, bias):
+                super().__init__()
+                self.fc = nn.Linear(4, width)
+                nn.init.constant_(self.fc.bias, bias)
+            def forward(self, x):
+                return F.relu(self.fc(x))
+        model = nn.Sequential(Block(4, 1), Block(8, -99), nn.Linear(8, 3))
+        train(model, sgd(model))
+    """, shown=shown)  # fmt: skip
+    (finding,) = watcher.findings
+    assert finding.layer == watcher.plan.qualified_name(finding.path) == layer
+    assert f"units of {layer} gave 0" in finding.evidence
 
 
 def test_a_learning_rate_that_is_too_low_is_found_from_the_training_loss_alone():
