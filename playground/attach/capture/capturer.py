@@ -96,7 +96,7 @@ class Capturer:
     def _plan(self, passes: Sequence[Pass]) -> tuple[Plan, ImportedModel, dict[str, int]]:
         if not passes:
             raise UserError("The script does not call backward().")
-        snapshot = take_snapshot(self._scene, passes)
+        snapshot = take_snapshot(self._scene, passes, to_train=False)
         imported = self._import(snapshot)
         document = project.make_document(snapshot, imported, None, self._title, 0)
         return make_plan(document), imported, dict(snapshot.originals)

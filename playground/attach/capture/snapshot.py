@@ -37,8 +37,11 @@ class ModelCopy:
     notes: tuple[str, ...]
 
 
-def take_snapshot(scene: Scene, passes: Sequence[Pass]) -> ModelCopy:
-    """Copy the model that the last of a step's passes went through. Raises `UserError` if none."""
+def take_snapshot(scene: Scene, passes: Sequence[Pass], *, to_train: bool = True) -> ModelCopy:
+    """Copy the model that the last of a step's passes went through. Raises `UserError` if none.
+
+    In a copy `to_train`, what the optimizers lack is frozen. In one to show, it is as it was.
+    """
     if not (chain := _chain(passes[-1])):
         raise UserError(
             "No call of a module was seen to lead to the loss. Make the model an nn.Module, and "
@@ -67,7 +70,7 @@ def take_snapshot(scene: Scene, passes: Sequence[Pass]) -> ModelCopy:
     resting = _hold_modes(scene, chain, live, module)
     if resting:
         notes.append(f"{resting[0] or 'The model'} was in evaluation mode, and stays so.")
-    frozen = _freeze_others(live, module, optimizers)
+    frozen = _freeze_others(live, module, optimizers if to_train else ())
     named = (*live.named_modules(), *live.named_parameters(remove_duplicate=False))
     key = _signature(passes[-1]), resting, frozen, repr(constants), _shapes(live)
     return ModelCopy(

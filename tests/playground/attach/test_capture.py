@@ -9,6 +9,7 @@ import torch
 import playground
 from playground.api.project import Project
 from playground.errors import DivergenceError, UserError
+from playground.model.planning.planner import make_plan
 from playground.project import read_project, save_project
 from playground.training.diagnostics.health import Diagnosis
 from tests.playground.attach.scripts import GAN, on_both, watched
@@ -204,3 +205,15 @@ def test_a_with_block_watches_and_captures_from_python(lib, capsys):
     assert [x.name for x in watching.parameters] == ["weight", "bias"]
     assert [x.title for x in watching.findings] == ["No zero_grad"]
     assert "No zero_grad" in capsys.readouterr().err
+
+
+@on_both
+def test_a_parameter_that_the_optimizer_lacks_is_frozen_in_a_capture_but_not_in_the_window(lib):
+    source = "model = mlp(nn.Linear(8, 8)); model[0].requires_grad_(False)\n"
+    watcher, script = watched(lib, f"{source}train(model, sgd(model[2]))", shown=True)
+    assert not watcher.refusal
+    assert [x.name for x in watcher.plan.parameters if x.frozen] == ["0.weight", "0.bias"]
+    gradient = watcher.slot(watcher.plan.parameters[2]).parameter.grad
+    np.testing.assert_array_equal(gradient.numpy(), script["model"][1].weight.grad.numpy())
+    captured = make_plan(watcher.capture().document)
+    assert [x.name for x in captured.parameters if not x.frozen] == ["2.weight", "2.bias"]
