@@ -31,6 +31,8 @@ class WatchedParameter:
     model: Model | None = None
     is_registered: bool = True
     """False in a module that its parent keeps in a plain list or dict."""
+    is_variable: bool = False
+    """Whether it has the name of a variable of the script, since no model holds it."""
     had_gradient: bool = False
     was_offered: bool = False
     """Whether it needed a gradient when its optimizer took a step."""
@@ -101,6 +103,7 @@ class Inventory:
             if key in names or are_used or tensor.grad is not None:
                 taken = {x.name for x in self.parameters.values()}
                 each.member, self.parameters[key] = _unused(names.get(key, "tensor"), taken), each
+                each.is_variable = key in names
             else:
                 self._strays[key] = each
 

@@ -92,6 +92,8 @@ class SlipCheck:
         """The parameters that a loss depends on. One without an optimizer has its first sum."""
         self._awaiting: dict[WatchedParameter, bool] = {}
         """Whether each parameter that is not stepped is in an optimizer that has yet to step."""
+        self._hidden: dict[WatchedParameter, OutlineCard] = {}
+        """The parameters of layers that a model calls but does not hold, with their cards."""
         self._step_line: Line | None = None
         self._optimizer_kind = ""
 
@@ -102,6 +104,11 @@ class SlipCheck:
         for leaf in survey.leaves:
             if each := self._inventory.parameters.get(id(leaf)):
                 self._reached.setdefault(each, None)
+        for layer in (x.module for call in survey.calls if call.is_training for x in call.layers):
+            if layer.training and not self._inventory.knows(layer):
+                for tensor in layer.parameters():
+                    if each := self._inventory.parameters.get(id(tensor)):
+                        self._hidden.setdefault(each, self._flow.module_card(layer))
         for node in survey.nodes:
             if operation(node) in ("LogSoftmax", "CrossEntropy"):
                 source = inputs_of(node)[0]
@@ -212,20 +219,32 @@ class SlipCheck:
             cards.setdefault(self._flow.card_of(each), []).append(each)
         return cards
 
+    def _is_meant_to_learn(self, each: WatchedParameter, trained: set[Model | None]) -> bool:
+        # A whole model in evaluation mode is a teacher or a target, and is meant to stay as it is.
+        if each.model:
+            return each.model in trained or each.model.module.training
+        is_parameter = isinstance(each.tensor, self._inventory.library.module.nn.Parameter)
+        return each in self._hidden or (is_parameter and each.is_variable)
+
     def _without_optimizer(self, step: int) -> Iterator[Slip]:
         everything = self._inventory.parameters.values()
         trained = {x.model for x in everything if x.was_offered}
-        # A whole model in evaluation mode is a teacher or a target, and is meant to stay as it is.
         suspects = [
             x for x in everything
-            if x in self._reached and not x.was_offered and x.model and x.tensor.requires_grad
-            and (x.model in trained or x.model.module.training)
+            if x in self._reached and not x.was_offered and x.tensor.requires_grad
+            and self._is_meant_to_learn(x, trained)
         ]  # fmt: skip
         if any(x not in self._awaiting for x in suspects):
             waiting = self._in_any_optimizer()
             self._awaiting |= {x: id(x.tensor) in waiting for x in suspects}
         left = [x for x in suspects if not self._awaiting[x] and self._reached[x] == _sum_of(x)]
-        for card, parameters in self._by_card(left).items():
+        for card in dict.fromkeys(self._hidden[x] for x in left if x in self._hidden):
+            evidence = (
+                f"The loss depends on a {card.kind} that the model does not hold, so no optimizer "
+                "updates it. Make it once, in __init__, as an attribute of the model."
+            )
+            yield Slip(Diagnosis.NOT_IN_OPTIMIZER, card, evidence, card.line, step)
+        for card, parameters in self._by_card([x for x in left if x not in self._hidden]).items():
             evidence = f"The loss depends on {_list_names(parameters)}, which no optimizer updates."
             if not parameters[0].is_registered:
                 evidence += " It is in a plain list or dict, where parameters() does not look."

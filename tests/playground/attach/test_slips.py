@@ -59,6 +59,15 @@ SLIPS = {
         ),
         (Diagnosis.NOT_IN_OPTIMIZER, "more.0", "SGD("),
     ),
+    "a layer made in forward": (
+        NET.format(init="", forward="self.fc2(nn.Linear(8, 8)(self.fc1(x)))"),
+        (Diagnosis.NOT_IN_OPTIMIZER, "Linear", "nn.Linear(8, 8)("),
+    ),
+    "a parameter beside the model": (
+        "model, scale = mlp(), nn.Parameter(torch.ones(1))\n"
+        "train(model, sgd(model), loss_of=lambda _: F.cross_entropy(model(X) * scale, Y))",
+        (Diagnosis.NOT_IN_OPTIMIZER, "scale", "SGD("),
+    ),
     "a model left out": (
         "body, head = nn.Linear(4, 8), nn.Linear(8, 3)\n"
         "train(body, sgd(head), loss_of=lambda _: F.cross_entropy(head(body(X)), Y))",
@@ -154,6 +163,23 @@ CORRECT = {
             for parameter in model.parameters():
                 parameter.data -= 0.1 * parameter.grad
             model.eval()(X)
+        """,
+    "a parameter beside the model, updated by hand": """
+        model, scale = mlp(), nn.Parameter(torch.ones(1)); optimizer = sgd(model)
+        for _ in range(4):
+            train(model, optimizer, 1, lambda _: F.cross_entropy(model(X) * scale, Y))
+            scale.data -= 0.1 * scale.grad
+            scale.grad = None
+        """,
+    "layers in nested lists, given to the optimizer": """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.first, self.rows = nn.Linear(4, 8), [[nn.Linear(8, 3)]]
+            def forward(self, x):
+                return self.rows[0][0](self.first(x))
+        model = Net()
+        train(model, torch.optim.SGD([*model.parameters(), *model.rows[0][0].parameters()], 0.1))
         """,
     "a GAN": GAN,
     "a generator that waits for five steps": """
