@@ -25,11 +25,18 @@ def summarize(watcher: Watcher) -> Iterator[str]:
     """Describe what was watched and found, a line at a time."""
     loss = "" if watcher.loss is None else f" The last loss was {watcher.loss:.4g}."
     yield f"Watched {format_count(watcher.step, 'step')} of {watcher.title}.{loss}"
+    yield from explain_no_steps(watcher)
     for finding in watcher.findings:
         yield f"{finding.title} ({finding.layer}). {finding.evidence} {finding.advice}"
     if watcher.fault:
         yield "Watching met an error of its own, so this report may be incomplete:"
         yield from watcher.fault.splitlines()
+
+
+def explain_no_steps(watcher: Watcher) -> Iterator[str]:
+    """Say so if a script computed gradients and never used them, as no finding can."""
+    if not watcher.step and not watcher.fault and any(x.grad_norm for x in watcher.parameters):
+        yield "backward() ran, but the weights never changed. Is optimizer.step() called?"
 
 
 def save_at_end(watcher: Watcher, path: Path | None, stamp: str, folder: Path) -> SavedCapture:

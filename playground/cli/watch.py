@@ -12,7 +12,7 @@ from pathlib import Path
 
 from engine.utils.files import file_stamp
 from playground.attach import window
-from playground.attach.ending import SavedCapture, save_at_end, summarize
+from playground.attach.ending import SavedCapture, explain_no_steps, save_at_end, summarize
 from playground.attach.script import Script
 from playground.attach.watcher import Watcher
 from playground.cli.outputs import check_output
@@ -103,7 +103,7 @@ def _report(watcher: Watcher, saved: SavedCapture) -> Report:
             for x in findings
         ],
         "saved": saved.path and str(saved.path),
-        "notes": saved.messages,
+        "notes": [*explain_no_steps(watcher), *saved.messages],
         "fault": watcher.fault or None,
     }
     return Report([*summarize(watcher), *saved.messages], content)

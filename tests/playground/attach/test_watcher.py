@@ -10,6 +10,7 @@ import torch
 
 import engine
 from playground.attach import scene
+from playground.attach.ending import summarize
 from playground.attach.watcher import Watcher
 from playground.training.metrics import history as keys
 from tests.playground.attach.scripts import GAN, on_both, run, watched
@@ -291,3 +292,16 @@ def test_a_window_gets_the_graph_with_the_scripts_own_numbers(lib, branch):
     np.testing.assert_allclose(watcher.activation_gradients[port].numpy(), gradient)
     norm = lib.cat([model.fc2.weight.grad.flatten(), model.fc2.bias.grad]).norm().item()
     assert watcher.history.latest(keys.layer_key(keys.GRADIENT, port[0]), 4) == pytest.approx(norm)
+
+
+@on_both
+@pytest.mark.parametrize(("call", "is_said"), [("step", True), ("step()", False)])
+def test_the_summary_says_if_gradients_were_never_applied(lib, call, is_said):
+    watcher, _ = watched(lib, f"""
+        model = mlp(); optimizer = sgd(model)
+        for _ in range(3):
+            F.cross_entropy(model(X), Y).backward()
+            optimizer.{call}
+            optimizer.zero_grad()
+    """)  # fmt: skip
+    assert any("optimizer.step()" in line for line in summarize(watcher)) == is_said
