@@ -168,8 +168,7 @@ class StepTracker:
 
     def _step_of(self, updater: UpdateTracker) -> int:
         """The step that an updater's turn belongs to: a new one if its weights have had theirs."""
-        ours = updater.parameters[:1]
-        has_had_turn = any(x is updater or x.parameters[:1] == ours for x in self.turns)
+        has_had_turn = any(x is updater or x.overlaps(updater) for x in self.turns)
         return self.step + 1 if has_had_turn or not self.turns else self.step
 
     def _read_gradients(self, scene: Scene, updater: UpdateTracker) -> None:

@@ -67,6 +67,11 @@ class UpdateTracker:
             self._sizes = self._saved = None
         self.is_on_cpu = all(x.device.type == "cpu" for x in self._tensors)
 
+    def overlaps(self, other: "UpdateTracker") -> bool:
+        """Whether either has the other's first parameter, as a whole model's has its head's."""
+        pairs = (self.parameters, other.parameters), (other.parameters, self.parameters)
+        return any(ours and ours[0] in theirs for ours, theirs in pairs)
+
     # Gradients
 
     def before_backward(self) -> None:

@@ -305,3 +305,14 @@ def test_the_summary_says_if_gradients_were_never_applied(lib, call, is_said):
             optimizer.zero_grad()
     """)  # fmt: skip
     assert any("optimizer.step()" in line for line in summarize(watcher)) == is_said
+
+
+@on_both
+@pytest.mark.parametrize("stages", ["model[2], model", "model, model[2]"])
+def test_no_step_is_lost_between_training_the_head_and_the_whole_model(lib, stages):
+    watcher, script = watched(lib, f"""
+        model = mlp()
+        for part in {stages}:
+            loss = train(model, sgd(part), 3)
+    """)  # fmt: skip
+    assert (watcher.step, watcher.loss) == (6, script["loss"].item())
