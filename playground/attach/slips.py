@@ -152,6 +152,10 @@ class SlipCheck:
         resting = self._resting[updater] = {}
         for model in self._models[updater]:
             if not model.module.training and (Diagnosis.EVAL_MODE, model) not in self._found:
+                # A script may evaluate between its backward pass and its step.
+                calls = (call for each in updater.passes for call in each.calls)
+                if any(x.module is model.module and x.is_training for x in calls):
+                    continue
                 trained = [x for x in updater.parameters if x.model is model]
                 trained = [x for x in trained if x.tensor.requires_grad]
                 # A script may put a model in evaluation mode, and then only its trained part back.

@@ -155,6 +155,15 @@ CORRECT = {
             train(model.train(), optimizer, 1)
             F.cross_entropy(model.eval()(X), Y).item()
         """,
+    "evaluation between backward and step": """
+        model = mlp(nn.Dropout()); optimizer = sgd(model)
+        for _ in range(4):
+            optimizer.zero_grad()
+            F.cross_entropy(model.train()(X), Y).backward()
+            with torch.no_grad():
+                model.eval()(X)
+            optimizer.step()
+        """,
     "evaluation after an update by hand": """
         model = mlp(nn.Dropout())
         for _ in range(3):
