@@ -32,7 +32,7 @@ class Script:
         if on_engine or find_spec("torch") is None:
             # The aliases begin with the script's first import of torch, in its children too.
             sys.path[1:1] = path.__path__
-        aliases.keep_own_engine(folder, ["playground"])
+        aliases.keep_own_engine(folder, ["playground", *aliases.ALIASES])
         gc.freeze()  # Or each of the script's full collections would also walk over the app.
 
     def run(self) -> BaseException | None:

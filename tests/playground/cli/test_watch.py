@@ -127,3 +127,13 @@ def test_a_mistake_is_refused_before_the_script_starts(
     (tmp_path / "taken.playground").write_text("mine")
     assert main(["watch", "--no-window", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_script_with_an_engine_module_of_its_own_runs_on_the_engine(tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/engine.py").write_text("NAME = 'its own engine'")
+    source = f"{TRAINING}import engine; print(engine.NAME)"
+    result = watch(tmp_path, source, "--engine", script="code/train.py")
+    assert (result.returncode, result.stdout) == (0, "its own engine\n")
+    assert "Watched 3 steps" in result.stderr
