@@ -48,6 +48,12 @@ SLIPS = {
 }
 """The mistakes that only a hand-written loop can make, each with its advice."""
 
+_SHORT_TITLES = {
+    Diagnosis.NOT_IN_OPTIMIZER: "Not in the optimizer",
+    Diagnosis.NO_GRADIENT: "No gradient",
+    Diagnosis.EVAL_MODE: "In eval() mode",
+    Diagnosis.SOFTMAX_BEFORE_LOSS: "Softmax twice",
+}
 _ADVICE = {
     **SLIPS,
     Diagnosis.NOT_FINITE: "Reset with a lower learning rate or clipping, or try the fixes.",
@@ -90,6 +96,11 @@ class Finding:
     @property
     def title(self) -> str:
         return self.diagnosis.value
+
+    @property
+    def short_title(self) -> str:
+        """The title as it fits on a card."""
+        return _SHORT_TITLES.get(self.diagnosis, self.title)
 
     @property
     def advice(self) -> str:

@@ -137,7 +137,7 @@ class GraphScene(QGraphicsScene):
         """Tag nodes with their findings and the paused phase. A block shows those of its layers."""
         for id, item in self.nodes.items():
             path = (*self.editor.path, id)
-            title = next((f.title for f in findings if f.path[: len(path)] == path), "")
+            title = next((f.short_title for f in findings if f.path[: len(path)] == path), "")
             phase = PHASE_TITLES[stop.phase] if stop and stop.path[: len(path)] == path else ""
             item.show_tags(title, phase)
 
