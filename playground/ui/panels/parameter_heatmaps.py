@@ -80,7 +80,7 @@ class ParameterHeatmaps(QWidget):
 
         save = SaveButton(lambda: self, self.name.text, self._csv_columns)
         grid = make_grid(self, column_gap=_COLUMN_GAP, row_gap=4, stretches=[1, 1, 1])
-        grid.addLayout(hbox((self.name, 1), self.note, save), 0, 0, 1, 3)
+        grid.addLayout(hbox((self.name, 1), self.note, save, spacing=6), 0, 0, 1, 3)
         grid.addWidget(self.readout, 4, 0, 1, 3)
         grid.setRowStretch(6, 1)
         for index, column in enumerate(self._columns):
