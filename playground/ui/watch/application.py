@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
@@ -27,6 +28,8 @@ def run(application: QApplication, title: str, reading: int, writing: int, endin
     )
     window.error_reporter.install()
     shell.show(window, window.docks)
+    # A collection that the pipe's thread set off would destroy widgets there, which crashes Qt.
+    _collector = GarbageCollector()
     pipe.start()
     return application.exec()
 

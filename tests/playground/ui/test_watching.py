@@ -1,5 +1,6 @@
 """The window on a script. The script runs on a thread here, and takes a step when it is let."""
 
+import gc
 import os
 import pickle
 import threading
@@ -100,7 +101,8 @@ class Script:
 
 
 @pytest.fixture
-def watch(themed, qapp, qtbot, tmp_path, tmp_path_factory, monkeypatch):
+def watch(themed, qapp, qtbot, tmp_path, tmp_path_factory, monkeypatch, no_collector):
+    """As in the app, no thread but the window's may collect garbage, since that holds widgets."""
     monkeypatch.setattr("playground.app.script.ScriptController._poll_ms", 10)
     monkeypatch.setattr("playground.app.script._OVERDUE_MS", 200)
     made = []
@@ -132,6 +134,7 @@ def watch(themed, qapp, qtbot, tmp_path, tmp_path_factory, monkeypatch):
         window.deleteLater()
         assert window.error_reporter.tracebacks == []
     qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
 
 
 def hold(user, key="F5"):

@@ -259,11 +259,13 @@ class User:
 
 def visible_windows():
     """PySide crashes if the collector frees a parentless widget while it is wrapping the list."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         return [each for each in QApplication.topLevelWidgets() if each.isVisible()]
     finally:
-        gc.enable()
+        if was_enabled:
+            gc.enable()
 
 
 def centre(widget):

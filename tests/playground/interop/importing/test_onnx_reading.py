@@ -17,7 +17,9 @@ from playground.project import examples
 from tests.playground.interop.test_onnx import batch, randomized_trainer
 from tests.playground.layer_cases import flat, image, sequence
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::UserWarning", "ignore::torch.jit.TracerWarning"
+)
 
 
 class Net(nn.Module):
