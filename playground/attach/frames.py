@@ -48,9 +48,7 @@ def running_forward(kind: type) -> object | None:
 
 
 def current_line() -> Line | None:
-    frame: FrameType | None = sys._getframe(1)
-    while frame and not _is_users(frame.f_globals.get("__name__") or ""):
-        frame = frame.f_back
+    frame = next(script_frames(), None)
     return frame and Line(frame.f_code.co_filename, frame.f_lineno)
 
 

@@ -24,7 +24,7 @@ def fitted_document(document: Document, source: Source) -> Document:
     if (fitted := fit_pretrained(document, source)) is None:
         raise UserError(describe_misfit(document, source))
     if fitted.changes:
-        print_notice(f"To fit {source.describe().title}: {'; '.join(fitted.changes)}.")
+        print_notice(fitted.describe_changes())
     return fitted.document
 
 

@@ -16,7 +16,6 @@ from playground.data.readers.files import report_read_errors
 from playground.errors import UserError
 from playground.interop.importing.fitting import fit_to_data
 from playground.interop.importing.records import ImportedModel, ImportRequest, parse_input
-from playground.interop.importing.sources import import_source
 from playground.project import check_savable
 from playground.text import format_count
 
@@ -56,6 +55,8 @@ def import_model(args: Namespace) -> Report:
 
 def _import_in_child(request: ImportRequest) -> ImportedModel:
     """Run the user's code where it cannot change this process, or write into its report."""
+    from playground.interop.importing.sources import import_source  # Only this command needs it.
+
     with ProcessPoolExecutor(1, get_context("spawn"), _print_to_standard_error) as pool:
         try:
             return pool.submit(import_source, request).result()

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import engine
-from playground import layers as L
 from playground.data import Source
 from playground.data.readers.files import Progress, ignore_progress
 from playground.interop.importing.check import Check
@@ -22,7 +21,7 @@ from playground.interop.importing.records import (
 from playground.interop.importing.simplification import simplify
 from playground.interop.importing.task import make_task
 from playground.interop.importing.translation import translate
-from playground.model import blocks, edits
+from playground.model import blocks
 from playground.model.document import Document, ExtraEntry, TrainingSettings
 from playground.model.layout import placement
 from playground.model.optimizers import Adam
@@ -58,14 +57,11 @@ def import_module(
         raise
 
 
-def convert(
-    observation: Observation, data: Source | None = None, loss: L.Loss | None = None
-) -> ImportedModel:
+def convert(observation: Observation, data: Source | None = None) -> ImportedModel:
     """Build a model's document, and check it. Raises `ImportRefused` unless the two agree.
 
     Args:
         data: What to train on, in place of random samples.
-        loss: The loss of the first output, in place of a guess.
     """
     notes = []
     if not any(observation.parameters.values()):
@@ -91,9 +87,6 @@ def convert(
     if unused := [x.name for x in extra if x.name in observation.parameters and not x.alias_of]:
         count = format_count(len(unused), "parameter")
         notes.append(f"forward does not use {count}, such as {unused[0]}. Exports still have them.")
-    first = nested.paths[task.losses[0]][0]
-    if loss:
-        document = document.with_graph(None, edits.set_layer(document.graph, first, loss))
     modules = {name: path for name, path in nested.paths.items() if isinstance(name, str)}
     notes.append(RANDOM_DATA_NOTE)
     model = ImportedModel(document, observation.state, tuple(notes), modules, tuple(task.fields))

@@ -29,7 +29,7 @@ def fit_to_data(imported: ImportedModel, data: Source, freeze: bool = False) -> 
         for name, path in imported.modules.items()
     }
     notes = [note for note in imported.notes if note != RANDOM_DATA_NOTE]
-    notes += [f"To fit {new.data.title}: {'; '.join(fitted.changes)}."] if fitted.changes else []
+    notes += [fitted.describe_changes()] if fitted.changes else []
     return replace(
         imported, document=new.document, notes=tuple(notes), modules=modules,
         weights={name: x for name, x in imported.weights.items() if name in names},

@@ -63,8 +63,8 @@ class _Nester:
                 self._users[value].append(card)
             for scope in card.site.scopes:
                 self._calls[scope.name][scope].append(card)
-            for dot in re.finditer(r"\.|$", card.owner):
-                self._weighted[card.owner[: dot.start()]].add(card)
+            for module in _with_parents([card.owner]):
+                self._weighted[module].add(card)
 
     def items(self, cards: Sequence[Card], depth: int) -> list[_Item]:
         """The nodes for some cards, which share their first `depth` scopes."""

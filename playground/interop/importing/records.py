@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 
-from playground.data import Source
 from playground.errors import UserError
 from playground.layers import Shape
 from playground.model.document import Document, NodePath
@@ -79,7 +78,6 @@ class ImportRequest:
     """`FILE.py:NAME`, `package.module:NAME`, or the path of an .onnx file."""
     inputs: tuple[InputSpec, ...] = ()
     weights: Path | None = None
-    data: Source | None = None
 
 
 @dataclass(frozen=True)

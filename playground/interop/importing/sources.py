@@ -31,7 +31,7 @@ def import_source(request: ImportRequest, progress: Progress = ignore_progress) 
     module = load_model(where, name)
     if request.weights:
         _load_weights(module, request.weights)
-    return import_module(module, request.inputs, request.data, progress)
+    return import_module(module, request.inputs, progress=progress)
 
 
 def split_source(source: str) -> tuple[str, str]:
@@ -40,13 +40,16 @@ def split_source(source: str) -> tuple[str, str]:
     if where.endswith(".py"):
         names = list_models(Path(where))
         if not name:
-            known = f" It has {', '.join(names[:_MAX_LISTED])}." if names else ""
-            raise UserError(f"Say which model to take from the file: {where}:NAME.{known}")
+            raise UserError(f"Say which model to take from the file: {where}:NAME.{_offer(names)}")
     elif not all(part.isidentifier() for part in where.split(".")):
         raise UserError(
             f"A model is FILE.py:NAME, package.module:NAME or an .onnx file, not {source!r:.80}."
         )
     return where, name
+
+
+def _offer(names: list[str]) -> str:
+    return f" It has {', '.join(names[:_MAX_LISTED])}." if names else ""
 
 
 def list_models(path: Path) -> list[str]:
@@ -104,8 +107,7 @@ def load_model(where: str, name: str) -> Any:
         for part in name.split("."):
             if not hasattr(found, part):
                 names = list_models(Path(where)) if where.endswith(".py") else []
-                known = f" It has {', '.join(names[:_MAX_LISTED])}." if names else ""
-                raise UserError(f"{where} defines no {name!r:.80}.{known}")
+                raise UserError(f"{where} defines no {name!r:.80}.{_offer(names)}")
             found = getattr(found, part)
         if isinstance(found, type) or (callable(found) and not hasattr(found, "state_dict")):
             found = _call(found, name)

@@ -32,6 +32,9 @@ class FittedNetwork(NamedTuple):
     fresh: frozenset[NodePath]
     """The layers that have no pretrained weights."""
 
+    def describe_changes(self) -> str:
+        return f"To fit {self.document.data.describe().title}: {'; '.join(self.changes)}."
+
     def frozen(self) -> Document:
         """The document with only its heads and its fresh layers left to learn."""
         return freeze_backbone(make_plan(self.document), self.fresh)

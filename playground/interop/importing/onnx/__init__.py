@@ -31,5 +31,5 @@ def import_onnx(request: ImportRequest, progress: Progress = ignore_progress) ->
     progress("Tracing the model", 0.3)
     observation = observe(model.module, model.inputs, locate=model.locate)
     progress("Checking the import", 0.65)
-    imported = convert(observation, request.data)
+    imported = convert(observation)
     return replace(imported, notes=(*model.notes, *imported.notes))
