@@ -1,21 +1,13 @@
 """The commands' arguments."""
 
 import argparse
-import re
 from importlib.metadata import version
 from pathlib import Path
 
-from playground.data import BUILT_IN, opening, preparation
-from playground.data.builtin import standard_sets
-from playground.data.split_source import TASKS
-from playground.data.splitting import RANDOM, TIME
+from playground.cli.data_arguments import DATA_HELP, add_choices, add_reading, whole_number
 from playground.interop.export.options import ENGINE, TARGETS
 from playground.project import SUFFIX
 from playground.training.devices import CPU
-
-_DATA = "a table, a text, an .npz file, or a folder or zip file of images; or one of " + ", ".join(
-    [*BUILT_IN, *standard_sets.STANDARD_SETS]
-)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -45,13 +37,16 @@ def make_parser() -> argparse.ArgumentParser:
         "train", "train without a window, and score the result on the test set", project=False
     )
     train.add_argument("project", nargs="?", metavar="PROJECT", help="default: a starter network")
-    train.add_argument("--data", metavar="PATH", help=_DATA)
+    train.add_argument("--data", metavar="PATH", help=DATA_HELP)
     length = train.add_mutually_exclusive_group()
-    length.add_argument("--steps", type=_count, metavar="N", help="train N more batches")
+    length.add_argument("--steps", type=whole_number, metavar="N", help="train N more batches")
     length.add_argument(
-        "--epochs", type=_count, metavar="N", help="train N more epochs (default: the project's)"
+        "--epochs",
+        type=whole_number,
+        metavar="N",
+        help="train N more epochs (default: the project's)",
     )
-    train.add_argument("--seed", type=_count, metavar="S", help="replace the project's seed")
+    train.add_argument("--seed", type=whole_number, metavar="S", help="replace the project's seed")
     train.add_argument("--lr", type=float, metavar="X", help="replace the project's learning rate")
     train.add_argument("--device", default=CPU, metavar="D", help="cpu (the default) or cuda")
     _add_fine_tuning(train)
@@ -67,11 +62,11 @@ def make_parser() -> argparse.ArgumentParser:
     )
     unused.add_argument("--keep-unused-data", action="store_true", help="keep those runs")
 
-    _add_choices(train)
+    add_choices(train)
 
     data = command("data", "show how a file or a folder is read", project=False)
-    data.add_argument("path", metavar="PATH", help=_DATA)
-    _add_choices(data)
+    data.add_argument("path", metavar="PATH", help=DATA_HELP)
+    add_choices(data)
 
     predict = command("predict", "write predictions for new rows or images")
     predict.add_argument("path", type=Path, metavar="PATH", help="a table, an image or a folder")
@@ -81,16 +76,16 @@ def make_parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--force", action="store_true", help="replace a file other than earlier predictions"
     )
-    _add_reading(predict)
+    add_reading(predict)
 
     sample = command("sample", "write new samples that a network generates")
     sample.add_argument(
-        "-n", dest="count", type=_count, default=64, metavar="N", help="default: 64"
+        "-n", dest="count", type=whole_number, default=64, metavar="N", help="default: 64"
     )
     sample.add_argument(
         "-o", "--output", type=Path, metavar="FILE", required=True, help="a .png, .csv or .npz file"
     )
-    sample.add_argument("--seed", type=_count, default=0, metavar="S", help="default: 0")
+    sample.add_argument("--seed", type=whole_number, default=0, metavar="S", help="default: 0")
     sample.add_argument("--force", action="store_true", help="replace a file that exists")
 
     export = command("export", "write a training script with its weights and data, or a model file")
@@ -124,13 +119,13 @@ def _add_import(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--weights", type=Path, metavar="FILE", help="a .safetensors, .pt or .pth file"
     )
-    parser.add_argument("--data", metavar="PATH", help=f"default: random samples; {_DATA}")
+    parser.add_argument("--data", metavar="PATH", help=f"default: random samples; {DATA_HELP}")
     parser.add_argument("--freeze", action="store_true", help="let only the head learn from --data")
     parser.add_argument(
         "-o", "--output", type=Path, metavar="PROJECT", required=True, help="the file to write"
     )
     parser.add_argument("--force", action="store_true", help="replace a file that exists")
-    _add_choices(parser)
+    add_choices(parser)
 
 
 def _add_watch(watch: argparse.ArgumentParser) -> None:
@@ -159,62 +154,3 @@ def _add_fine_tuning(parser: argparse.ArgumentParser) -> None:
         ("--from-scratch", "start a new run without the pretrained weights, to compare"),
     ):
         group.add_argument(flag, action="store_true", help=help)
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) > 10**12:
-        raise argparse.ArgumentTypeError(f"expected a whole number from 0 to 10^12, not {text!r}")
-    return int(text)
-
-
-def _add_reading(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading a table, if it is not to be worked out")
-    group.add_argument("--encoding", metavar="NAME", help="such as cp1252")
-    group.add_argument("--separator", metavar="S", help="a character, tab or spaces")
-    group.add_argument("--decimal", metavar="MARK", help="a point or a comma")
-    group.add_argument(
-        "--header", type=_count, metavar="N", help="the header's line, or 0 for none"
-    )
-    group.add_argument("--sheet", metavar="NAME", help="of a workbook")
-
-
-def _add_choices(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("what to learn")
-    for flag, what in (
-        ("--target", "to predict"),
-        ("--ignore", "to leave out"),
-        ("--group", "whose rows of one value stay together in the split"),
-    ):
-        help = f"a column {what}, by name or number; may be repeated"
-        group.add_argument(flag, action="append", default=[], metavar="COLUMN", help=help)
-    group.add_argument("--task", choices=TASKS, help="default: whichever suits the target")
-    group.add_argument("--split", choices=(RANDOM, TIME), help="default: time, for dates in order")
-    group.add_argument(
-        "--missing",
-        action="append",
-        metavar="VALUE",
-        help="a value that means missing, or none; in place of those found; may be repeated",
-    )
-    group.add_argument("--as", dest="form", choices=opening.FORMS, help="how to take a file")
-    _add_reading(parser)
-    _add_preparing(parser)
-
-
-def _add_preparing(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("preparing images, if not as the network's present data")
-    group.add_argument("--image-size", type=_image_size, metavar="N", help="or HEIGHTxWIDTH")
-    group.add_argument("--channels", choices=tuple(preparation.CHANNELS.values()))
-    names = {name.lower().replace(" ", "-"): name for name in preparation.PIXELS[:-1]}
-    group.add_argument(
-        "--pixels", type=lambda text: names.get(text.lower(), text), choices=names.values(),
-        metavar="SCALE", help=", ".join(names),
-    )  # fmt: skip
-    for flag, what in (("--mean", "subtract"), ("--std", "divide by")):
-        help = f"or {what} this, for pixels of 0 to 1: one number, or R,G,B"
-        group.add_argument(flag, metavar="X", help=help)
-
-
-def _image_size(text: str) -> tuple[int, int | None]:
-    if (match := re.fullmatch(r"([0-9]{1,9})(?:[xX×]([0-9]{1,9}))?", text)) is None:
-        raise argparse.ArgumentTypeError(f"expected a size such as 224 or 96x128, not {text!r}")
-    return int(match[1]), int(match[2]) if match[2] else None

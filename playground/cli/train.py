@@ -20,6 +20,7 @@ from playground.cli.outputs import check_output
 from playground.cli.projects import warn_of_unused_data
 from playground.cli.report import Report, finite_or_none, print_notice, progress_bar
 from playground.cli.saving import Saver
+from playground.cli.scores import score_lines, scores_json
 from playground.cli.sources import (
     data_path,
     has_column_choices,
@@ -187,41 +188,28 @@ def _catching_interrupt() -> Iterator[Event]:
 
 
 def _report(project: Project, scores: Scores, seconds: float, saver: Saver | None) -> Report:
-    run, trainer = project.session.run, project.session.trainer
-    step, train_loss = trainer.position.step, run.train_loss()
-    losses = {
-        "train_loss": train_loss,
-        "validation_loss": scores.validation_loss,
-        "test_loss": scores.loss,
-    }
+    run, plan = project.session.run, project.plan
+    step, train_loss = project.session.position.step, run.train_loss()
     lines = [f"Step {step:,}: {scores.summarize(train_loss)} ({seconds:.1f} s)"]
-    parts = {trainer.plan.qualified_name(path): loss for path, loss in scores.losses.items()}
-    if len(parts) > 1:
-        lines.append("Test losses: " + ", ".join(f"{name} {x:.4g}" for name, x in parts.items()))
-    lines += [*(notes := trainer.plan.document.data.caveats()), *map(str, run.findings)]
+    lines += score_lines(plan, scores)
+    lines += [*(notes := plan.document.data.caveats()), *map(str, run.findings)]
     if saver:
         lines.append(saver.summary)
-    metrics = losses | {"test_accuracy": scores.accuracy, "baseline_accuracy": scores.baseline}
-    errors = [
-        {"name": error.name, "rmse": finite_or_none(error.value)}
-        | {"baseline_rmse": finite_or_none(error.baseline)}
-        for error in scores.errors
-    ]
-    content = {
-        "step": step,
-        **{key: finite_or_none(x) for key, x in metrics.items()},
-        "test_losses": {name: finite_or_none(x) for name, x in parts.items()},
-        "metrics": {name: finite_or_none(x) for name, x in scores.metrics.items()},
-        "test_samples": scores.sample_size or trainer.plan.data.test_size,
-        "notes": notes,
-        "saved": saver and str(saver.path),
-    }
     findings = [
-        {"kind": finding.diagnosis.name.lower(), "layer": trainer.plan.qualified_name(finding.path)}
+        {"kind": finding.diagnosis.name.lower(), "layer": plan.qualified_name(finding.path)}
         | {"step": finding.step, "evidence": finding.evidence, "advice": finding.advice}
         for finding in run.findings
     ]
-    return Report(lines, content | {"errors": errors, "findings": findings, "seconds": seconds})
+    content = {
+        "step": step,
+        "train_loss": finite_or_none(train_loss),
+        **scores_json(plan, scores),
+        "notes": notes,
+        "saved": saver and str(saver.path),
+        "findings": findings,
+        "seconds": seconds,
+    }
+    return Report(lines, content)
 
 
 def _train_with_progress(
