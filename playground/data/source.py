@@ -61,6 +61,8 @@ class DataField:
     """Whether the prepared values range from 0 to 1."""
     scales: tuple[ValueScale, ...] = ()
     """The scale of each feature, along the last axis, if the source stores them standardised."""
+    label_counts: tuple[int, ...] = ()
+    """How often each label occurs in the training set, if that is known."""
 
     @property
     def units(self) -> tuple[ValueScale, ...]:
@@ -128,6 +130,8 @@ class DataDescription:
 
     extra_fields: tuple[DataField, ...] = ()
     """The fields other than the input and the target."""
+    class_counts: tuple[int, ...] = field(default=(), kw_only=True, compare=False)
+    """How many training labels each class has, if that is known. "balanced" weights need it."""
 
     @cached_property
     def fields(self) -> Mapping[str, DataField]:
@@ -136,7 +140,7 @@ class DataDescription:
         x = DataField(INPUT_FIELD, self.input_shape, self.tokens, *scale)
         y = DataField(
             TARGET_FIELD, self.target_shape, self.classes, has_unit_range=self.has_unit_targets,
-            scales=self.target_scales,
+            scales=self.target_scales, label_counts=self.class_counts,
         )  # fmt: skip
         return {each.name: each for each in (x, y, *self.extra_fields)}
 

@@ -34,6 +34,8 @@ class SplitSource(Source, ABC):
         0, "Split seed", "Decides which samples are tested.", limits=(0, 2**31), last=True
     )
     classes: tuple[str, ...] = ()
+    class_counts: tuple[int, ...] = field(default=(), compare=False)
+    """How many training labels each class has. Older projects lack them until they are refitted."""
     train_size: int = 1
     validation_size: int = 0
     test_size: int = 1
@@ -79,6 +81,7 @@ class SplitSource(Source, ABC):
             self, train_size=len(split.train), validation_size=len(split.validation),
             test_size=len(split.test), method=split.method, split_notes=split.notes,
             legacy_split=self.legacy_split if self.uses_legacy_split(samples) else "",
+            class_counts=count_labels(samples.y[split.train], len(samples.classes)),
         )  # fmt: skip
         return source, split
 
@@ -89,7 +92,8 @@ class SplitSource(Source, ABC):
         target_shape = () if self.classes else (max(1, outputs),)
         return DataDescription(
             title, credit, shape, target_shape, self.classes, self.train_size, self.test_size,
-            validation_size=self.validation_size, split=self.method, **rest,
+            validation_size=self.validation_size, split=self.method,
+            class_counts=self.class_counts, **rest,
         )  # fmt: skip
 
     def remarks(self) -> tuple[str, ...]:
@@ -97,6 +101,13 @@ class SplitSource(Source, ABC):
 
     def caveats(self) -> tuple[str, ...]:
         return tuple(note for note in self.split_notes if not note.startswith(DUPLICATES_PREFIX))
+
+
+def count_labels(labels: np.ndarray, classes: int) -> tuple[int, ...]:
+    """Count the labels of each class. It goes in parts, since `bincount` copies masks to int64."""
+    parts = np.array_split(labels.reshape(-1), 1 + labels.size // 2**20) if classes else []
+    counts = sum((np.bincount(x, minlength=classes) for x in parts), np.zeros(classes, np.int64))
+    return tuple(counts.tolist())
 
 
 def make_dataset(x: np.ndarray, y: np.ndarray, split: DataSplit) -> DataArrays:

@@ -79,6 +79,8 @@ class TensorSpec:
     """The name of the node that the tensor comes from."""
     producer: "Layer | None" = field(default=None, compare=False)
     """The last layer that did more than rearrange the values."""
+    id_counts: tuple[int, ...] = ()
+    """How often each id occurs in the training set, if the tensor is a field that records it."""
 
     @property
     def dtype(self) -> str:

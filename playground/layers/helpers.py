@@ -249,6 +249,54 @@ class LearnedScalars(nn.Module):
             self.register_parameter(name, nn.Parameter(engine.tensor([value])))
 
 
+class WeightedCrossEntropyLoss(nn.Module):
+    """CrossEntropyLoss with class weights, which stay out of the state_dict."""
+
+    def __init__(self, *weight: float, label_smoothing: float = 0.0) -> None:
+        super().__init__()
+        self.register_buffer("weight", engine.tensor(weight), persistent=False)
+        self.label_smoothing = label_smoothing
+
+    def forward(self, x: engine.Tensor, target: engine.Tensor) -> engine.Tensor:
+        weight, smoothing = self.weight.to(x), self.label_smoothing
+        return nn.functional.cross_entropy(x, target, weight, label_smoothing=smoothing)
+
+
+class WeightedNLLLoss(nn.Module):
+    """NLLLoss with class weights, which stay out of the state_dict."""
+
+    def __init__(self, *weight: float) -> None:
+        super().__init__()
+        self.register_buffer("weight", engine.tensor(weight), persistent=False)
+
+    def forward(self, x: engine.Tensor, target: engine.Tensor) -> engine.Tensor:
+        return nn.functional.nll_loss(x, target, self.weight.to(x))
+
+
+class WeightedBCEWithLogitsLoss(nn.Module):
+    """BCEWithLogitsLoss with a pos_weight, which stays out of the state_dict."""
+
+    def __init__(self, *pos_weight: float) -> None:
+        super().__init__()
+        self.register_buffer("pos_weight", engine.tensor(pos_weight), persistent=False)
+
+    def forward(self, x: engine.Tensor, target: engine.Tensor) -> engine.Tensor:
+        loss = nn.functional.binary_cross_entropy_with_logits
+        return loss(x, target, pos_weight=self.pos_weight.to(x))
+
+
+class WeightedBCELoss(nn.Module):
+    """BCELoss in which a target of 1 counts pos_weight times, and one of 0 once."""
+
+    def __init__(self, *pos_weight: float) -> None:
+        super().__init__()
+        self.register_buffer("pos_weight", engine.tensor(pos_weight), persistent=False)
+
+    def forward(self, x: engine.Tensor, target: engine.Tensor) -> engine.Tensor:
+        weight = 1 + (self.pos_weight.to(x) - 1) * target.detach()
+        return nn.functional.binary_cross_entropy(x, target, weight)
+
+
 class NoiseSource(nn.Module):
     """Draws new numbers for each sample: standard normal, or uniform from 0 to 1."""
 

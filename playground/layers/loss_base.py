@@ -114,6 +114,10 @@ class Loss(Layer, abstract=True):
         shapes = {"values of x": inputs[0].shape, "labels": inputs[1].shape, "samples": ()}
         return prod(shapes[self.mean_over])
 
+    def label_weights(self, *inputs: TensorSpec) -> tuple[float, ...]:
+        """Each class's weight, if the mean is over the weights of the labels, not their number."""
+        return ()
+
     def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         # The target is counted as the loss's output. Labels are int64.
         target = batch_bytes(size.samples, others[0].shape) * (2 if others[0].vocab_size else 1)

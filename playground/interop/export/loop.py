@@ -98,6 +98,10 @@ class TrainingLoop(ABC):
         call = self._globals.augment(symbols.named(inputs), flip=data.flip, shift=data.shift)
         return str(symbols.code_of(call))
 
+    def _sample_weights(self, criterion: str, labels: str) -> str:
+        """The line that gives each label its weight, for a loss that is a weighted mean."""
+        return "\n" + syntax.indent([f"weights = {criterion}.weight.cpu()[{labels}]"], 1)
+
     def _predicted_classes(self, head: Head) -> str:
         """The classes that a head's `outputs` stand for."""
         ctx, criterion = head.loss.context(None, self._globals), head.criterion

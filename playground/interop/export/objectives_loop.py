@@ -149,8 +149,9 @@ class ObjectivesLoop(TrainingLoop):
 
     def _evaluate_code(self) -> list[str]:
         head, inference = self._program.head, self._program.inference
+        sizes = {"part": "len(rows)", "whole": "len(data[0])"}
         if head is None or not head.is_classification:
-            return [text.EVALUATE.format(lib=self._lib, start="", count="", accuracy="")]
+            return [text.EVALUATE.format(lib=self._lib, start="", count="", accuracy="", **sizes)]
         call = f"net({', '.join(self._methods[0].arguments.values()) or 'len(batch[0])'})"
         call += "[0]" if inference.results[1:] else ""
         if head.decodes:
@@ -163,8 +164,13 @@ class ObjectivesLoop(TrainingLoop):
             f"correct += ({self._predicted_classes(head)} == batch[{index}]).sum().item()",
         ]
         accuracy = f"accuracy = correct / data[{index}].numel()"
+        start = "\n    correct = 0"
+        if len(self._program.losses) == 1 and head.criterion.label_weights(*head.loss.inputs):
+            criterion = MemberTree(self.modules).reference(head.loss.attribute, "net")
+            start += self._sample_weights(criterion, f"data[{index}]")
+            sizes = {"part": "weights[rows].sum().item()", "whole": "weights.sum().item()"}
         evaluate = text.EVALUATE.format(
-            lib=self._lib, start="\n    correct = 0", accuracy=", accuracy {accuracy:.1%}",
+            lib=self._lib, start=start, accuracy=", accuracy {accuracy:.1%}", **sizes,
             count=f"\n{syntax.indent(count, 3)}\n{syntax.indent([accuracy], 1)}",
         )  # fmt: skip
         return [text.PREDICT_SCORES.format(body=syntax.indent(body, 1)), evaluate]

@@ -80,8 +80,8 @@ def evaluate(net, objectives, data, device):
         for rows in batches({lib}.arange(len(data[0]))):
             batch = [field[rows].to(device) for field in data]
             for compute_loss, _, _ in objectives:
-                total += compute_loss(*batch).item() * len(rows){count}
-    return f"test loss {{total / len(data[0]):.4g}}{accuracy}"'''
+                total += compute_loss(*batch).item() * {part}{count}
+    return f"test loss {{total / {whole}:.4g}}{accuracy}"'''
 
 PREDICT_SCORES = '''\
 def predict_scores(net, batch):

@@ -58,10 +58,11 @@ class PlainLoop(TrainingLoop):
         return self._owners.mark(text, (None, self._head.loss.node.id))
 
     def _set_up_code(self) -> str:
-        assert self._head.loss.call is not None
-        criterion = syntax.assignment(
-            "criterion = ", syntax.constructor_call(self._head.loss.call), 1
-        )
+        call = self._head.loss.call
+        assert call is not None
+        if not call.module:
+            getattr(self._globals, call.name)  # This has the helper copied into the script.
+        criterion = syntax.assignment("criterion = ", syntax.constructor_call(call), 1)
         optimizer = self._optimizer_lines(self._plan.document.optimizer, "net.parameters()")
         step = self._backward_lines("net.parameters()") + self._update_lines("net.parameters()")
         return templates.SET_UP.format(
@@ -80,4 +81,8 @@ class PlainLoop(TrainingLoop):
                 "count": "\n" + syntax.indent([count], 3),
                 "accuracy": ", accuracy {correct / y.numel():.1%}",
             }
+        parts |= {"part": "len(batch)", "whole": "len(x)"}
+        if self._head.criterion.label_weights(*self._head.loss.inputs):
+            parts["start"] += self._sample_weights("criterion", "y")
+            parts |= {"part": "weights[batch].sum().item()", "whole": "weights.sum().item()"}
         return templates.EVALUATE.format(lib=self._lib, loss=self._loss_line(3), **parts)

@@ -121,8 +121,8 @@ def evaluate(net, criterion, x, y, device):
         for batch in batches({lib}.arange(len(x))):
             outputs, targets = net(x[batch].to(device)), y[batch].to(device)
 {loss}
-            total += loss.item() * len(batch){count}
-    return f"test loss {{total / len(x):.4g}}{accuracy}"'''
+            total += loss.item() * {part}{count}
+    return f"test loss {{total / {whole}:.4g}}{accuracy}"'''
 
 FIT = '''\
 def fit(epochs=EPOCHS, device="cpu", trained=False, weights=None):

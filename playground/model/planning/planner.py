@@ -322,6 +322,5 @@ def _name_outputs(
 
 def _field_spec(data: DataField, title: str) -> TensorSpec:
     value_type = ValueType.PROBABILITIES if data.has_unit_range else ValueType.NUMBERS
-    return TensorSpec(
-        data.shape, ValueType.IDS if data.labels else value_type, len(data.labels), title
-    )
+    value_type = ValueType.IDS if data.labels else value_type
+    return TensorSpec(data.shape, value_type, len(data.labels), title, id_counts=data.label_counts)
