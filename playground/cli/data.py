@@ -91,6 +91,12 @@ def _table_report(preview: DataPreview, source: TableSource) -> Report:
     lines += [f"Read with {', '.join(options)}.", *source.remarks()]
     content = {"rows": preview.rows, "task": source.task, "targets": targets, "columns": columns}
     content |= {"classes": source.classes, "extra_fields": [], "notes": source.remarks()} | split
+    if split["split"] and (forecast := source.forecast):
+        sizes = {"window": forecast.window, "horizon": forecast.horizon, "season": forecast.season}
+        content |= sizes
+        lines[0] += f" Window: {forecast.window:,}. Horizon: {forecast.horizon:,}."
+    if split["split"] and source.vocabulary:
+        content |= {"vocabulary_size": len(source.vocabulary), "max_length": source.length}
     if source.image_shape:
         content["input_shape"] = source.image_shape
     return Report([*format_table(rows, "<<>><<"), "", *filter(None, lines)], content)

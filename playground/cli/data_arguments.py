@@ -5,11 +5,11 @@ import re
 
 from playground.data import BUILT_IN, opening, preparation
 from playground.data.builtin import standard_sets
-from playground.data.split_source import TASKS
+from playground.data.split_source import TABLE_TASKS
 from playground.data.splitting import RANDOM, TIME
 
 DATA_HELP = (
-    "a table, a text, an .npz file, or a folder or zip file of images; or one of "
+    "a table, a text, an .npz file, or a folder or zip file of images or texts; or one of "
     + ", ".join([*BUILT_IN, *standard_sets.STANDARD_SETS])
 )
 
@@ -35,12 +35,19 @@ def add_choices(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("what to learn")
     for flag, what in (
         ("--target", "to predict"),
+        ("--text", "of texts to learn from, in place of the others"),
         ("--ignore", "to leave out"),
         ("--group", "whose rows of one value stay together in the split"),
     ):
         help = f"a column {what}, by name or number; may be repeated"
         group.add_argument(flag, action="append", default=[], metavar="COLUMN", help=help)
-    group.add_argument("--task", choices=TASKS, help="default: whichever suits the target")
+    group.add_argument("--task", choices=TABLE_TASKS, help="default: whichever suits the target")
+    for flag, help in (
+        ("--window", "the steps that a forecast is made from; default: at least a season"),
+        ("--horizon", "the steps ahead to forecast; default: 1"),
+        ("--max-length", "the words of a text that are read; default: enough for 99%% of them"),
+    ):
+        group.add_argument(flag, type=whole_number, metavar="N", help=help)
     group.add_argument("--split", choices=(RANDOM, TIME), help="default: time, for dates in order")
     group.add_argument(
         "--missing",

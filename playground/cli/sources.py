@@ -10,9 +10,12 @@ from playground.data import BUILT_IN, ArraySource, ImageSource, Source, TableSou
 from playground.data.builtin import standard_sets
 from playground.data.opening import DataPreview, OpenDataRequest, open_data, preview_table
 from playground.data.preparation import CUSTOM, PreparedImages, prepared_like
-from playground.data.readers.fields import GROUP, TARGET, UNUSED
+from playground.data.readers.fields import GROUP, INPUT, TARGET, UNUSED
 from playground.data.readers.files import Progress
 from playground.data.readers.grid import ReadOptions
+from playground.data.split_source import FORECAST, REGRESSION
+from playground.data.splitting import RANDOM
+from playground.data.tables import edits
 from playground.data.tables.inference import match_name
 from playground.errors import UserError
 
@@ -30,7 +33,18 @@ def data_path(name: str) -> Path | None:
 
 
 def has_column_choices(args: Namespace) -> bool:
-    return any((args.target, args.ignore, args.group, args.task, args.split, args.missing))
+    columns = args.target, args.text, args.ignore, args.group
+    return any((*columns, args.task, args.split, args.missing, _table_settings(args)))
+
+
+def _table_settings(args: Namespace) -> dict[str, Any]:
+    given = {name: getattr(args, name) for name in ("window", "horizon", "max_length")}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _chosen_task(args: Namespace) -> str | None:
+    is_forecast = args.window is not None or args.horizon is not None
+    return args.task or (FORECAST if is_forecast else None)
 
 
 def preview_data(
@@ -87,18 +101,38 @@ def _read(
         return preview_table(source) if isinstance(source, TableSource) else DataPreview(source)
     path = data_path(name) or standard_sets.download(name, progress)
     missing = args.missing and tuple(value for value in args.missing if value != "none")
-    if isinstance(like, TableSource | ArraySource) and args.task not in (None, like.task):
+    if isinstance(like, TableSource | ArraySource) and _chosen_task(args) not in (None, like.task):
         like = None
     options, targets = read_options(args), tuple(args.target)
     request = OpenDataRequest(path, options, targets, args.form, missing, like, lenient)
     preview = open_data(request, progress)
-    return replace(preview, source=_apply_choices(preview.source, args))
+    return replace(preview, source=_apply_choices(preview, args))
 
 
-def _apply_choices(source: Source, args: Namespace) -> Source:
+def _apply_choices(preview: DataPreview, args: Namespace) -> Source:
+    source, task = preview.source, _chosen_task(args)
+    if isinstance(source, TableSource):
+        return _with_task(_with_roles(source, preview, args), args)
     if args.ignore or args.group or args.split:
-        if not isinstance(source, TableSource):
-            raise UserError("--ignore, --group and --split are for tables.")
+        raise UserError("--ignore, --group and --split are for tables.")
+    if args.text or task == FORECAST or _table_settings(args):
+        raise UserError("Forecasts, --text and --max-length are for tables.")
+    if task is None:
+        return source
+    if not isinstance(source, ArraySource):
+        raise UserError("Only for a table or arrays can the task be chosen.")
+    return replace(source, task=task)
+
+
+def _with_roles(source: TableSource, preview: DataPreview, args: Namespace) -> TableSource:
+    if args.text:
+        names = [field.name for field in source.fields]
+        chosen = [names.index(match_name(name, names)) for name in args.text]
+        if both := [names[i] for i in chosen if source.fields[i].role == TARGET]:
+            raise UserError(f"{both[0]} is the target. To read it, give another (--target).")
+        fields = (replace(f, role=UNUSED) if f.role == INPUT else f for f in source.fields)
+        source = edits.with_texts(replace(source, fields=tuple(fields)), chosen)
+    if args.ignore or args.group or args.split:
         names, targets = [field.name for field in source.fields], source.fields_with_role(TARGET)
         choices = ((UNUSED, args.ignore), (GROUP, args.group))
         roles = {match_name(name, names): role for role, columns in choices for name in columns}
@@ -106,13 +140,25 @@ def _apply_choices(source: Source, args: Namespace) -> Source:
             roles |= {field.name: UNUSED for field in source.fields_with_role(GROUP)}
         if grouped := [field.name for field in targets if roles.get(field.name) == GROUP]:
             raise UserError(f"{grouped[0]} is the target. To group by it, give another (--target).")
+        if source.has_texts and all(field.name in roles for field in source.inputs):
+            usable = (p.name for p in preview.profiles if not p.unused_reason)
+            roles = dict.fromkeys(set(usable) - {field.name for field in targets}, INPUT) | roles
         fields = (replace(field, role=roles.get(field.name, field.role)) for field in source.fields)
         source = replace(source, fields=tuple(fields), split=args.split or source.split)
-    if args.task is None:
-        return source
-    if not isinstance(source, TableSource | ArraySource):
-        raise UserError("Only for a table or arrays can the task be chosen.")
-    return replace(source, task=args.task)
+    return source
+
+
+def _with_task(source: TableSource, args: Namespace) -> TableSource:
+    task, settings = _chosen_task(args), _table_settings(args)
+    if args.split == RANDOM and task == FORECAST:
+        raise UserError("A forecast is always split by time. Leave out --split.")
+    if task is None and source.task == FORECAST and (args.split == RANDOM or args.group):
+        task = REGRESSION
+    source = replace(source, task=task or source.task, **settings)
+    if idle := [name for name in settings if name in source.unused_settings()]:
+        use = "texts" if idle[0] == "max_length" else "a forecast (--task forecast)"
+        raise UserError(f"--{idle[0].replace('_', '-')} is only for {use}.")
+    return source
 
 
 def load_data(args: Namespace, like: Source | None, is_pretrained: bool = False) -> Source:

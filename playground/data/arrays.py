@@ -249,4 +249,4 @@ class ArraySource(SplitSource, EmbeddedSource):
             for subset in SUBSETS
             if whole and len(rows[subset])
         }
-        return DataArrays(**arrays, extra=extra)
+        return DataArrays(**arrays, extra=extra, series=None)

@@ -9,6 +9,7 @@ import numpy as np
 from playground.data.arrays import ArraySource
 from playground.data.builtin.plane import Plane
 from playground.data.readers.fields import CATEGORY, DATE
+from playground.data.readers.series import SeriesReader
 from playground.data.source import INPUT_FIELD, DataField, Source
 from playground.data.tables.source import TableSource
 
@@ -46,7 +47,7 @@ def input_features(source: Source, name: str = INPUT_FIELD) -> list[InputFeature
 
 def field_features(source: Source, field: DataField) -> list[InputFeature]:
     """List a field's features, which repeat over a sequence or an image. Ids have none."""
-    if field.name != INPUT_FIELD:
+    if field.name != INPUT_FIELD or field.labels:
         return [InputFeature(x.name, x.mean, x.std) for x in field.units]
     if isinstance(source, Plane):
         names = ["x", "y", "x²", "y²", "x·y", "sin 2x", "sin 2y"]
@@ -54,8 +55,8 @@ def field_features(source: Source, field: DataField) -> list[InputFeature]:
         used = True, True, squares, squares, source.product, sines, sines
         return [InputFeature(name) for name in compress(names, used)]
     if isinstance(source, TableSource):
-        result = []
-        for x in source.inputs:
+        reader, result = source.reader(), list[InputFeature]()
+        for x in reader.features if isinstance(reader, SeriesReader) else reader.inputs:
             if x.kind == CATEGORY:
                 result += [InputFeature(x.name, level=level) for level in x.levels]
             else:

@@ -152,7 +152,7 @@ class ImageSource(SplitSource, PreparedImages):
 
     def load(self) -> DataArrays:
         with suppress(UserError, TypeError):  # A missing or corrupt cache entry is rebuilt.
-            return DataArrays(**cache.get(self.cache_key), extra={})
+            return DataArrays(**cache.get(self.cache_key), extra={}, series=None)
         source, data = replace(self, frozen=True)._read(ignore_progress)
         if not self._has_samples_of(source):
             raise UserError(f"The images in {self.path} have changed. Load that folder again.")

@@ -48,7 +48,7 @@ class MaskSource(ImageSource):
     def load(self) -> DataArrays:
         arrays = super().load().arrays()  # The cache keeps masks as bytes.
         arrays |= {name: y.astype(np.int64) for name, y in arrays.items() if name.startswith("y_")}
-        return DataArrays(**arrays, extra={})
+        return DataArrays(**arrays, extra={}, series=None)
 
     def _shape(self, size: int, coloured: bool) -> tuple[int, int, int]:
         return super()._shape(max(_SIDE_MULTIPLE, size - size % _SIDE_MULTIPLE), coloured)

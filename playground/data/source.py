@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from playground.data import cache
+from playground.data.forecasting import Forecast, Series
 from playground.data.readers.files import Progress, ignore_progress
 from playground.data.readers.image_files import ImageReader
 from playground.data.readers.new_rows import TableReader
@@ -132,6 +133,10 @@ class DataDescription:
     """The fields other than the input and the target."""
     class_counts: tuple[int, ...] = field(default=(), kw_only=True, compare=False)
     """How many training labels each class has, if that is known. "balanced" weights need it."""
+    forecast: Forecast | None = field(default=None, kw_only=True)
+    """Set if the samples are windows of a time series."""
+    has_texts: bool = field(default=False, kw_only=True)
+    """Whether each input is the words of a text, and then padding. See `readers/texts.py`."""
 
     @cached_property
     def fields(self) -> Mapping[str, DataField]:
@@ -157,6 +162,8 @@ class DataDescription:
     def task(self) -> str:
         if self.has_masks:
             return "segmentation"
+        if self.forecast:
+            return "forecast"
         return "classification" if self.classes else "regression"
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
@@ -189,6 +196,8 @@ class DataArrays:
 
     extra: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict, kw_only=True)
     """The arrays of the description's `extra_fields`, by subset and then by field."""
+    series: Series | None = field(default=None, kw_only=True)
+    """The time series that the samples were cut from, if the description has a `forecast`."""
 
     def subset(self, name: str) -> dict[str, np.ndarray]:
         """Return every field's array in one of `SUBSETS`."""
@@ -197,7 +206,7 @@ class DataArrays:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return the inputs, targets and keys that are not empty, by attribute name."""
-        return {name: x for name, x in vars(self).items() if name != "extra" and len(x)}
+        return {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray) and len(x)}
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from playground.errors import UserError
 from playground.schema import setting
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
+FORECAST = "forecast"
+TABLE_TASKS = (*TASKS, FORECAST)
 NO_OUTPUT_PREFIX = "The network has no output for"
 
 

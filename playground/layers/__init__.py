@@ -39,6 +39,7 @@ from playground.layers.constants import ConstantTensor
 from playground.layers.convolution import Conv2d, ConvolutionLayer, ConvTranspose2d
 from playground.layers.custom import Formula, FormulaLayer, FormulaLoss
 from playground.layers.dense import Embedding, Linear
+from playground.layers.forecasting import WindowDenorm, WindowNorm
 from playground.layers.generative import AddNoise, Generate, ShiftRight
 from playground.layers.loss import (
     BCELoss,
@@ -66,6 +67,7 @@ from playground.layers.pooling import (
     AdaptiveAvgPool2d,
     AdaptiveMaxPool1d,
     AdaptiveMaxPool2d,
+    MaskedMean,
     Max,
     MaximumLayer,
     MaxPool2d,

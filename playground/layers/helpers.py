@@ -33,6 +33,27 @@ def sinusoids(x: engine.Tensor) -> engine.Tensor:
     return engine.where(column % 2 == 0, angle.sin(), angle.cos())
 
 
+def masked_mean(x: engine.Tensor, is_kept: engine.Tensor) -> engine.Tensor:
+    """Average the steps of each sequence that are kept. With none, the mean is 0."""
+    weights = is_kept.unsqueeze(-1).to(x.dtype)
+    return (x * weights).sum(1) / weights.sum(1).clamp(min=1)
+
+
+def window_std(x: engine.Tensor, eps: float) -> engine.Tensor:
+    """The standard deviation of each feature over a sequence's steps."""
+    return (x.var(1, correction=0, keepdim=True) + eps).sqrt()
+
+
+def window_norm(x: engine.Tensor, eps: float) -> engine.Tensor:
+    """Measure each feature from its last value, in its own standard deviations."""
+    return (x - x[:, -1:]) / window_std(x, eps)
+
+
+def window_denorm(y: engine.Tensor, x: engine.Tensor, eps: float) -> engine.Tensor:
+    """Undo window_norm for a forecast `y` of the first feature of the window `x`."""
+    return x[:, -1, :1] + y * window_std(x[:, :, 0], eps)
+
+
 def initialize(layer: nn.Module, fill: Callable[[engine.Tensor], object]) -> None:
     """Initialize a layer's weights with `fill`, and its biases to zero."""
     has_matrices = any(weight.dim() > 1 for weight in layer.parameters())

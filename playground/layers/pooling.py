@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from math import ceil, prod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from engine.kernels.windows import Window
-from playground.layers.base import Family, Layer, ShapeError, TensorSpec
+from playground.layers.base import Family, ForwardContext, Layer, ShapeError, TensorSpec
 from playground.layers.calls import ConstructorCall
-from playground.layers.fixes import change_setting
+from playground.layers.dense import Embedding
+from playground.layers.fixes import InsertLayers, change_setting
 from playground.layers.footprints import BatchBytes, Footprint
 from playground.layers.formulas import (
     NO_PADDING_NOTE,
@@ -18,7 +19,7 @@ from playground.layers.formulas import (
     join_lines,
 )
 from playground.layers.shapes import Shape, format_shape
-from playground.layers.shaping import AxisReduction
+from playground.layers.shaping import AxisReduction, require_sequence
 from playground.layers.spatial import (
     KERNEL_HELP,
     MAX_KERNEL,
@@ -306,3 +307,44 @@ class Max(AxisReduction, MaximumLayer):
         input, output = self._subscripts(x)
         backward = "each output's gradient goes back to the largest input, and equal ones share it"
         return Formulas(f"y{output} = max of x{input}", backward)
+
+
+@dataclass(frozen=True)
+class MaskedMean(Layer):
+    """Averages the steps of a sequence, and leaves out its padding.
+
+    Formula: y[c] = Σ w[t] · input[t, c]; w is 0 for padding, and equal for the other steps,
+        with a sum of 1
+    Shapes: steps×features, and the steps' ids → features
+    Use: After Embedding, to sum up texts of any length. Wire in the ids that Embedding gets.
+    """
+
+    family = Family.POOLING
+    stem = "pool"
+    aliases = ("bag of words", "average", "text", "padding")
+    inputs = ("input", "ids")
+    takes_ids = True
+    has_module = False
+    is_weighted_sum = True
+    fixed_formulas = Formulas(backward="∂L/∂input[t, c] = w[t] · ∂L/∂y[c]")
+
+    padding_idx: int = setting(
+        0, "Padding id", "Steps with this id are ignored.", limits=(0, 10**7)
+    )
+
+    def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
+        if x.vocab_size:
+            message = f"needs numbers but gets token ids from {x.origin}. Insert Embedding."
+            raise ShapeError(message, InsertLayers((Embedding(),)))
+        require_sequence(x)
+        if not (ids := others[0]).vocab_size or ids.shape != x.shape[:1]:
+            needs = f"needs the {x.shape[0]} token ids of {x.origin} as ids"
+            raise ShapeError(f"{needs}, but gets {ids.value_type.value}, {ids}.")
+        return x.shape[1:]
+
+    def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
+        weights = size.input / x.features
+        return Footprint(size.output, weights, size.input, size.input, size.input + weights)
+
+    def forward(self, ctx: ForwardContext, x: Any, *others: Any) -> Any:
+        return ctx.lib.masked_mean(x, others[0] != self.padding_idx)

@@ -106,7 +106,8 @@ def output_columns(plan: Plan, x: np.ndarray, output: np.ndarray) -> dict[str, l
     if plan.reconstructs:
         squares = (output - plan.data.prepare(x)).reshape(len(x), -1) ** 2
         return {"reconstruction error": [float(f"{x:.6g}") for x in np.sqrt(squares.mean(1))]}
-    return predictions.number_columns(list(map(asdict, _output_scales(plan, output))), output)
+    make = predictions.forecast_columns if plan.data.forecast else predictions.number_columns
+    return make(list(map(asdict, _output_scales(plan, output))), output)
 
 
 def class_names(plan: Plan) -> tuple[str, ...]:

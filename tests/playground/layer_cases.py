@@ -157,6 +157,9 @@ def _cases():
     yield sequence(L.CrossAttention(causal=True), skip=2)
     yield image(L.Tanh(), L.Formula("where(a > b, a, max(b, 0.1) ** 2) + mean(a * b)"), skip=2)
     yield around(DIGITS, L.Permute(), L.Embedding(6, 3))
+    yield around(DIGITS, L.Embedding(8), L.MaskedMean(3), end=[L.Reshape("4, 2")], skip=1)
+    yield sequence(L.WindowNorm(0.01))
+    yield sequence(L.Flatten(), L.Linear(2), L.WindowDenorm(0.01), skip=3)
     for target in ("labels", "input"):
         yield digits(loss=L.CrossEntropyLoss(target, 0.1))
         yield digits(L.LogSoftmax(), loss=L.NLLLoss(target))

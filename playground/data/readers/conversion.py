@@ -17,7 +17,7 @@ from playground.data.readers.cells import (
     parse_number,
 )
 from playground.data.readers.columns import DATE_FORMATS, Column, ParsedColumn, match_date_formats
-from playground.data.readers.fields import CATEGORY, DATE, INPUT, NUMBER, TableField
+from playground.data.readers.fields import CATEGORY, DATE, INPUT, NUMBER, TEXT, TableField
 from playground.data.readers.sheets import column_decimal_mark, sample_marked_cells
 from playground.errors import UserError
 
@@ -71,7 +71,7 @@ def _check_decimal_mark(field: TableField, values: np.ndarray, detected: str | N
 
 def convert_column(field: TableField, column: Column) -> tuple[Column, list[str]]:
     """Return the column ready for `TableField.encode`, and remarks on any assumptions."""
-    if field.kind == CATEGORY:
+    if field.kind in (CATEGORY, TEXT):
         return column, []
     column, remarks = column.with_missing(field.missing), list[str]()
     convert = _convert_dates if field.kind == DATE else _convert_numbers

@@ -1,6 +1,7 @@
 """Read CSV, TSV and space-aligned text with pandas."""
 
 import mmap
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from playground.data.readers.layout import (
     SPACES,
     TableLayout,
     find_layout,
+    find_quoting,
     find_separator,
     split_lines,
 )
@@ -76,14 +78,22 @@ def _read_lines(file: TextIO, lines: list[str], size: int, context: ReadContext)
         raise UserError("It is XML or HTML, which cannot be read. Save it as CSV or XLSX.")
     separator = SEPARATORS.get(options.separator or "", options.separator)
     separator = separator or (declared[1] if declared else find_separator(lines, context.expected))
-    layout = find_layout(list(split_lines(lines, separator)), options.header, context.expected)
+    file.seek(0)
+    has_quotes = _has_quotes(file)
+    quoting = find_quoting(file if has_quotes else (), separator)
+    first_rows = list(split_lines(lines, separator, quoting))
+    layout = find_layout(first_rows, options.header, context.expected)
     rows = round(size * len(lines) / sum(map(len, lines)) / (2 if "16" in file.encoding else 1))
     context.check_cells(rows, len(layout.names), "about ")
     decimal, decimal_notes = context.decimal_for(_cells_with_marks(layout), separator)
     remarks = (*decimal_notes, *_check_widths(file, layout, separator))
     parts, done = [], 0
     arguments = _pandas_arguments(layout, separator, None if context.expected else decimal, context)
-    arguments["skipinitialspace"] = bool(context.expected) or _may_be_spaced(file, lines, separator)
+    # Skipping the spaces before each cell slows pandas by a third. Cells are stripped later anyway,
+    # but pandas recognises a quote only at the very start of a cell.
+    is_spaced = separator == SPACES or any(f"{separator} " in line for line in lines)
+    arguments["skipinitialspace"] = bool(context.expected) or is_spaced or has_quotes
+    arguments["quoting"] = quoting
     for part in _read_chunks(file, layout, separator, arguments):
         context.progress("Reading", (done := done + len(part[0])) / rows)
         context.check_cells(done, len(part), "over ")
@@ -94,13 +104,9 @@ def _read_lines(file: TextIO, lines: list[str], size: int, context: ReadContext)
     return RawTable(layout.names, values, used, (*remarks, *describe_skipped_lines(layout.skipped)))
 
 
-def _may_be_spaced(file: TextIO, lines: list[str], separator: str) -> bool:
-    """Return whether pandas must skip the spaces before each cell, which slows it by a third.
-
-    Cells are stripped later anyway, but pandas recognises a quote only at the very start of a cell.
-    """
-    if separator == SPACES or any(f"{separator} " in line for line in lines):
-        return True
+def _has_quotes(file: TextIO) -> bool:
+    if not os.fstat(file.fileno()).st_size:  # An empty file cannot be mapped.
+        return False
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return content.find(b'"', 0) >= 0
 

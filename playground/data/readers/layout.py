@@ -2,12 +2,12 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median_low
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from playground.data.readers.cells import clean_text, is_blank, is_number, name_key
 from playground.errors import UserError
@@ -18,6 +18,9 @@ _LIKELY_SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _TYPE_SAMPLE_ROWS = 40
 """How many rows are enough to tell which columns hold numbers."""
 _UNIT = re.compile(r"\S{1,6}|[(\[].*[)\]]|.*[/°%].*")
+
+Quoting = Literal[0, 3]
+"""`csv.QUOTE_MINIMAL` or `csv.QUOTE_NONE`."""
 
 
 class ParsedRow(NamedTuple):
@@ -52,11 +55,27 @@ class ExpectedTable:
         return self.count_names(cells) == len(self.names)
 
 
-def split_lines(lines: Iterable[str], separator: str) -> Iterator[ParsedRow]:
+def find_quoting(lines: Iterable[str], separator: str) -> Quoting:
+    """Tell whether quotes enclose cells. Much tab-separated text has quotes that are just text.
+
+    Those break the rules of CSV somewhere. Taken by the rules, they would join lines into one row.
+    """
+    if separator == "\t":
+        try:
+            deque(csv.reader(lines, delimiter=separator, strict=True), maxlen=0)
+        except csv.Error:
+            return csv.QUOTE_NONE
+    return csv.QUOTE_MINIMAL
+
+
+def split_lines(
+    lines: Iterable[str], separator: str, quoting: Quoting = csv.QUOTE_MINIMAL
+) -> Iterator[ParsedRow]:
     """Yield the rows that are not empty. A leading # is removed, and sets `is_comment`."""
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
+    start = 1
     try:
         for cells in reader:
             row = list(map(clean_text, cells))

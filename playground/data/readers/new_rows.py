@@ -75,11 +75,21 @@ class TableReader:
             indices, remarks = self._find_inputs(grid, names)
             samples = self.encode([grid.values[i] for i in indices], options.decimal)
         texts = (list(map(as_text, values.tolist())) for values in grid.values)
-        cells = dict(zip(names, texts, strict=True))
+        cells = samples.columns or dict(zip(names, texts, strict=True))
         return NewSamples(samples.x, cells, (*grid.remarks, *remarks, *samples.notes))
 
     def encode(self, cells: Sequence[np.ndarray], decimal: str | None = None) -> NewSamples:
         """Encode samples from an array of cells for each input."""
+        fields, columns, remarks = self.parse(cells, decimal)
+        x, unseen = encode_columns(fields, columns)
+        for column, rows in zip(columns, unseen, strict=True):
+            remarks += describe_rows(column, rows, "was not seen in training, and was ignored")
+        return NewSamples(x.reshape(len(x), *self.shape) if self.shape else x, notes=tuple(remarks))
+
+    def parse(
+        self, cells: Sequence[np.ndarray], decimal: str | None
+    ) -> tuple[list[TableField], list[Column], list[str]]:
+        """Parse each input's cells. Return the fields, in which dates are numbers, and remarks."""
         pairs = list(zip(self.inputs, cells, strict=True))
         # If training had both decimal marks, one column's says nothing about another's.
         numeric = [(field, values) for field, values in pairs if field.kind == NUMBER]
@@ -92,10 +102,7 @@ class TableReader:
             fields.append(field if field.kind == CATEGORY else replace(field, kind=NUMBER))
             columns.append(column)
             remarks += notes
-        x, unseen = encode_columns(fields, columns)
-        for column, rows in zip(columns, unseen, strict=True):
-            remarks += describe_rows(column, rows, "was not seen in training, and was ignored")
-        return NewSamples(x.reshape(len(x), *self.shape) if self.shape else x, notes=tuple(remarks))
+        return fields, columns, remarks
 
     def _find_inputs(self, grid: RawTable, names: Sequence[str]) -> tuple[list[int], list[str]]:
         """Return each input's column index, matched by name or else by order, and remarks."""

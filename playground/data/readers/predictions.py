@@ -60,6 +60,13 @@ def number_columns(
     return columns
 
 
+def forecast_columns(
+    targets: Sequence[Mapping[str, Any]], outputs: np.ndarray
+) -> dict[str, list[Any]]:
+    """Build the prediction column of a series, with a row for each step ahead."""
+    return number_columns(targets[:1], outputs.reshape(-1, 1))
+
+
 def side_by_side(given: Columns, predicted: Columns) -> Columns:
     """Join the samples' own columns and the prediction columns."""
     renamed = {f"{name} (given)" if name in predicted else name: given[name] for name in given}

@@ -12,6 +12,7 @@ from playground.data.readers.fields import (
     DATE,
     INPUT,
     TARGET,
+    TEXT,
     UNUSED,
     TableField,
     match_labels,
@@ -35,6 +36,8 @@ def is_related(known: TableSource, columns: Sequence[Column]) -> bool:
     """Return whether the columns include at least half of the inputs of `known`."""
     pairs = zip(known.fields, match_columns(known, columns), strict=True)
     present = [i >= 0 for field, i in pairs if field.role == INPUT]
+    if known.forecast:  # Its target is an input too.
+        present.append(match_columns(known, columns)[known.fields.index(known.targets[0])] >= 0)
     return 2 * sum(present) >= len(present) > 0
 
 
@@ -94,7 +97,7 @@ def _reset_unseen_levels(field: TableField, column: Column, notes: list[str]) ->
 
 def _convert_for_training(field: TableField, column: Column, notes: list[str]) -> Column:
     """Convert numbers to the field's units, and dates to ISO 8601."""
-    if field.kind == CATEGORY:
+    if field.kind in (CATEGORY, TEXT):
         if field.role == INPUT and field.levels:
             unseen = field.encode(column, np.zeros((len(column), field.width), bool))
             notes += describe_rows(column, unseen, "was not seen in training, and is left out")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from playground.data.readers.fields import CATEGORY, INPUT, NUMBER, TARGET, TEXT, UNUSED
-from playground.data.split_source import REGRESSION
+from playground.data.split_source import FORECAST, REGRESSION
 from playground.data.tables.inference import infer_task
 from playground.data.tables.profile import ColumnProfile
 from playground.data.tables.source import TableSource
@@ -21,6 +21,8 @@ def with_target(table: TableSource, profiles: Profiles, indices: ColumnIndices) 
     freed = {i for i in former if len(former) == 1 and not profiles[i].unused_reason}
     table = _update_fields(table, former, role=UNUSED)
     table = _set_role(_set_role(table, freed, INPUT), indices, TARGET)
+    if table.has_texts:  # The former target cannot be an input beside them.
+        table = with_texts(table, [])
     return with_inferred_task(table, profiles)
 
 
@@ -31,13 +33,28 @@ def with_role(
     numbers = all(table.fields[i].kind == NUMBER for i in indices)
     if role == TARGET and not (numbers and table.task == REGRESSION):
         return with_target(table, profiles, indices)
+    if role == INPUT and indices and all(profiles[i].is_free_text for i in indices):
+        return with_texts(table, indices)
     changed = _set_role(table, indices, role)
+    if role == INPUT:  # A network reads texts or other columns, and the latest choice wins.
+        texts = [i for i, f in enumerate(changed.fields) if (f.kind, f.role) == (TEXT, INPUT)]
+        changed = _update_fields(changed, texts, role=UNUSED)
     same = changed.targets == table.targets
     return changed if same else with_inferred_task(changed, profiles)
 
 
+def with_texts(table: TableSource, indices: ColumnIndices) -> TableSource:
+    """Make these columns texts to learn from, in place of all inputs that are not texts."""
+    others = [i for i, f in enumerate(table.fields) if f.role == INPUT and f.kind != TEXT]
+    return _update_fields(
+        _update_fields(table, others, role=UNUSED), indices, kind=TEXT, role=INPUT
+    )
+
+
 def with_kind(table: TableSource, indices: ColumnIndices, kind: str) -> TableSource:
-    """Set the kind of columns. Text columns become unused."""
+    """Set the kind of columns. Text becomes unused, unless it is all of the inputs."""
+    if kind == TEXT and [table.fields[i] for i in sorted(indices)] == table.inputs:
+        return with_texts(table, indices)
     table = _update_fields(table, indices, kind=kind)
     return _update_fields(table, indices, role=UNUSED) if kind == TEXT else table
 
@@ -52,7 +69,9 @@ def with_inferred_task(table: TableSource, profiles: Profiles) -> TableSource:
     """Set the task that the table's targets suggest."""
     pairs = zip(table.fields, profiles, strict=True)
     targets = [replace(p, kind=f.kind) for f, p in pairs if f.role == TARGET]
-    return replace(table, task=infer_task(targets)) if targets else table
+    if not targets or (table.task == FORECAST and [x.kind for x in targets] == [NUMBER]):
+        return table
+    return replace(table, task=infer_task(targets))
 
 
 def have_same_profiles(one: TableSource, other: TableSource) -> bool:
@@ -75,7 +94,7 @@ def apply_profiles(table: TableSource, old: Profiles, new: Profiles) -> TableSou
 
 def reapply_edits(first: TableSource, edited: TableSource, reread: TableSource) -> TableSource:
     """Apply the changes from `first` to `edited` to another reading of the same file."""
-    settings = {name: getattr(edited, name) for name in ("test_fraction", "seed", "split")}
+    settings: dict[str, Any] = {k: value for k, value in edited.values().items() if k != "task"}
     reread = replace(reread, **settings)
     if [field.name for field in first.fields] != [field.name for field in reread.fields]:
         return reread

@@ -13,7 +13,7 @@ import numpy as np
 
 from playground.data import fitting
 from playground.data.readers.cells import name_key
-from playground.data.readers.columns import Column
+from playground.data.readers.columns import Column, by_name
 from playground.data.readers.fields import (
     CATEGORY,
     DATE,
@@ -29,9 +29,10 @@ from playground.data.readers.formats import read_grid
 from playground.data.readers.grid import ReadContext, ReadOptions
 from playground.data.readers.new_rows import find_names
 from playground.data.readers.sheets import UNNAMED, DataSheet, make_sheet
-from playground.data.split_source import CLASSIFICATION, REGRESSION
+from playground.data.split_source import CLASSIFICATION, FORECAST, REGRESSION, format_names
 from playground.data.tables.missing import find_missing_codes
 from playground.data.tables.profile import ColumnProfile, profile_column
+from playground.data.tables.series import is_plain_series
 from playground.data.tables.source import TableSource
 from playground.errors import UserError
 
@@ -40,6 +41,7 @@ T = TypeVar("T", bound=TableSource)
 _TARGET = re.compile(r"(target|label|class|species|outcome|survived|diagnosis)s?|y\d*", re.I)
 _PIXEL = re.compile(r"(column |pixel|pix|px|[pvx])?[-_ .]?\d+([-_x.]\d+)?", re.I)
 _MIN_IMAGE_SIZE, _MAX_LABELS = 8, 100
+_SENTENCE_WORDS, _MAX_RIVALS, _MAX_ANSWERS = 6, 3, 12
 
 
 def read_sheet(
@@ -77,19 +79,27 @@ def infer_table(
         profiles.append(profile_column(masked, declared_kind))
     wanted = [match_name(part, names) for given in targets for part in _split_names(given, names)]
     label = None if images is False else _find_pixel_label(columns, wanted, forced=bool(images))
-    target_names = [label] if label else wanted or _infer_targets(profiles)
+    target_names = [label] if label else wanted or _infer_targets(profiles, len(columns[0]))
     chosen = [profile for profile in profiles if profile.name in target_names]
     others = [profile for profile in profiles if profile not in chosen]
     # A column that counts 1, 2, 3 is an id, unless there is nothing else to learn from.
     usable = [profile for profile in others if label or not profile.unused_reason]
     usable = usable or [p for p in others if p.kind == NUMBER and p.distinct > 1]
-    roles = {p.name: INPUT for p in usable} | {p.name: TARGET for p in chosen}
+    task, rows = infer_task(chosen), len(columns[0])
+    texts, text_notes = ([], []) if label else _choose_texts(others, usable, task, rows)
+    for text in texts:
+        if text.kind != TEXT:
+            i = names.index(text.name)
+            profiles[i] = profile_column(columns[i].with_missing(codes[i]), TEXT)
+    roles = {p.name: INPUT for p in texts or usable} | {p.name: TARGET for p in chosen}
     fields = tuple(
         TableField(p.name, p.kind, roles.get(p.name, UNUSED), own_codes, p.date_format)
         for p, own_codes in zip(profiles, codes, strict=True)
     )
     notes = (*sheet.remarks, *(f"{p.name}: {p.remark}" for p in profiles if p.remark))
-    task = infer_task(chosen)
+    if any(p.distinct > 2 for p in chosen) and is_plain_series(fields, by_name(columns)):
+        task = FORECAST
+    notes += tuple(text_notes)
     table = replace(blank, task=task, fields=fields, notes=notes, options=sheet.options)
     if label:
         size = isqrt(len(others))
@@ -101,11 +111,41 @@ def infer_table(
     return table, tuple(profiles)
 
 
+def _choose_texts(
+    others: Sequence[ColumnProfile], usable: Sequence[ColumnProfile], task: str, rows: int
+) -> tuple[list[ColumnProfile], list[str]]:
+    """Decide whether to learn from texts or from the `usable` columns. Return texts, and remarks.
+
+    Texts win if there is nothing else, or if they are sentences to classify beside few columns.
+    """
+    texts = [p for p in others if p.is_free_text and 2 * p.missing < rows]
+    # Stray cells make columns that are nearly empty, and a row's number says nothing of its text.
+    rivals = [p for p in usable if p.missing < 0.9 * rows and not p.unused_reason]
+    if not texts and len(rivals) == 1 and _is_repeated_text(rivals[0]):
+        return rivals, []
+    sentences = [p for p in texts if p.words >= _SENTENCE_WORDS]
+    if not rivals:
+        return [p for p in texts if p.words >= 3] or texts, []
+    if not sentences:
+        return [], []
+    names = format_names([p.name for p in rivals])
+    if task == CLASSIFICATION and len(rivals) <= _MAX_RIVALS:
+        note = f"A network reads texts or other columns, so {names} is left out. To use that"
+        return sentences, [f"{note} instead, leave out the text (--ignore)."]
+    note = "A network reads texts or other columns, so this text is left out. To use it instead,"
+    return [], [f"{p.name}: {note} make it an input (--text)." for p in sentences[:1]]
+
+
+def _is_repeated_text(profile: ColumnProfile) -> bool:
+    """Return whether a category's values are sentences, too many to be the answers of a form."""
+    return profile.kind == CATEGORY and profile.words >= 4 and profile.distinct > _MAX_ANSWERS
+
+
 def _split_names(given: str, names: Sequence[str]) -> list[str]:
     return [given] if given in names else [part.strip() for part in given.split(",")]
 
 
-def _infer_targets(profiles: Sequence[ColumnProfile]) -> list[str]:
+def _infer_targets(profiles: Sequence[ColumnProfile], rows: int) -> list[str]:
     """Pick the column that is named like a target, or else the last that could be one.
 
     Unnamed columns are avoided: cells that overflow a row create such columns, with few values.
@@ -114,12 +154,13 @@ def _infer_targets(profiles: Sequence[ColumnProfile]) -> list[str]:
     if not all(UNNAMED.fullmatch(profile.name) for profile in profiles):
         usable = [profile for profile in usable if not UNNAMED.fullmatch(profile.name)] or usable
     named = [profile for profile in usable if _TARGET.fullmatch(profile.name)]
+    labels = [p for p in usable if p.missing < 0.9 * rows and not _is_repeated_text(p)]
     if len(named) > 1 and all(
         re.fullmatch(r"[yY]\d+", profile.name) and not profile.is_discrete for profile in named
     ):
         return [profile.name for profile in named]
     likely = [profile for profile in named if profile.name.lower() != "y" or profile is usable[-1]]
-    return [profile.name for profile in (likely or usable)[-1:]]
+    return [profile.name for profile in (likely or labels or usable)[-1:]]
 
 
 def _is_label(column: Column) -> bool:

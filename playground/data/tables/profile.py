@@ -17,6 +17,7 @@ from playground.data.readers.columns import (
     match_date_formats,
 )
 from playground.data.readers.fields import CATEGORY, DATE, NUMBER, TEXT
+from playground.data.readers.texts import has_unspaced_words, split_words
 from playground.data.splitting import count_distinct
 from playground.text import format_count
 
@@ -24,6 +25,7 @@ _BINS, _MAX_BARS, _SAMPLE_SIZE = 16, 8, 60
 MAX_DISTINCT = 200
 """Text with more distinct values is not a category, and numbers are counted only this far."""
 _MAX_INFERRED_CLASSES = 12
+_FREE_TEXT = "It is free text."
 _ID = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr|number|#)\.?)$|[a-z]I[dD]$")
 _DATE_LIKE = re.compile(
     r"\d[-/. ]\w+[-/., ]+\d|[a-z] \d+, \d"  # With a day.
@@ -50,6 +52,12 @@ class ColumnProfile:
     date_format: str = ""
     is_discrete: bool = False
     """Whether the column suggests classification when it is the target."""
+    words: float = 0.0
+    """The mean number of words in a cell of text, without signs."""
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.unused_reason == _FREE_TEXT
 
 
 def profile_column(column: Column, kind: str | None = None) -> ColumnProfile:
@@ -98,7 +106,9 @@ def _date_formats(column: Column) -> list[str]:
         return []
     failures = match_date_formats(column, dated)
     fewest = min(failures.values(), default=0)
-    return [fmt for fmt, count in failures.items() if count == fewest <= max(1, len(column) // 20)]
+    best = [fmt for fmt, count in failures.items() if count == fewest <= max(1, len(column) // 20)]
+    # 1/1, 2/1, … 12/1 of year after year are months, and not the first days of each January.
+    return [fmt for fmt in best if best[1:] and _are_month_starts(column.days(fmt).values)] or best
 
 
 def _unparsed_remark(column: Column, numbers: ParsedColumn, what: str) -> str | None:
@@ -147,11 +157,26 @@ def _is_named_id(name: str, values: np.ndarray) -> bool:
     return bool(_ID.search(name)) and len(np.unique(values)) > 0.4 * len(values)
 
 
+def has_ambiguous_dates(column: Column) -> bool:
+    """Return whether a column's dates could have either their day or their month first."""
+    return _readings_differ(column, _date_formats(column))
+
+
+def _readings_differ(column: Column, formats: Sequence[str]) -> bool:
+    readings = [column.days(fmt).values for fmt in formats]
+    return not all(np.array_equal(values, readings[0], equal_nan=True) for values in readings[1:])
+
+
+def _are_month_starts(days: np.ndarray) -> bool:
+    """Return whether these are the first days of more than twelve months."""
+    dates = np.unique(days[np.isfinite(days)]).astype("datetime64[D]")
+    return len(dates) > 12 and bool((dates == dates.astype("datetime64[M]")).all())
+
+
 def _profile_dates(column: Column, formats: Sequence[str]) -> ColumnProfile:
     days = column.days(formats[0])
     profile = replace(_profile_values(column, DATE, days.values)[0], date_format=formats[0])
-    others = (column.days(fmt).values for fmt in formats[1:])
-    if not all(np.array_equal(values, days.values, equal_nan=True) for values in others):
+    if _readings_differ(column, formats):
         reason = "Its days and months cannot be told apart; if used, days come first."
         return replace(profile, unused_reason=reason)
     return replace(profile, remark=_unparsed_remark(column, days, "a date"))
@@ -169,13 +194,19 @@ def _profile_text(column: Column, kind: str | None) -> ColumnProfile:
     common = np.argsort(-counts, kind="stable")[: min(_MAX_BARS, distinct)]
     histogram = tuple((column.levels[i][:40], int(counts[i])) for i in common)
     profile = ColumnProfile(column.name, kind, len(column) - filled, distinct, histogram=histogram)
+    profile = replace(profile, words=float(np.mean(list(map(_count_words, sample)) or 0)))
     if kind == TEXT:
-        is_id = distinct > filled // 3 and not any(" " in text for text in sample)
-        reason = "It looks like an id." if is_id else "It is free text."
-        profile = replace(profile, unused_reason=reason)
+        is_id = distinct > filled // 3 and not any(
+            " " in x or has_unspaced_words(x) for x in sample
+        )
+        profile = replace(profile, unused_reason="It looks like an id." if is_id else _FREE_TEXT)
     remark = _mixed_types_remark(column, sample)
     remark = remark or (_spelling_remark(column) if kind == CATEGORY else None)
     return replace(profile, remark=remark, is_discrete=True)
+
+
+def _count_words(text: str) -> int:
+    return sum(word[0].isalpha() for word in split_words(text[:2000]))
 
 
 def _mixed_types_remark(column: Column, sample: Sequence[str]) -> str | None:

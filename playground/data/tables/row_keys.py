@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from math import log
+from math import inf, log
 
 import numpy as np
 
 from playground.data import splitting
 from playground.data.readers.cells import BOOLEAN_WORDS, name_key
 from playground.data.readers.columns import Column
-from playground.data.readers.fields import DATE, NUMBER, TableField
+from playground.data.readers.fields import DATE, NUMBER, TEXT, TableField
+from playground.data.readers.texts import row_tokens
 from playground.data.splitting import Indices, Keys, SplitInputs
+from playground.data.tables.texts import text_keys
 
 _MIN_TIME_STEPS = 4
 _TIME_NAME = re.compile(r"(.*[\W_])?(year|date|timestamp|datetime)([\W_].*)?|time([\W_].*)?", re.I)
@@ -33,12 +35,13 @@ def make_split_inputs(
     order of the rows.
     """
     cells = {f.name: _cell_keys(f, columns[f.name]) for f in (*inputs, *(time or ()))}
+    has_texts = any(field.kind == TEXT for field in inputs)
     if time:
         # If rows cannot be equal by chance, one that recurs at a later time is a duplicate.
         sizes = (
             len(np.unique(keys[:2000])) for name, keys in cells.items() if name != time[0].name
         )
-        if sum(map(log, sizes)) > log(1000 * len(y) ** 2):
+        if has_texts or sum(map(log, sizes)) > log(1000 * len(y) ** 2):
             del cells[time[0].name]
     keys = np.zeros(len(y), np.uint64)
     for name, cell_keys in cells.items():
@@ -50,7 +53,7 @@ def make_split_inputs(
         units = np.where(known, named, keys)
     if time is not None:
         times = _times(time[0], columns[time[0].name]) if time else np.arange(len(y))
-    max_distinct = splitting.count_combinations(cells.values())
+    max_distinct = inf if has_texts else splitting.count_combinations(cells.values())
     return SplitInputs(keys, y, classes, max_distinct, groups=units, times=times)
 
 
@@ -60,6 +63,8 @@ def _add_salt(keys: Keys, name: str) -> Keys:
 
 
 def _cell_keys(field: TableField, column: Column) -> Keys:
+    if field.kind == TEXT:
+        return text_keys(row_tokens([column]))
     if field.kind in (NUMBER, DATE):
         return splitting.keys_of_numbers(field.numbers(column).values)
     return _label_keys(column.with_missing(field.missing))

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from playground.data import cache, fitting
+from playground.data.forecasting import Forecast, Series
 from playground.data.readers.cells import name_key
 from playground.data.readers.columns import Column, by_name
 from playground.data.readers.fields import (
@@ -25,8 +26,11 @@ from playground.data.readers.fields import (
 from playground.data.readers.files import Progress, ignore_progress
 from playground.data.readers.grid import ReadOptions
 from playground.data.readers.new_rows import TableReader
+from playground.data.readers.series import SeriesReader, SeriesRows, order_series
+from playground.data.readers.texts import TextReader, encode_tokens, row_tokens
 from playground.data.source import (
     MAX_CLASSES,
+    SUBSETS,
     DataArrays,
     DataDescription,
     EmbeddedSource,
@@ -35,19 +39,21 @@ from playground.data.source import (
 )
 from playground.data.split_source import (
     CLASSIFICATION,
+    FORECAST,
     REGRESSION,
+    TABLE_TASKS,
     SplitSource,
     make_dataset,
     standardize,
-    task_setting,
 )
-from playground.data.splitting import RANDOM, TIME, DataSplit, Indices, SplitInputs
-from playground.data.tables import row_keys, storage
+from playground.data.splitting import RANDOM, TIME, DataSplit, Indices, Keys, SplitInputs
+from playground.data.tables import row_keys, series, storage, texts
+from playground.data.tables.field_fitting import categories, fit_field, with_notation
 from playground.errors import UserError
 from playground.schema import setting
 
 AUTO = "auto"
-MAX_CATEGORIES = 1000
+MAX_STEPS = 10_000
 
 _NO_TARGET = "have no target, and are left out."
 _Columns = Mapping[str, Column]
@@ -59,7 +65,19 @@ class TableSource(SplitSource, EmbeddedSource):
 
     kind = "table"
 
-    task: str = task_setting()
+    task: str = setting(
+        CLASSIFICATION, "Task", "Choose a class, predict numbers, or continue a time series.",
+        choices=TABLE_TASKS,
+    )  # fmt: skip
+    window: int | None = setting(
+        None, "Window", "How many past steps a forecast is made from. Auto covers a season.",
+        limits=(2, MAX_STEPS), automatic="auto",
+    )  # fmt: skip
+    horizon: int = setting(1, "Horizon", "How many steps ahead to forecast.", limits=(1, MAX_STEPS))
+    max_length: int | None = setting(
+        None, "Length limit", "How many words of a text are read. Auto holds 99% of them whole.",
+        limits=(1, texts.MAX_LENGTH), automatic="auto",
+    )  # fmt: skip
     split: str = setting(
         AUTO,
         "Split",
@@ -79,6 +97,25 @@ class TableSource(SplitSource, EmbeddedSource):
     """The name of the column that the table is split by, if it is split by time."""
     image_shape: tuple[int, ...] = ()
     """The image's (C, H, W), if the inputs are its pixels, row by row."""
+    time_parts: tuple[str, ...] = ()
+    """The columns that tell a series' rows apart within `time_column`, such as month and day."""
+    forecast: Forecast | None = None
+    """What was fitted to the series, if the task is to forecast."""
+    vocabulary: tuple[str, ...] = ()
+    """The token of each id, if the inputs are texts."""
+    length: int = 0
+    """The number of ids in a sample, if the inputs are texts."""
+    subset_column: str = ""
+    """The column that gives each row's subset, if the table was made of train and test folders."""
+
+    def unused_settings(self) -> tuple[str, ...]:
+        if self.task == FORECAST:
+            return "max_length", "seed", "split"
+        return ("window", "horizon") if self.has_texts else ("window", "horizon", "max_length")
+
+    @property
+    def has_texts(self) -> bool:
+        return any(field.kind == TEXT for field in self.inputs)
 
     def with_columns(self, columns: Sequence[Column]) -> Self:
         """Store the columns in the cache, and return a copy that refers to them."""
@@ -103,7 +140,8 @@ class TableSource(SplitSource, EmbeddedSource):
         return [field for field in self.fields if field.role == role]
 
     def used_fields(self) -> list[TableField]:
-        return [f for f in self.fields if f.role != UNUSED or f.name == self.time_column]
+        split_by = self.time_column, *self.time_parts, self.subset_column
+        return [field for field in self.fields if field.role != UNUSED or field.name in split_by]
 
     def identity(self) -> object:
         return replace(self.shareable(), cache_key="", path="", keep_all=False)
@@ -134,6 +172,9 @@ class TableSource(SplitSource, EmbeddedSource):
         codes = [f"{f.name}: {' and '.join(f.missing)} is taken as missing." for f in fields]
         return (*self.split_notes, *codes, *self.notes)
 
+    def sample_keys(self, data: DataArrays) -> tuple[Keys, Keys]:
+        return series.time_keys(data.series) if data.series else super().sample_keys(data)
+
     def may_leak_from(self, earlier: Source) -> bool:
         """Return whether this table may hold out rows that `earlier` trained on.
 
@@ -145,7 +186,11 @@ class TableSource(SplitSource, EmbeddedSource):
         if self.digest == earlier.digest:
             ours, theirs = self.split_rows(), earlier.split_rows()
             return bool(np.isin(np.append(ours.validation, ours.test), theirs.train).any())
+        if self.forecast and earlier.forecast:  # Their keys are times, whatever the inputs.
+            return False
         new, old = self._key_columns(), earlier._key_columns()
+        if self.forecast or earlier.forecast:
+            return self.targets[0].name == earlier.targets[0].name
         return new != old and not new[0].keys().isdisjoint(old[0])
 
     def _key_columns(self) -> tuple[dict[str, object], set[str]]:
@@ -155,43 +200,70 @@ class TableSource(SplitSource, EmbeddedSource):
 
     def _credit(self) -> str:
         targets = ", ".join(field.name for field in self.targets)
+        if self.forecast:
+            return f"{targets} from its past in {self.title}."
+        if self.vocabulary:
+            return f"{targets} from the texts in {self.title}."
         return f"{targets} from {len(self.inputs)} columns of {self.title}."
 
     def _input_shape(self) -> tuple[int, ...]:
+        if self.forecast:
+            features = self._series_reader(self.forecast).features
+            return self.forecast.window, sum(field.width for field in features)
+        if self.vocabulary:
+            return (self.length,)
         width = max(1, sum(field.width for field in self.inputs))
         is_image = len(self.image_shape) == 3 and prod(self.image_shape) == width
         return self.image_shape if is_image else (width,)
 
     def describe(self) -> DataDescription:
         scales = tuple(ValueScale(f.name, f.mean, f.std) for f in self.targets if not self.classes)
+        if self.forecast and (horizon := self.forecast.horizon) > 1:
+            ahead = range(1, horizon + 1)
+            scales = tuple(replace(x, name=f"{x.name} +{n}") for x in scales for n in ahead)
         return self.make_description(
-            self.title, self._credit(), self._input_shape(), len(scales), target_scales=scales
-        )
+            self.title, self._credit(), self._input_shape(), len(scales), target_scales=scales,
+            forecast=self.forecast, tokens=self.vocabulary, has_texts=bool(self.vocabulary),
+        )  # fmt: skip
 
     def reader(self) -> TableReader:
         """Return the reader for new rows. Exports include it, so it names only input columns."""
+        if self.forecast:
+            return self._series_reader(self.forecast)
         fields = (f if f.role == INPUT else TableField("", NUMBER, f.role) for f in self.fields)
         shape, separator = self._input_shape(), self.options.separator or ","
+        if self.vocabulary:
+            return TextReader(tuple(fields), separator, (), self.vocabulary, self.length)
         return TableReader(tuple(fields), separator, shape if len(shape) == 3 else ())
+
+    def _series_reader(self, forecast: Forecast) -> SeriesReader:
+        time = (self.time_column, *self.time_parts) if self.time_column else ()
+        return series.make_reader(self.fields, time, forecast, self.options.separator or ",")
+
+    def input_names(self) -> tuple[str, ...]:
+        return () if self.forecast else super().input_names()
 
     def find_classes(self, columns: _Columns) -> list[str]:
         """Check the targets, and return the class names. There are none for regression."""
         if not (targets := self.targets):
             raise UserError("Choose the column to predict (--target).")
+        if self.task == FORECAST:
+            series.check_roles(self.fields)
+            return []
         if self.task == REGRESSION:
             if field := next((f for f in targets if f.kind in (CATEGORY, TEXT)), None):
                 raise UserError(f"Regression predicts numbers, but {field.name} is a {field.kind}.")
             return []
         if len(targets) > 1:
             raise UserError("Several targets must all be numbers, and the task regression.")
-        return _categories(targets[0], columns[targets[0].name], MAX_CLASSES)[1]
+        return categories(targets[0], columns[targets[0].name], MAX_CLASSES)[1]
 
     def _target_values(self, columns: _Columns) -> tuple[np.ndarray, Indices]:
         """Return every row's target, and the indices of the rows that have one."""
         if not (targets := self.targets):
             raise UserError("Choose the column to predict (--target).")
         if self.classes:
-            codes, labels = _categories(targets[0], columns[targets[0].name], MAX_CLASSES)
+            codes, labels = categories(targets[0], columns[targets[0].name], MAX_CLASSES)
             y = np.array([*match_labels(labels, self.classes), -1], np.int64)[codes]
             return y, np.flatnonzero(y >= 0)
         values = np.column_stack([t.numbers(columns[t.name]).values for t in targets])
@@ -202,11 +274,23 @@ class TableSource(SplitSource, EmbeddedSource):
         time_field = [field for field in self.fields if field.name == self.time_column]
         time = time_field if time_field or self.split == TIME else None
         groups = self.fields_with_role(GROUP)
-        return row_keys.make_split_inputs(rows, self.inputs, y[kept], self.classes, groups, time)
+        samples = row_keys.make_split_inputs(rows, self.inputs, y[kept], self.classes, groups, time)
+        if self.subset_column and time is None:
+            return replace(samples, given_subsets=rows[self.subset_column].values.astype(np.intp))
+        return samples
+
+    def _series(self, columns: _Columns, forecast: Forecast) -> tuple[SeriesRows, Series]:
+        time = self._series_reader(forecast).time_fields
+        rows = order_series(time, series.check_roles(self.fields), columns)
+        return rows, series.make_series(rows, forecast, self.test_fraction)
 
     def split_rows(self) -> DataSplit:
         """Return the split as row indices of the table. Rows without a target are in no subset."""
         columns = by_name(self.columns())
+        if self.forecast:
+            (rows, *_), cut = self._series(columns, self.forecast)
+            train, test, validation = (rows[cut.periods[subset]] for subset in SUBSETS)
+            return DataSplit(train, validation, test, np.concatenate(series.time_keys(cut)), TIME)
         y, kept = self._target_values(columns)
         split = self.make_split(self._samples(columns, y, kept))
         train, validation, test = kept[split.train], kept[split.validation], kept[split.test]
@@ -224,18 +308,55 @@ class TableSource(SplitSource, EmbeddedSource):
         if self.task == CLASSIFICATION and len(classes) < 2:
             name = self.targets[0].name
             raise UserError(f"{name} has only one value, so there is nothing to predict.")
-        fields = tuple(_with_notation(field, columns[field.name]) for field in self.fields)
+        fields = tuple(with_notation(field, columns[field.name]) for field in self.fields)
         table = replace(self, fields=fields, classes=classes)
-        if not self.inputs:
-            raise UserError(f"{self.title} has no column to learn from, besides its target.")
+        self._check_inputs()
         y, kept = table._target_values(columns)
-        table = replace(table, time_column=table._time_column(columns, kept))
-        table, split = table.with_split(table._samples(columns, y, kept))
         notes = [note for note in self.notes if not note.endswith(_NO_TARGET)]
         if dropped := len(y) - len(kept):
             notes.append(f"{dropped:,} of the rows {_NO_TARGET}")
-        split_notes = (*table._describe_split(), *table.split_notes)
-        return replace(table, notes=tuple(notes), split_notes=split_notes), kept[split.train]
+        table = replace(table, notes=tuple(notes), vocabulary=(), length=0)
+        if self.task == FORECAST:
+            return table._split_series(columns)
+        time_column = table._time_column(columns, kept)
+        table = replace(table, time_column=time_column, time_parts=(), forecast=None)
+        table, split = table.with_split(table._samples(columns, y, kept))
+        notes = [*table._describe_split(), *table.split_notes]
+        if self.has_texts:
+            tokens = row_tokens([columns[f.name].take(kept[split.train]) for f in self.inputs])
+            length = self.max_length or (self.frozen and self.length) or texts.fit_length(tokens)
+            vocabulary = (self.frozen and self.vocabulary) or texts.fit_vocabulary(tokens, length)
+            table = replace(table, vocabulary=vocabulary, length=length)
+            notes.append(texts.describe_texts(self.fields, tokens, vocabulary, length))
+        return replace(table, split_notes=tuple(notes)), kept[split.train]
+
+    def _check_inputs(self) -> None:
+        if not self.inputs and self.task != FORECAST:
+            advice = " It can be forecast (--task forecast)." if self.task == REGRESSION else ""
+            raise UserError(
+                f"{self.title} has no column to learn from, besides its target.{advice}"
+            )
+        text = next((field.name for field in self.inputs if field.kind == TEXT), None)
+        if text and (self.task == FORECAST or any(field.kind != TEXT for field in self.inputs)):
+            raise UserError(
+                f"{text} is text, which a network reads only by itself. Leave it out, make it a "
+                "category, or leave out the other inputs."
+            )
+
+    def _split_series(self, columns: _Columns) -> tuple[Self, Indices]:
+        time, (target,) = series.find_time_fields(self.fields, columns), self.targets
+        rows, known = order_series(time, target, columns), self.forecast if self.frozen else None
+        window = self.window or (known.window if known else None)
+        forecast = series.fit_forecast(rows, time, target, self.test_fraction, window, self.horizon)
+        cut = series.make_series(rows, forecast, self.test_fraction)
+        train, test, validation = (len(cut.origins(subset)) for subset in SUBSETS)
+        name, *parts = [field.name for field in time] or [""]
+        table = replace(
+            self, forecast=forecast, time_column=name, time_parts=tuple(parts), method=TIME,
+            train_size=train, test_size=test, validation_size=validation, legacy_split="",
+        )  # fmt: skip
+        notes = *table._describe_split(), *series.describe_series(cut, time), *rows.notes
+        return replace(table, split_notes=notes), rows.rows[cut.periods["train"]]
 
     def _time_column(self, columns: _Columns, kept: Indices) -> str:
         if (groups := self.fields_with_role(GROUP)) and self.split == TIME:
@@ -260,11 +381,12 @@ class TableSource(SplitSource, EmbeddedSource):
         fields = []
         for i, (field, column) in enumerate(zip(table.fields, columns, strict=True)):
             progress("Fitting", i / len(columns))
-            if not (field.role == INPUT or (field.role == TARGET and not table.classes)):
+            is_scaled = field.role == INPUT or (field.role == TARGET and not table.classes)
+            if not is_scaled or field.kind == TEXT:
                 fields.append(field.unfitted())
             else:
                 is_fitted = self.frozen and (field.kind != CATEGORY or field.levels)
-                fields.append(field if is_fitted else _fit_field(field, column, train))
+                fields.append(field if is_fitted else fit_field(field, column, train))
         table = replace(table, fields=tuple(fields))
         if len(table._input_shape()) == 3 and not self.frozen:
             table = table._with_shared_scale(columns, train)
@@ -283,11 +405,18 @@ class TableSource(SplitSource, EmbeddedSource):
 
     def load(self) -> DataArrays:
         columns, inputs = by_name(self.columns()), self.inputs
-        if not inputs:
+        if self.forecast:
+            reader = self._series_reader(self.forecast)
+            return series.load_windows(reader, columns, *self._series(columns, self.forecast))
+        if not inputs or self.has_texts != bool(self.vocabulary):
             raise cache.corrupt_data_error()
         y, kept = self._target_values(columns)
         split = self.make_split(self._samples(columns, y, kept))
-        x = encode_columns(inputs, [_rows(columns[field.name], kept) for field in inputs])[0]
+        cells = [_rows(columns[field.name], kept) for field in inputs]
+        if self.vocabulary:
+            x = encode_tokens(row_tokens(cells), self.vocabulary, self.length)
+        else:
+            x = encode_columns(inputs, cells)[0]
         if not self.classes:
             y = standardize(y, self.describe().target_scales)
         return make_dataset(x.reshape(len(x), *self._input_shape()), y[kept], split)
@@ -296,31 +425,3 @@ class TableSource(SplitSource, EmbeddedSource):
 def _rows(column: Column, kept: Indices) -> Column:
     """Select rows of a column, without a copy in the usual case that all are kept."""
     return column if len(kept) == len(column) else column.take(kept)
-
-
-def _categories(field: TableField, column: Column, limit: int) -> tuple[np.ndarray, list[str]]:
-    codes, labels = column.with_missing(field.missing).categories()
-    if len(labels) > limit:
-        raise UserError(
-            f"{field.name} has {len(labels):,} different values; the limit for "
-            f"{'classes' if field.role == TARGET else 'a category'} is {limit:,}."
-        )
-    return codes, labels
-
-
-def _with_notation(field: TableField, column: Column) -> TableField:
-    """Record a column's decimal mark and unit once, since a project may keep only some rows."""
-    if field.units or field.kind != NUMBER or field.role == UNUSED:
-        return field
-    return replace(field, decimal=column.decimal, units=(column.unit,))
-
-
-def _fit_field(field: TableField, column: Column, train: Indices) -> TableField:
-    if field.kind == TEXT:
-        raise UserError(f"{field.name} is text. Leave it out, or make it a category.")
-    if field.kind != CATEGORY:
-        mean, std = fitting.mean_and_std(field.numbers(column).values[train])
-        return replace(field.unfitted(), mean=mean, std=std)
-    codes, labels = _categories(field, column.take(train), MAX_CATEGORIES)
-    levels = (*labels, "") if (codes < 0).any() else tuple(labels)
-    return replace(field.unfitted(), decimal=column.decimal, levels=levels)

@@ -57,7 +57,8 @@ def _prediction_code(plan: Plan, lib: str) -> str:
     ctx, outputs = head.loss.context(None, None), symbols.named("outputs")
     if not head.is_classification:
         return templates.NUMBERS.format(
-            values=symbols.code_of(head.criterion.predict_values(ctx, outputs))
+            kind="forecast" if plan.data.forecast else "number",
+            values=symbols.code_of(head.criterion.predict_values(ctx, outputs)),
         )
     probabilities = str(symbols.code_of(head.criterion.probabilities(ctx, outputs)))
     if head.loss.inputs[0].features == 1:  # The one output is the probability of the second class.

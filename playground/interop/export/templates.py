@@ -269,4 +269,4 @@ CLASSES = """\
     predicted = reader.class_columns(info["classes"], probs.numpy())"""
 
 NUMBERS = """\
-    predicted = reader.number_columns(info["targets"], {values}.numpy())"""
+    predicted = reader.{kind}_columns(info["targets"], {values}.numpy())"""

@@ -11,6 +11,9 @@ from playground.data.readers.columns import DATE_FORMATS
 from playground.data.readers.fields import CATEGORY, DATE, TableField
 from playground.data.readers.image_files import ImageReader
 from playground.data.readers.new_rows import TableReader
+from playground.data.readers.series import SeriesReader
+from playground.data.readers.texts import SPECIAL_TOKENS, TextReader
+from playground.data.readers.times import time_part
 
 _ROWS = 7
 
@@ -20,8 +23,7 @@ def write_samples(reader: TableReader | ImageReader, folder: Path) -> Path:
     random = np.random.default_rng(0)
     if isinstance(reader, TableReader):
         fields = reader.inputs[::-1]
-        rows = [[_cell(field, random.normal()) for field in fields] for _ in range(_ROWS)]
-        rows.insert(1, [""] * len(fields))
+        rows = [[row.get(field.name, "") for field in fields] for row in _rows(reader, random)]
         with (path := folder / "new.csv").open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file, delimiter=";", quoting=csv.QUOTE_ALL)
             table.writerows([[field.name for field in fields], *rows])
@@ -35,6 +37,31 @@ def write_samples(reader: TableReader | ImageReader, folder: Path) -> Path:
         Image.fromarray(pixels).save(path / name)
     Image.fromarray(random.integers(0, 2**12, (height, width), np.uint16)).save(path / "deep.png")
     return path
+
+
+def _rows(reader: TableReader, random: np.random.Generator) -> list[dict[str, str]]:
+    """Random cells by column name. The second row is empty."""
+    count = _ROWS + (reader.window if isinstance(reader, SeriesReader) else 0)
+    rows = [{f.name: _cell(f, random.normal()) for f in reader.inputs} for _ in range(count)]
+    if isinstance(reader, TextReader):
+        words = [*reader.vocabulary[len(SPECIAL_TOKENS) :], "unheard-of"]
+        for row, length in zip(rows, np.linspace(1, reader.length + 2, count), strict=True):
+            row |= {name: " ".join(random.choice(words, int(length))) for name in row}
+    elif isinstance(reader, SeriesReader) and reader.time:
+        for row, time in zip(rows, reader.spacing.following(np.zeros(1), count), strict=True):
+            row |= _time_cells(reader, time)
+    return [rows[0], {}, *rows[1:]]
+
+
+def _time_cells(reader: SeriesReader, time: float) -> dict[str, str]:
+    first, *parts = reader.time_fields
+    if not parts:
+        return {first.name: reader.spacing.format(np.array([time]))[0]}
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=round(86_400 * time))
+    cells = {"quarter": (moment.month + 2) // 3, "time": f"{moment:%H:%M:%S}"}
+    cells |= {part: getattr(moment, part) for part in ("month", "day", "hour", "minute")}
+    start = f"{moment:%Y-%m-%d}" if first.kind == DATE else str(moment.year)
+    return {first.name: start} | {part.name: str(cells[time_part(part.name)]) for part in parts}
 
 
 def _cell(field: TableField, z_score: float) -> str:

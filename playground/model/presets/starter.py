@@ -5,6 +5,7 @@ from math import ceil
 
 from playground import layers as L
 from playground.data import DataDescription, Source
+from playground.data.readers.texts import PADDING_ID
 from playground.errors import UserError
 from playground.model import blocks, edits
 from playground.model.document import Document, Graph, Port, TrainingSettings
@@ -25,7 +26,7 @@ def make_starter(source: Source) -> Document:
     loss = L.CrossEntropyLoss() if data.classes else L.MSELoss()
     batch_size = 32 if data.train_size < 5000 else 64 if data.train_size < 200_000 else 256
     # Each position in a sequence of tokens is a sample of its own, so fewer steps will do.
-    samples = _TARGET_STEPS * batch_size // (8 if data.tokens else 1)
+    samples = _TARGET_STEPS * batch_size // (8 if data.tokens and not data.has_texts else 1)
     epochs = min(_MAX_EPOCHS, ceil(samples / data.train_size))
     if data.has_masks:
         graph, batch_size, epochs = (
@@ -33,6 +34,10 @@ def make_starter(source: Source) -> Document:
             16,
             min(_MAX_EPOCHS, ceil(600 * 16 / data.train_size)),
         )
+    elif data.forecast:
+        graph = _forecaster(data.forecast.horizon)
+    elif data.has_texts:
+        graph = _bag_of_words([L.Linear(outputs), loss])
     else:
         graph = _chain([L.Input(), *_hidden_layers(data), L.Linear(outputs), loss])
     # The description does not name the data: it stays when the data is replaced, and is exported.
@@ -63,6 +68,21 @@ def _hidden_layers(data: DataDescription) -> list[L.Layer]:
             layers.append(L.MaxPool2d())
         size, channels = size // 2, min(2 * channels, 128)
     return [*layers, L.Flatten(), L.Dropout(0.3)]
+
+
+def _forecaster(horizon: int) -> Graph:
+    """A network that forecasts from the shape of a window, whatever its level and its spread."""
+    hidden = [L.Flatten(), L.Linear(64), L.ReLU(), L.Linear(horizon)]
+    graph = _chain([L.Input(), L.WindowNorm(), *hidden, L.WindowDenorm(), L.MSELoss()])
+    return placement.tidy(edits.connect(graph, Port(1, "output"), Port(len(hidden) + 3, "window")))
+
+
+def _bag_of_words(end: Sequence[L.Layer]) -> Graph:
+    """A network that averages the vectors of a text's words, without its padding."""
+    # Vectors start small. A rare word's is seldom trained, and would otherwise stay as noise.
+    embedding = L.Embedding(32, PADDING_ID, init="Xavier normal")
+    graph = _chain([L.Input(), embedding, L.MaskedMean(PADDING_ID), *end])
+    return placement.tidy(edits.connect(graph, Port(1, "output"), Port(3, "ids")))
 
 
 def _u_net(data: DataDescription) -> Graph:

@@ -176,6 +176,13 @@ class FormulaChecker:
             scope.border, scope.fill = "constant", float(match[1])
         elif match := re.fullmatch("beyond its edges x (.*)", words):
             scope.border = _BORDERS[match[1]]
+        elif match := re.fullmatch("last and var are over the steps of (.*) feature", words):
+            part = {"each": np.s_[:, None], "the first": np.s_[:, :1]}[match[1]]
+            values["last"], values["var"] = lambda x: x[:, -1][part], lambda x: x.var(1)[part]
+        elif words == "w is 0 for padding, and equal for the other steps, with a sum of 1":
+            kept = self.inputs[1] != layer.padding_idx
+            values["w"] = kept / kept.sum(1, keepdims=True).clip(1)
+            scope.batched.add("w")
         elif words == "places beyond the edges are left out":
             scope.border = "left out"
         elif match := re.fullmatch("(p|p and q) runs? over the kernel", words):

@@ -119,6 +119,7 @@ def test_every_activation_and_gradient_adds_up_and_links_to_true_numbers(documen
             layer = plan.nodes[subject.path].layer
             if not isinstance(layer, L.AddNoise | L.ShiftRight):  # A draw, or the start token.
                 is_product = isinstance(layer, L.MatMul | L.FormulaLayer | L.CausalMask)
+                is_product |= isinstance(layer, L.WindowNorm | L.WindowDenorm)
                 assert layer.has_attention_maps or layer.family is L.Family.RECURRENT or is_product
                 assert explanation.derivation.sensitivities
         for factor in links(explanation.derivation)[:2]:
