@@ -92,11 +92,15 @@ _LIKELY_FIXES = {
     Diagnosis.RATE_TOO_LOW: [*_HIGHER_LR, _ADAM],
     Diagnosis.STALLED: [_WIDER, _ADAM, _HIGHER_LR[0], _LOWER_LR[0]],
     Diagnosis.OVERFITTING: [*_DECAY, _L1, _NARROWER],
+    Diagnosis.IGNORED_CLASS: [_WIDER, _ADAM, _HIGHER_LR[0], _LOWER_LR[0]],
 }
 
 
 def suggest_fixes(document: Document, diagnosis: Diagnosis) -> dict[str, Document]:
-    """Return the fixed documents by title: those that differ, and that can still train."""
+    """Return the fixed documents by title: those that differ, and that can still train.
+
+    Class weights are not among them, because they change what the validation loss means.
+    """
     fixes: dict[str, Document] = {}
     for title, edit in _LIKELY_FIXES[diagnosis]:
         fixed = edit(document)

@@ -41,7 +41,12 @@ class LossExplainer:
             target = (1 - smoothing) * target + smoothing / classes
         self._target = target
         terms = 1 if self._layer.summed else self._layer.terms_per_sample(*node.inputs)
-        self._count = len(x) * terms
+        self._count: float = len(x) * terms
+        shape = (-1, 1, 1) if axis == 1 else (-1,)
+        weights = np.reshape(self._layer.class_weights(*node.inputs) or 1.0, shape)
+        self._weights = np.broadcast_to(weights, x.shape)
+        if self._layer.label_weights(*node.inputs):
+            self._count *= weights.ravel()[traced.inputs(node, 1).astype(np.intp)].mean()
 
     def _terms(self) -> np.ndarray:
         """Each element's term of the sum."""
@@ -53,7 +58,7 @@ class LossExplainer:
         log_probabilities = self._x
         if isinstance(self._layer, CrossEntropyLoss):
             log_probabilities = self._x - log_sum_exp(self._x, self._axis)
-        return np.asarray(-self._target * log_probabilities)
+        return np.asarray(-self._weights * self._target * log_probabilities)
 
     def _term(self, formula: str, index: Index, value: float) -> Term:
         symbols = {
@@ -65,7 +70,19 @@ class LossExplainer:
         if "logsumexp" in formula:
             totals = np.broadcast_to(log_sum_exp(self._x, self._axis), self._x.shape)
             symbols["logsumexp"] = Factor("ln Σ exp(logits)", float(totals[index]))
-        formula = self._layer.fill_in(formula) + (f" / {self._count}" if self._count > 1 else "")
+        formula = self._layer.fill_in(formula)
+        if "weight" in formula:
+            name = "pos_weight" if "pos_weight" in formula else "weight"
+            symbols[name] = Factor(f"{name}[{index[self._axis]}]", float(self._weights[index]))
+        if "total" in formula:
+            totals = (self._weights * self._target).sum(self._axis, keepdims=True)
+            total = np.broadcast_to(totals, self._x.shape)[index]
+            symbols["total"] = Factor("Σ weight × target", float(total))
+        if self._layer.label_weights(*self._node.inputs):
+            symbols["N"] = Factor("the labels' total weight", float(self._count))
+            formula += " / N"
+        elif self._count > 1:
+            formula += f" / {self._count}"
         return formula_term(formula, symbols, float(value), self._traced.sample_label(index))
 
     def value(self) -> Derivation:

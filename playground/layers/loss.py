@@ -1,15 +1,25 @@
 """The nodes that end a network by scoring its output."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from playground.layers.activation import LogSoftmax, Sigmoid, Softmax
 from playground.layers.base import ForwardContext, ShapeError, TensorSpec
 from playground.layers.calls import ConstructorCall
+from playground.layers.class_weights import (
+    BALANCED,
+    balanced_pos_weights,
+    balanced_text,
+    balanced_weights,
+    label_counts,
+    parse_weights,
+    pos_weight_setting,
+    weight_setting,
+)
 from playground.layers.fixes import InsertLayers, RemoveProducer, ReplaceLayer
 from playground.layers.footprints import Footprint
 from playground.layers.formulas import Formulas
-from playground.layers.loss_base import ONE_HOT_NOTE, Loss, score_count, scores_shape
+from playground.layers.loss_base import ONE_HOT_NOTE, Loss, is_mask, score_count, scores_shape
 from playground.layers.shapes import Shape, ValueType
 from playground.schema import setting
 
@@ -23,11 +33,60 @@ def _warn_unless_logits(x: TensorSpec, built_in: str) -> ShapeError | None:
     return ShapeError(f"{message} slows learning. Remove it.", RemoveProducer())
 
 
+def _weighted_call(loss: Loss, weights: tuple[float, ...]) -> ConstructorCall:
+    """The call of a loss's counterpart in `helpers.py`, whose weights are in no `state_dict`."""
+    smoothing = loss.values().get("label_smoothing")
+    options = {"label_smoothing": smoothing} if smoothing else {}
+    return ConstructorCall(f"Weighted{loss.kind}", weights, options)
+
+
+def _with_weight(expression: str) -> str:
+    return expression.replace("target", "weight · target")
+
+
+@dataclass(frozen=True)
 class _LabelLoss(Loss, abstract=True):
     """The base of losses whose module takes labels as class indices."""
 
     target_types = (ValueType.IDS,)
     mean_over = "labels"
+
+    weight: str | None = weight_setting()
+
+    @property
+    def has_class_weights(self) -> bool:
+        return self.weight is not None
+
+    @property
+    def count_note(self) -> str:
+        if self.weight is None:
+            return super().count_note
+        per_sample = ", over the number of labels in a sample" if self.summed else ""
+        return f"N adds up the weight of each label in the batch{per_sample}"
+
+    def class_weights(self, *inputs: TensorSpec) -> tuple[float, ...]:
+        if self.weight is None:
+            return ()
+        if self.weight == BALANCED:
+            return balanced_weights(label_counts(inputs[1]))
+        return parse_weights(self.weight, inputs[1].vocab_size, "class")
+
+    def label_weights(self, *inputs: TensorSpec) -> tuple[float, ...]:
+        return self.class_weights(*inputs)
+
+    def balanced(self, counts: tuple[int, ...], *inputs: TensorSpec) -> Loss:
+        return replace(self, weight=balanced_text(inputs[1], balanced_weights(counts)))
+
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall | None:
+        if weights := self.class_weights(x, *others):
+            return _weighted_call(self, weights)
+        return super().constructor(x, *others)
+
+    def expressions(self) -> tuple[str, str]:
+        term, derivative = super().expressions()
+        if self.weight is None:
+            return term, derivative
+        return _with_weight(term), _with_weight(derivative)
 
     def mean(self, ctx: ForwardContext, *inputs: Any) -> Any:
         # The module wants the classes right after the batch.
@@ -45,6 +104,7 @@ class CrossEntropyLoss(_LabelLoss):
     Use: For choosing one class of several.
     """
 
+    initials = "CE"
     term = "target · (logsumexp − x)"
     derivative = "(exp(x − logsumexp) − target)"
     memory = Footprint(0, 1.25, 3.5, 2, 4.75)
@@ -57,14 +117,23 @@ class CrossEntropyLoss(_LabelLoss):
     def warning(self, x: TensorSpec, *others: TensorSpec) -> ShapeError | None:
         return _warn_unless_logits(x, "Softmax")
 
+    def expressions(self) -> tuple[str, str]:
+        term, derivative = super().expressions()
+        if self.weight is None:
+            return term, derivative
+        return term, "(exp(x − logsumexp) · total − weight · target)"
+
     def formulas(self, x: TensorSpec, *others: TensorSpec) -> Formulas:
-        target = "target"
+        target, predicted, notes = "target", "softmax(x)", f"{ONE_HOT_NOTE}; {self.count_note}"
         if smoothing := self.label_smoothing:
             target = f"({1 - smoothing:g} · target + {smoothing:g} / {others[0].vocab_size})"
+        if self.weight is not None:
+            target = f"weight · {target}"
+            predicted, notes = f"{predicted} · sum({target})", f"{notes}; sum is over the classes"
         return Formulas(
             f"L = −Σ {target} · ln(softmax(x)) / N",
-            f"∂L/∂x = {self.weighted(f'(softmax(x) − {target})')} / N",
-            notes=f"{ONE_HOT_NOTE}; {self.count_note}",
+            f"∂L/∂x = {self.weighted(f'({predicted} − {target})')} / N",
+            notes=notes,
         )
 
 
@@ -150,6 +219,7 @@ class HuberLoss(_RegressionLoss):
         return _huber_expressions(self.delta, self.delta)
 
 
+@dataclass(frozen=True)
 class BCEWithLogitsLoss(Loss):
     """Scores each output, a logit, as a yes or no of its own. It includes the Sigmoid.
 
@@ -160,11 +230,52 @@ class BCEWithLogitsLoss(Loss):
 
     target_types = (ValueType.IDS, ValueType.PROBABILITIES)
     is_elementwise = True
+    initials = "BCE"
     term = "(ln(1 + exp(x)) − target · x)"
     derivative = "(σ(x) − target)"
     memory = Footprint(0, 4, 4, 3, 6)
     threshold: ClassVar[float] = 0
     """A single output above this value predicts the second class."""
+    weighted_expressions: ClassVar[tuple[str, str]] = (
+        "(pos_weight · target · ln(1 + exp(−x)) + (1 − target) · ln(1 + exp(x)))",
+        "((1 − target) · σ(x) − pos_weight · target · σ(−x))",
+    )
+
+    pos_weight: str | None = pos_weight_setting()
+
+    @property
+    def has_class_weights(self) -> bool:
+        return self.pos_weight is not None
+
+    def class_weights(self, *inputs: TensorSpec) -> tuple[float, ...]:
+        if self.pos_weight is None:
+            return ()
+        if self.pos_weight == BALANCED:
+            return balanced_pos_weights(label_counts(inputs[1]), score_count(*inputs))
+        is_shared = len(self.pos_weight.replace(",", " ").split()) == 1
+        return parse_weights(self.pos_weight, 1 if is_shared else score_count(*inputs), "output")
+
+    def balanced(self, counts: tuple[int, ...], *inputs: TensorSpec) -> Loss:
+        weights = balanced_pos_weights(counts, score_count(*inputs))
+        return replace(self, pos_weight=balanced_text(inputs[1], weights))
+
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall | None:
+        if weights := self.class_weights(x, *others):
+            return _weighted_call(self, weights)
+        return super().constructor(x, *others)
+
+    def expressions(self) -> tuple[str, str]:
+        return self.weighted_expressions if self.has_class_weights else super().expressions()
+
+    def terms(self, ctx: ForwardContext, x: Any, target: Any) -> Any:
+        if not (weights := self.class_weights(*ctx.inputs)):
+            return super().terms(ctx, x, target)
+        shape = (-1, 1, 1) if is_mask(ctx.inputs[1]) else (-1,)
+        return self._weighted_terms(ctx, x, target, x.new_tensor(weights).reshape(shape))
+
+    def _weighted_terms(self, ctx: ForwardContext, x: Any, target: Any, pos_weight: Any) -> Any:
+        loss = ctx.lib.nn.functional.binary_cross_entropy_with_logits
+        return loss(x, target, pos_weight=pos_weight, reduction="none")
 
     def expected_shape(self, x: TensorSpec, target: TensorSpec) -> Shape:
         has_one_output = target.vocab_size == 2 and score_count(x, target) != 2
@@ -197,6 +308,14 @@ class BCELoss(BCEWithLogitsLoss):
     derivative = "(x − target) / (x · (1 − x))"
     memory = Footprint(0, 0, 4.25, 3, 4.25)
     threshold = 0.5
+    weighted_expressions = (
+        "−(1 + (pos_weight − 1) · target) · (target · ln(x) + (1 − target) · ln(1 − x))",
+        "(1 + (pos_weight − 1) · target) · (x − target) / (x · (1 − x))",
+    )
+
+    def _weighted_terms(self, ctx: ForwardContext, x: Any, target: Any, pos_weight: Any) -> Any:
+        weight = 1 + (pos_weight - 1) * target
+        return ctx.lib.nn.functional.binary_cross_entropy(x, target, weight, reduction="none")
 
     def output_shape(self, x: TensorSpec, *others: TensorSpec) -> Shape:
         super().output_shape(x, *others)
@@ -235,6 +354,7 @@ class NLLLoss(_LogProbabilityLoss, _LabelLoss):
     Use: After LogSoftmax, to see the two halves of cross-entropy apart.
     """
 
+    initials = "NLL"
     memory = Footprint(0, 0.5, 1, 3.5, 1)
 
 

@@ -38,6 +38,8 @@ class Loss(Layer, abstract=True):
     target_types: ClassVar[tuple[ValueType, ...]] = tuple(ValueType)
     mean_over: ClassVar[str] = "values of x"
     """The sum of the terms is divided by the number of these: values of x, labels or samples."""
+    initials: ClassVar[str] = ""
+    """A short name for a loss that takes class weights, so that its caption fits on a card."""
     term: ClassVar[str] = ""
     """The formula of one element's term of the sum, in x and target. It may be left out."""
     derivative: ClassVar[str] = ""
@@ -73,8 +75,13 @@ class Loss(Layer, abstract=True):
     def count_note(self) -> str:
         return f"N counts the {'samples' if self.summed else self.mean_over} in the batch"
 
+    @property
+    def has_class_weights(self) -> bool:
+        return False
+
     def caption(self) -> str:
-        return self.kind if self.coefficient == 1 else f"{self.coefficient:g} × {self.kind}"
+        kind = f"weighted {self.initials}" if self.has_class_weights else self.kind
+        return kind if self.coefficient == 1 else f"{self.coefficient:g} × {kind}"
 
     def as_kind(self, kind: type["Loss"]) -> "Loss":
         """Another kind of loss, with the settings that all losses have."""
@@ -113,6 +120,14 @@ class Loss(Layer, abstract=True):
         """How many of the terms that are averaged belong to one sample."""
         shapes = {"values of x": inputs[0].shape, "labels": inputs[1].shape, "samples": ()}
         return prod(shapes[self.mean_over])
+
+    def class_weights(self, *inputs: TensorSpec) -> tuple[float, ...]:
+        """The factor that the loss's settings give each of its scores. It is empty by default."""
+        return ()
+
+    def balanced(self, counts: tuple[int, ...], *inputs: TensorSpec) -> "Loss | None":
+        """This loss with weights that make classes of these sizes count alike, if it takes any."""
+        return None
 
     def label_weights(self, *inputs: TensorSpec) -> tuple[float, ...]:
         """Each class's weight, if the mean is over the weights of the labels, not their number."""
@@ -173,7 +188,8 @@ class Loss(Layer, abstract=True):
         term, derivative = map(self.fill_in, self.expressions())
         backward = f"∂L/∂x = {self.weighted(derivative)} / N; {self.count_note}"
         notes = ONE_HOT_NOTE if others[0].vocab_size == score_count(x, *others) else ""
-        forward = f"L = Σ {term} / N; {self.count_note}" if self.summed else ""
+        is_unusual = self.summed or self.has_class_weights
+        forward = f"L = Σ {term} / N; {self.count_note}" if is_unusual else ""
         return Formulas(forward, backward if derivative else "", notes=notes)
 
 

@@ -28,6 +28,8 @@ class CurveSet:
     """The number of trainable layers. The tables hold at most `MAX_LAYERS`, evenly spaced."""
     losses: Mapping[str, tuple[Curve, Curve]] = field(default_factory=dict)
     """If there are several losses, the training and the test curve of each, by its node's name."""
+    balanced_accuracy: Curve | None = None
+    """The test set's, if classes are lopsided."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ def curve_set(source: ProbeSource, points: int, span: tuple[float, float] | None
         train, test = (keys.layer_key(x, loss.path) for x in (keys.TRAIN_LOSS, keys.TEST_LOSS))
         latest = scores.losses.get(loss.path) if scores else None
         losses[loss.node.name] = curve(train), with_latest(test, latest)
+    balanced = with_latest(
+        keys.BALANCED_ACCURACY,
+        scores.accuracies[0].value if scores and scores.is_lopsided else None,
+    )
     return CurveSet(
         curve(keys.TRAIN_LOSS),
         with_latest(keys.TEST_LOSS, scores.loss if scores else None),
@@ -82,6 +88,7 @@ def curve_set(source: ProbeSource, points: int, span: tuple[float, float] | None
         updates,
         len(layers),
         losses,
+        balanced if len(balanced.steps) else None,
     )
 
 

@@ -3,29 +3,51 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
+import engine
 from engine import Tensor
 from playground.data.source import INPUT_FIELD
 from playground.probes import inputs
 from playground.probes.base import Probe, ProbeContext
 from playground.probes.inputs import InputPreview
-from playground.training import prediction
+from playground.training import batches, prediction
 from playground.training.metrics import scoring
 from playground.training.weights import to_numpy
+
+R = TypeVar("R")
 
 _MAX_POINTS, _MAX_TARGETS = 2000, 16
 
 
+class ScoredProbe(Probe[R]):
+    """A probe of the test samples that are scored, which on pausing become all of a large set."""
+
+    def cache_key(self, context: ProbeContext) -> object:
+        return context.step, scored_count(context)
+
+
+def scored_count(context: ProbeContext) -> int:
+    """Return how many test samples the scores of these weights are of."""
+    data, is_whole = context.plan.data, context.trainer.evaluator.test_outputs is not None
+    return data.test_size if is_whole else scoring.sample_size(data)
+
+
 def _scored_rows(context: ProbeContext) -> np.ndarray:
-    """Return the indices of the test samples that are scored during training."""
-    return context.trainer.data.test_rows(scoring.sample_size(context.plan.data))
+    return context.trainer.data.test_rows(scored_count(context))
 
 
-def _test_batches(context: ProbeContext, rows: np.ndarray) -> Iterator[tuple[Tensor, Tensor]]:
+def scored_batches(context: ProbeContext, rows: np.ndarray) -> Iterator[tuple[Tensor, Tensor]]:
     """Yield the outputs and targets of some test samples, a batch at a time."""
     runtime, size = context.trainer.runtime, context.plan.inspection_batch_size
+    if (outputs := context.trainer.evaluator.test_outputs) is not None:
+        field = runtime.head.field
+        stored = {field: context.trainer.data.dataset.subset("test")[field][rows]}
+        targets = batches.prepare(context.plan.data, stored)[field]
+        yield outputs[engine.from_numpy(rows)], targets.to(runtime.device)
+        return
     for start in range(0, len(rows), size):
         batch = context.trainer.data.test(rows[start : start + size])
         yield runtime.head_output(batch), batch[runtime.head.field].to(runtime.device)
@@ -39,7 +61,7 @@ def _predicted_class(context: ProbeContext, output: Tensor) -> Tensor:
 def _test_classes(context: ProbeContext) -> tuple[np.ndarray, np.ndarray]:
     """Return the actual and the predicted classes, each as samples × predictions per sample."""
     actual, predicted = [], []
-    for output, target in _test_batches(context, _scored_rows(context)):
+    for output, target in scored_batches(context, _scored_rows(context)):
         classes = _predicted_class(context, output)
         actual.append(to_numpy(target).reshape(len(target), -1))
         predicted.append(to_numpy(classes).reshape(len(target), -1))
@@ -68,7 +90,7 @@ class ConfusionMatrix:
         return any(name != str(index) for index, name in enumerate(self.classes))
 
 
-class ConfusionProbe(Probe[ConfusionMatrix]):
+class ConfusionProbe(ScoredProbe[ConfusionMatrix]):
     """Counts a classifier's predictions for each actual class."""
 
     def compute(self, context: ProbeContext) -> ConfusionMatrix | None:
@@ -122,6 +144,8 @@ class SampleResults:
     samples: tuple[SampleResult, ...]
     total: int
     """How many samples there were to choose from."""
+    searched: int = 0
+    """How many test samples were searched for them."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +162,7 @@ class FirstSamplesProbe(Probe[SampleResults]):
 
 
 @dataclass(frozen=True)
-class MistakesProbe(Probe[SampleResults]):
+class MistakesProbe(ScoredProbe[SampleResults]):
     """Finds the worst predictions, worst first. For a classifier, only the wrong ones."""
 
     count: int = 24
@@ -147,7 +171,7 @@ class MistakesProbe(Probe[SampleResults]):
         if context.plan.head is None:
             return None
         scores, wrong, rows = [], [], _scored_rows(context)
-        for output, target in _test_batches(context, rows):
+        for output, target in scored_batches(context, rows):
             scores.append(_sample_scores(context, output, target))
             if context.plan.is_classification:
                 missed = _predicted_class(context, output) != target
@@ -155,11 +179,12 @@ class MistakesProbe(Probe[SampleResults]):
         errors = np.concatenate(scores) * (-1 if wrong else 1)
         order = np.argsort(-np.where(np.isnan(errors), np.inf, errors), kind="stable")
         order = order[np.concatenate(wrong)[order]] if wrong else order
-        return SampleResults(_sample_results(context, rows[order[: self.count]]), len(order))
+        worst = _sample_results(context, rows[order[: self.count]])
+        return SampleResults(worst, len(order), len(rows))
 
 
 @dataclass(frozen=True)
-class ConfusionCellProbe(Probe[SampleResults]):
+class ConfusionCellProbe(ScoredProbe[SampleResults]):
     """Finds the samples in a cell of the confusion matrix: for masks, most pixels in it first."""
 
     actual: int
@@ -175,7 +200,7 @@ class ConfusionCellProbe(Probe[SampleResults]):
         if context.trainer.runtime.head.has_masks:  # Nearly every image has a pixel in every cell.
             order = order[np.argsort(-counts[order], kind="stable")]
         rows = _scored_rows(context)[order]
-        return SampleResults(_sample_results(context, rows[: self.count]), len(rows))
+        return SampleResults(_sample_results(context, rows[: self.count]), len(rows), len(actual))
 
 
 def _sample_scores(context: ProbeContext, output: Tensor, target: Tensor) -> np.ndarray:
@@ -241,10 +266,10 @@ class RegressionFitProbe(Probe[Mapping[str, np.ndarray]]):
         plan = context.plan
         if plan.head is None or plan.is_classification or plan.reconstructs:
             return None
-        batches = _test_batches(context, np.arange(min(plan.data.test_size, _MAX_POINTS)))
+        parts = scored_batches(context, np.arange(min(plan.data.test_size, _MAX_POINTS)))
         predicted, actual = (
             prediction.unscale_outputs(plan, np.concatenate(list(map(to_numpy, tensors))))
-            for tensors in zip(*batches, strict=True)
+            for tensors in zip(*parts, strict=True)
         )
         names = list(actual)[:_MAX_TARGETS]
         return {name: np.column_stack([actual[name], predicted[name]]) for name in names}

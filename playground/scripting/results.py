@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playground.training.records import Metric
+
 
 class MetricCurve(NamedTuple):
     """One metric over a run. `plot(*curve)` draws it."""
@@ -24,8 +26,8 @@ class TrainingResult:
     validation_loss: float | None
     test_loss: float
     test_accuracy: float | None
-    metrics: Mapping[str, float]
-    """Further scores, such as "mean_iou"."""
+    metrics: Mapping[str, Metric]
+    """Further scores, such as "balanced_accuracy", or "recall" by the name of each class."""
     findings: tuple[str, ...]
     """What the health check has found, each with its evidence and its advice."""
     summary: str = field(compare=False)

@@ -9,6 +9,7 @@ import engine
 from engine import Tensor
 from playground.data import DataDescription, Source, validation
 from playground.data.source import INPUT_FIELD, SUBSETS, broadcastable
+from playground.data.split_source import count_labels
 from playground.errors import UserError
 from playground.layers import helpers
 from playground.model.document import TrainingSettings
@@ -45,6 +46,7 @@ class BatchLoader:
                 raise UserError(f"{data.title} is not as the project says. Load it again.")
         self._order: tuple[tuple[int, int], np.ndarray] | None = None
         self._baselines: dict[tuple[str, int], np.ndarray] = {}
+        self._label_counts: dict[str, np.ndarray] = {}
 
     def train(self, rows: _Rows = _ALL) -> Batch:
         return self._fetch("train", rows)
@@ -82,6 +84,19 @@ class BatchLoader:
         batch, data = self.train(self.batch_rows(position, training)), self.description
         return {**batch, INPUT_FIELD: helpers.augment(batch[INPUT_FIELD], data.flip, data.shift)}
 
+    def label_counts(self, head: Head) -> np.ndarray:
+        """Count the training labels of each of a head's classes."""
+        if head.field not in self._label_counts:
+            counts = count_labels(self._subsets["train"][head.field], len(head.classes))
+            self._label_counts[head.field] = np.array(counts)
+        return self._label_counts[head.field]
+
+    def test_variance(self, head: Head, count: int) -> np.ndarray:
+        """Return the variance, over `test_rows`, of each prepared value of a head's target."""
+        targets = self._subsets["test"][head.field][self.test_rows(count)]
+        std = broadcastable(self.description.fields[head.field].std)
+        return np.asarray(targets.var(0, np.float64) / std**2)
+
     def baseline(self, head: Head, count: int) -> np.ndarray:
         """Score a baseline that ignores the input on `test_rows`.
 
@@ -93,7 +108,7 @@ class BatchLoader:
             std = broadcastable(self.description.fields[head.field].std)
             chunks = (test[rows[start : start + 1024]] for start in range(0, count, 1024))
             if head.is_classification:
-                majority = np.bincount(train.reshape(-1)).argmax()
+                majority = self.label_counts(head).argmax()
                 score = sum(np.sum(y == majority) for y in chunks) / (count * test[0].size)
             else:
                 mean = train.mean(0, np.float64)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from playground.model.document import NodePath
 
 EXACT_MATCH, MEAN_IOU = "exact_match", "mean_iou"
 METRIC_TITLES = {EXACT_MATCH: "exact match", MEAN_IOU: "mean IoU"}
+
+Metric = float | Mapping[str, float | None] | None
+"""A score, or one for each class by its name. None stands for one that is not defined."""
 
 
 class Phase(Enum):
@@ -25,12 +29,72 @@ class Phase(Enum):
 
 @dataclass(frozen=True)
 class TargetRmse:
-    """The root mean squared error of one regression target, in that target's units."""
+    """The root mean squared error of one regression target, in that target's units, and more."""
 
     name: str
     value: float
     baseline: float
     """The error of always predicting the training set's mean."""
+    mae: float | None = None
+    """The mean absolute error. A reconstruction has none."""
+    r2: float | None = None
+    """The fraction of the test targets' variance that is explained, if they vary."""
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    """How many labels of each class were right, were predicted, and are in the test set.
+
+    A class that is not in the test set has no recall, and unless it is predicted, no other score.
+    As in scikit-learn, one that is there but is never predicted has a precision of 0.
+    """
+
+    names: tuple[str, ...]
+    right: tuple[float, ...]
+    predicted: tuple[float, ...]
+    actual: tuple[float, ...]
+    trained: tuple[int, ...]
+    """How many labels of each class the training set has."""
+    is_lopsided: bool
+    auc: float | None = None
+    """The area under the ROC curve, if there are two classes and the test set has both."""
+
+    @property
+    def recall(self) -> list[float | None]:
+        return [x / n if n else None for x, n in zip(self.right, self.actual, strict=True)]
+
+    @property
+    def precision(self) -> list[float | None]:
+        counts = zip(self.right, self.predicted, self.actual, strict=True)
+        return [x / said if said else 0.0 if n else None for x, said, n in counts]
+
+    @property
+    def f1(self) -> list[float | None]:
+        counts = zip(self.right, self.predicted, self.actual, strict=True)
+        return [2 * x / (said + n) if said + n else None for x, said, n in counts]
+
+    @property
+    def majority(self) -> int:
+        """The class with most training labels."""
+        return self.trained.index(max(self.trained))
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes that are in the test set."""
+        return fmean(x for x in self.recall if x is not None)
+
+    @property
+    def balanced_baseline(self) -> float:
+        """The balanced accuracy of always predicting the majority class."""
+        return bool(self.actual[self.majority]) / sum(map(bool, self.actual))
+
+
+class Accuracy(NamedTuple):
+    """A plain or a balanced accuracy, beside that of always predicting the majority class."""
+
+    name: str
+    value: float
+    baseline: float
 
 
 @dataclass(frozen=True)
@@ -54,15 +118,58 @@ class Scores:
     """Each loss on its own, without its weight."""
     metrics: Mapping[str, float] = field(default_factory=dict)
     """Further scores, such as "exact_match". Those of other heads begin with their loss's name."""
+    classes: ClassScores | None = None
+    """The scores of each class, if the main head gives a class to each sample or pixel."""
+
+    @property
+    def is_lopsided(self) -> bool:
+        return self.classes is not None and self.classes.is_lopsided
+
+    @property
+    def accuracies(self) -> list[Accuracy]:
+        """The accuracy, if there is one. For lopsided classes, the balanced one comes before it."""
+        if self.accuracy is None or self.baseline is None:
+            return []
+        plain, classes = Accuracy("accuracy", self.accuracy, self.baseline), self.classes
+        if classes is None or not classes.is_lopsided:
+            return [plain]
+        balanced = classes.balanced_accuracy, classes.balanced_baseline
+        return [Accuracy("balanced accuracy", *balanced), plain]
+
+    @property
+    def headline(self) -> tuple[str, float] | None:
+        """The name and the value of the one score to show, unless several targets each have one."""
+        if accuracies := self.accuracies:
+            return accuracies[0].name, accuracies[0].value
+        return ("RMSE", self.errors[0].value) if len(self.errors) == 1 else None
+
+    @property
+    def all_metrics(self) -> dict[str, Metric]:
+        """`metrics`, and the main head's scores that are shown only on request.
+
+        Those of several targets are averaged.
+        """
+        found: dict[str, Metric] = {}
+        if classes := self.classes:
+            found["balanced_accuracy"] = classes.balanced_accuracy
+            for name in ("recall", "precision", "f1"):
+                found[name] = dict(zip(classes.names, getattr(classes, name), strict=True))
+            if len(classes.names) == 2 and MEAN_IOU not in self.metrics:
+                found["auc"] = classes.auc
+        if maes := [x.mae for x in self.errors if x.mae is not None]:
+            r2s = [x.r2 for x in self.errors if x.r2 is not None]
+            found |= {"mae": fmean(maes), "r2": fmean(r2s) if r2s else None}
+        return {**found, **self.metrics}
 
     @property
     def skill(self) -> float | None:
-        """The fraction of the baseline's mistakes, or squared error, that the network removes."""
-        if self.accuracy is not None and self.baseline is not None:
-            pairs = [(1 - self.accuracy, 1 - self.baseline)]
-        else:
-            pairs = [(x.value * x.value, x.baseline * x.baseline) for x in self.errors]
-        fractions = [1 - error / base if base else float(not error) for error, base in pairs]
+        """The fraction of the baseline's mistakes, or squared error, that the network removes.
+
+        Class weights trade one of the `accuracies` for the other, so the better of them counts.
+        """
+        if accuracies := self.accuracies:
+            return max(_removed(1 - x.value, 1 - x.baseline) for x in accuracies)
+        fractions = [_removed(x.value * x.value, x.baseline * x.baseline) for x in self.errors]
         return fmean(fractions) if fractions else None
 
     def describe(self) -> list[str]:
@@ -70,8 +177,9 @@ class Scores:
         phrases = [
             f"{x.name} error {x.value:.4g} (baseline {x.baseline:.4g})".strip() for x in self.errors
         ]
-        if self.accuracy is not None:
-            phrases = [f"test accuracy {self.accuracy:.1%} (baseline {self.baseline:.1%})"]
+        phrases += [
+            f"test {x.name} {x.value:.1%} (baseline {x.baseline:.1%})" for x in self.accuracies
+        ]
         for name, value in self.metrics.items():
             phrases.append(f"{METRIC_TITLES.get(name, name)} {value:.3f}")
         if self.sample_size:
@@ -83,6 +191,10 @@ class Scores:
         losses = {"train": train_loss, "validation": self.validation_loss, "test": self.loss}
         texts = (f"{name} loss {x:.4g}" for name, x in losses.items() if x is not None)
         return ", ".join([*texts, *self.describe()])
+
+
+def _removed(error: float, baseline: float) -> float:
+    return 1 - error / baseline if baseline else float(not error)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from math import prod
 
 from playground.probes import (
+    class_scores,
     curves,
     decoding,
     generated,
@@ -37,6 +38,7 @@ def every_probe(plan):
         plane.BoundaryProbe(resolution=8),
         plane.NeuronsProbe(resolution=4),
         results.ConfusionProbe(),
+        class_scores.ClassScoresProbe(),
         results.ConfusionCellProbe(0, 0),
         results.MistakesProbe(3),
         results.RegressionFitProbe(),

@@ -20,13 +20,19 @@ from playground.data.captured import CapturedField
 from playground.data.source import TARGET_FIELD
 from playground.errors import UserError
 from playground.layers import helpers
+from playground.layers.class_weights import format_weights
 
 _HEARD = ""
 """The key of the target that a loss function was called with."""
+_WEIGHTS = {"weight", "pos_weight"}
 _SETTLED_LOSS = 1e-3
 """Below this, rounding in float32 may be much of a loss's gradient."""
 _FURTHER_TERMS = (
     "The script's loss has further terms, such as a penalty on the weights, so the updates differ."
+)
+_SEPARATE_MEANS = (
+    "The script takes a weighted mean over each part of its batch, and not over the whole, so the "
+    "updates differ."
 )
 
 
@@ -58,7 +64,9 @@ class ScoredBatch:
         if call.loss and isinstance(arguments["target"], tensor_kind):
             kind = cast(type[L.Loss], L.CATALOGUE[call.loss.kind])
             own = kind().values().keys() - L.MSELoss().values().keys()
-            heard = kind.from_values({name: float(arguments[name]) for name in own})
+            heard = kind.from_values({name: float(arguments[name]) for name in own - _WEIGHTS})
+            for name in own & _WEIGHTS:
+                heard = _with_weights(heard, name, arguments.get(name))
             targets = {_HEARD: arguments["target"]}
         values, gradient = (
             None if x is None else np.array(to_array(x)) for x in (output.values, output.gradient)
@@ -74,6 +82,17 @@ class ScoredBatch:
             targets={name: np.array(to_array(x)) for name, x in targets.items()},
             has_other_outputs=sum(x.gradient is not None for x in call.outputs) > 1,
         )
+
+
+def _with_weights(layer: L.Loss, name: str, weights: Any) -> L.Loss:
+    """Give a layer a script's class weights, if its setting can hold them."""
+    values = np.empty(0) if weights is None else np.array(to_array(weights))
+    if values.ndim > 1 or not values.size or values.min() <= 0:
+        return layer
+    try:
+        return layer.from_values(layer.values() | {name: format_weights(values.reshape(-1))})
+    except UserError:
+        return layer
 
 
 class FittedLoss(NamedTuple):
@@ -113,6 +132,8 @@ def fit_loss(
     if len(found) < len(batches):
         return None
     note = match.note or (_FURTHER_TERMS if batches[-1].has_other_outputs else "")
+    if batches[1:] and match.layer.values().get("weight"):
+        note = note or _SEPARATE_MEANS
     target = found[-1][0], np.concatenate([values for _, values in found])
     return FittedLoss(_times(match.layer, len(batches)), target, (note,) if note else ())
 
@@ -134,7 +155,7 @@ def _best_match(
     factor = last.targets[_HEARD].size if last.is_summed else 1 / len(batches)
     note = (
         f"The script's loss is not plain {last.heard.kind} of the model's output, as it is here, "
-        "so the updates differ. It may have class weights, ignored labels or further terms."
+        "so the updates differ. It may have class weights of 0, ignored labels or further terms."
     )
     return _Match(_times(last.heard, factor), _HEARD, note if is_telling else "")
 
@@ -161,12 +182,32 @@ def _match(x: L.TensorSpec, batch: ScoredBatch) -> _Match | None:
     for layer, key in _guesses(batch) if gradient.any() else ():
         target = _as_target(layer, x, batch.targets[key], batch.size)
         tried = target and _differentiate(layer, x, output, target[0], target[1][:count])
-        if tried and (factor := _multiple(gradient, tried[1], batch.tolerance)):
-            factor = _tidy(factor * batch.size / count, batch.tolerance)
+        if target and tried and (factor := _multiple(gradient, tried[1], batch.tolerance)):
+            sizes = _sample_sizes(layer, x, *target)
+            factor = _tidy(float(factor * sizes.sum() / sizes[:count].sum()), batch.tolerance)
             total = batch.value if count == batch.size else None
             is_whole = total is None or isclose(factor * tried[0], total, rel_tol=batch.tolerance)
             return _Match(_times(layer, factor), key, "" if is_whole else _FURTHER_TERMS)
     return None
+
+
+def _sample_sizes(
+    layer: L.Loss, x: L.TensorSpec, field: CapturedField, target: np.ndarray
+) -> np.ndarray:
+    """How much each sample counts in a layer's mean."""
+    weights = layer.label_weights(x, _target_spec(field))
+    return (
+        np.take(weights, target).reshape(len(target), -1).sum(1)
+        if weights
+        else np.ones(len(target))
+    )
+
+
+def _target_spec(field: CapturedField) -> L.TensorSpec:
+    value_type = L.ValueType.PROBABILITIES if field.has_unit_range else L.ValueType.NUMBERS
+    return L.TensorSpec(
+        field.shape, L.ValueType.IDS if field.id_count else value_type, field.id_count
+    )
 
 
 def _multiple(values: np.ndarray, unit: np.ndarray, tolerance: float) -> float | None:
@@ -204,8 +245,7 @@ def _differentiate(
     layer: L.Loss, x: L.TensorSpec, output: np.ndarray, field: CapturedField, target: np.ndarray
 ) -> tuple[float, np.ndarray] | None:
     """A layer's value and its gradient, or None if it cannot take this output."""
-    value_type = L.ValueType.PROBABILITIES if field.has_unit_range else L.ValueType.NUMBERS
-    y = L.TensorSpec(field.shape, L.ValueType.IDS if field.id_count else value_type, field.id_count)
+    y = _target_spec(field)
     given = engine.tensor(output.reshape(-1, *x.shape), requires_grad=True)
     labels = engine.tensor(target.astype(np.int64 if field.id_count else np.float64))
     try:

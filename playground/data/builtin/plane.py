@@ -18,15 +18,17 @@ MAX_PAINTED = 10_000
 
 _TITLES = {
     "circle": "Circle", "xor": "XOR", "spiral": "Spiral", "moons": "Moons", "blobs": "Blobs",
-    "ring": "Ring", "slope": "Slope", "ripples": "Ripples",
+    "ring": "Ring", "rare": "Rare class", "slope": "Slope", "ripples": "Ripples",
 }  # fmt: skip
 PATTERNS = tuple(_TITLES)
 _CLASSES = {
     "blobs": ("blue", "orange", "green"),
     "ring": tuple(f"{degrees}°" for degrees in range(0, 360, 45)),
+    "rare": ("common", "rare"),
     "slope": (),
     "ripples": (),
 }
+_RARE_EVERY = 25
 _AXES = ("x", "y")
 
 
@@ -92,16 +94,28 @@ class Plane(Source):
             _TITLES[self.pattern], "Generated points.", (width,), () if classes else (1,), classes,
             int(kept.sum()) - tests + len(self.painted), tests,
             target_scales=() if classes else (ValueScale("height"),), split=splitting.RANDOM,
+            class_counts=self._class_counts(kept),
         )  # fmt: skip
+
+    def _class_counts(self, kept: np.ndarray) -> tuple[int, ...]:
+        if not self.classes:
+            return ()
+        tests = self._generated_test_size
+        generated = _labels(self.pattern, self.size)[tests:][kept[tests:]]
+        labels = np.append(generated, self._painted_values()).astype(np.intp)
+        return tuple(np.bincount(labels, minlength=len(self.classes)).tolist())
+
+    def _painted_values(self) -> np.ndarray:
+        values = np.array([point.value for point in self.painted], float)
+        # Points may have been painted on another pattern.
+        return np.rint(values).clip(0, len(self.classes) - 1) if self.classes else values
 
     def points(self) -> PlanePoints:
         coordinates, values = _generate(self.pattern, self.size, self.noise)
-        painted = np.reshape([(point.x, point.y, point.value) for point in self.painted], (-1, 3))
-        if self.classes:  # Points may have been painted on another pattern.
-            painted[:, 2] = np.rint(painted[:, 2]).clip(0, len(self.classes) - 1)
+        painted = np.reshape([(point.x, point.y) for point in self.painted], (-1, 2))
         ids = np.append(np.flatnonzero(self._kept()), self.size + np.arange(len(painted)))
-        coordinates = np.vstack([coordinates, painted[:, :2]])[ids]
-        values = np.append(values, painted[:, 2])[ids]
+        coordinates = np.vstack([coordinates, painted])[ids]
+        values = np.append(values, self._painted_values())[ids]
         return PlanePoints(coordinates, values, ids < self._generated_test_size, ids)
 
     def paint(self, *points: PaintedPoint) -> Self:
@@ -146,12 +160,18 @@ class Plane(Source):
         return self.features(x)
 
 
+def _labels(pattern: str, size: int) -> np.ndarray:
+    """Classes take turns, so that every prefix of the points has them in the same proportions."""
+    if pattern == "rare":
+        return np.asarray(np.arange(size) % _RARE_EVERY == 1, np.int64)
+    return np.arange(size) % (len(_CLASSES.get(pattern, ())) or 2)
+
+
 def _generate(pattern: str, size: int, noise: float) -> tuple[np.ndarray, np.ndarray]:
-    """Generate points. Classes alternate, so that every prefix of the points is balanced."""
     # A stream for each quantity, so that adding points does not move the earlier ones.
     u, v = (np.random.default_rng(seed).random(size) for seed in (0, 1))
     scatter = [np.random.default_rng(seed).standard_normal(size) for seed in (2, 3)]
-    label = np.arange(size) % (len(_CLASSES.get(pattern, ())) or 2)
+    label = _labels(pattern, size)
     values: np.ndarray = label
     match pattern:
         case "circle":
@@ -168,6 +188,9 @@ def _generate(pattern: str, size: int, noise: float) -> tuple[np.ndarray, np.nda
             x, y = np.add(_polar(1.3, 2 * np.pi * label / 3), blob)
         case "ring":
             x, y = _polar(1.4, 2 * np.pi * label / 8)
+        case "rare":  # A small disc within a large one, where the common class still outnumbers it.
+            x, y = _polar(np.where(label, 0.75, 2.3) * np.sqrt(u), 2 * np.pi * v)
+            x, y = x + 0.9 * label, y + 0.7 * label
         case _:
             x, y = 4 * u - 2, 4 * v - 2
             values = (x + y) / 4 if pattern == "slope" else np.cos(2 * x) * np.sin(2 * y)

@@ -1,13 +1,14 @@
 """The health check: why a network is not learning, worked out from its history alone."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from math import floor, inf, isfinite
 
 import numpy as np
 
+from playground.layers import Layer
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
 from playground.training.metrics import history as keys
@@ -35,6 +36,7 @@ class Diagnosis(Enum):
     RATE_TOO_LOW = "Learning rate too low"
     STALLED = "Stalled loss"
     OVERFITTING = "Overfitting"
+    IGNORED_CLASS = "Rare class ignored"
 
 
 SLIPS = {
@@ -70,6 +72,8 @@ _ADVICE = {
     "learning rate.",
     Diagnosis.OVERFITTING: "Stop earlier, or try weight decay, Dropout, fewer neurons or "
     "more data.",
+    Diagnosis.IGNORED_CLASS: "Missing a rare class costs little, so the loss needs class weights. "
+    "Set them to balanced, and train on.",
 }
 
 MILESTONES = _MIN_STEPS, _PATIENCE, _STALL_STEPS = 25, 100, 500
@@ -92,6 +96,10 @@ class Finding:
     """The layer to mark. A finding about the whole run marks the loss."""
     evidence: str
     step: int
+    repair: Layer | None = field(default=None, kw_only=True)
+    """The settings of the marked layer that are likely to mend it, where no trial could tell."""
+    own_advice: str = field(default="", kw_only=True)
+    """What to try, if that is not the usual advice for the diagnosis."""
 
     @property
     def title(self) -> str:
@@ -104,7 +112,7 @@ class Finding:
 
     @property
     def advice(self) -> str:
-        return _ADVICE[self.diagnosis]
+        return self.own_advice or _ADVICE[self.diagnosis]
 
     def __str__(self) -> str:
         return f"{self.title}. {self.evidence} {self.advice}"
@@ -283,6 +291,8 @@ class _HealthCheck:
         when = f"At step {self._full_curve(keys.SKILL).steps[-1]:,.0f}"
         if not self._plan.is_classification:
             return f"{when} its squared test error was {1 - skill:.3g} times the baseline's."
+        if isfinite(balanced := self._history.latest(keys.BALANCED_ACCURACY, self._step)):
+            return f"{when} the balanced test accuracy was {balanced:.1%}."
         accuracy = self._history.latest(keys.TEST_ACCURACY, self._step)
         baseline = abs(accuracy - skill) / (1 - skill)
         # The skill is also 0 if the baseline is never wrong, so 0 does not give its accuracy.

@@ -15,12 +15,14 @@ from playground.training.records import Curve
 from playground.training.state import Arrays
 
 TRAIN_LOSS, TEST_LOSS, TEST_ACCURACY = "loss/train", "loss/test", "accuracy/test"
+BALANCED_ACCURACY = "balanced_accuracy/test"
+"""Recorded only where classes are lopsided."""
 SKILL = "skill/test"
 """The fraction of the baseline's error that the network removes; see `Scores.skill`."""
 VALIDATION_LOSS, BEST_LOSS = "loss/validation", "loss/best"
 """`BEST_LOSS` has each validation loss that is the lowest so far, and infinity where an edit makes
 the earlier ones incomparable."""
-SCORE_KEYS = TEST_LOSS, TEST_ACCURACY, SKILL, VALIDATION_LOSS, BEST_LOSS
+SCORE_KEYS = TEST_LOSS, TEST_ACCURACY, BALANCED_ACCURACY, SKILL, VALIDATION_LOSS, BEST_LOSS
 GRADIENT, UPDATE, DEAD, SATURATED = _LAYER_KINDS = "gradient", "update", "dead", "saturated"
 
 MAX_PINS = 6

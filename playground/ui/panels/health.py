@@ -1,10 +1,12 @@
 """The Health panel: why the network is not learning, with the evidence and what to try."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from PySide6.QtWidgets import QFrame, QWidget
 
 from playground.api.project import Project
+from playground.model import edits
 from playground.text import format_count
 from playground.training.diagnostics.health import Finding
 from playground.ui.widgets.context import ViewContext
@@ -38,16 +40,26 @@ class FindingCard(QFrame):
         tip = "Train the likely fixes side by side, and compare them."
         self.fix = make_button("Try Fixes", tip, self._try_fixes, "repair")
         self.setProperty("role", "card")
+        tip = "Make every class count the same in the loss. The run keeps its weights."
+        self.balance = make_button("Use Class Weights", tip, self._repair, "repair")
         heading = hbox((self.title, 1), self.reveal, self.fix)
         margins = theme.margin - 2, theme.gap, theme.margin - 2, theme.gap
-        vbox(heading, self.evidence, self.advice, parent=self, margins=margins, spacing=2)
-        self.fix.setVisible(not context.is_watching)
+        rows = heading, self.evidence, self.advice, hbox(self.balance, STRETCH)
+        vbox(*rows, parent=self, margins=margins, spacing=2)
 
     def show_finding(self, finding: Finding) -> None:
         self.finding = finding
         self.title.setText(finding.title)
         self.evidence.setText(f"At step {finding.step:,}: {finding.evidence}")
         self.advice.setText(finding.advice)
+        self.balance.setVisible(finding.repair is not None)
+        self.fix.setVisible(finding.repair is None and not self._context.is_watching)
+
+    def _repair(self) -> None:
+        finding, editor = self.finding, self._context.editor
+        if finding and finding.repair and finding.path in editor.plan.nodes:
+            (id,), layer = finding.path, finding.repair
+            editor.try_edit(lambda x: replace(x, graph=edits.set_layer(x.graph, id, layer)))
 
     def _try_fixes(self) -> None:
         if self.finding:
@@ -90,7 +102,11 @@ class HealthPanel(SidePage):
         super().__init__("Health", context.theme)
         self._run = context.run
         self.list = FindingList(context)
-        checks = _SCRIPT_CHECKS if context.is_watching else "a stalled loss and overfitting."
+        checks = (
+            _SCRIPT_CHECKS
+            if context.is_watching
+            else "a stalled loss, overfitting, and rare classes that are ignored."
+        )
         self.all_clear = Label(_ALL_CLEAR + checks, "muted", wrap=True)
         add_items(self.column, self.list, self.all_clear, STRETCH)
         RefreshWhenVisible(self, self._refresh, self._run.updated)

@@ -14,6 +14,8 @@ class HoverWidget(QWidget):
     pointer_moved = Signal()
     clicked = Signal(bool)
     """Emitted on a left click. The argument is true for the second click of a double click."""
+    dragged = Signal()
+    """Emitted when the pointer moves with the left button held."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -22,6 +24,8 @@ class HoverWidget(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._set_pointer(event.position())
+        if event.buttons() & Qt.MouseButton.LeftButton:
+            self.dragged.emit()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:

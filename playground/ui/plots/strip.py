@@ -30,9 +30,18 @@ R = TypeVar("R")
 
 _HELP = "Scroll to zoom, drag to pan, and click a name to hide its curve."
 _LOSS_HELP = "The loss on each training batch, and periodically on {}."
-_ACCURACY_HELP = "The fraction of correct predictions on {}."
+_ACCURACY_HELP = (
+    "The fraction of correct predictions on {}. A balanced one is the mean over classes."
+)
 _TEST_SET = "the test set"
 _SMOOTHING = 45
+
+
+def _accuracies(curves: CurveSet) -> dict[str, Curve]:
+    """The curves of the accuracy chart. The first is the one that runs are compared by."""
+    if curves.balanced_accuracy is None:
+        return {"test": curves.test_accuracy}
+    return {"balanced": curves.balanced_accuracy, "plain": curves.test_accuracy}
 
 
 class _Strip(QWidget):
@@ -80,7 +89,7 @@ class PlotStrip(_Strip):
         )  # fmt: skip
         self.accuracy = Chart(
             "Accuracy", _ACCURACY_HELP.format(_TEST_SET),
-            lambda theme, _: (theme.positive,), axis, theme,
+            lambda theme, _: (theme.positive, theme.muted), axis, theme,
         )  # fmt: skip
         self.gradients = Chart(
             "Gradient norm", "The Euclidean norm of each layer's gradient.",
@@ -143,7 +152,8 @@ class PlotStrip(_Strip):
             if not is_other:
                 curve = ComparisonCurve(curves.validation_loss, "validation")
                 losses[f"{name}, validation"] = curve
-            accuracies[name] = ComparisonCurve(curves.test_accuracy, "test", colour, is_other)
+            kind, accuracy = next(iter(_accuracies(curves).items()))
+            accuracies[name] = ComparisonCurve(accuracy, kind, colour, is_other)
             each, norms, ratios = (
                 {f"{name}, {layer}": ComparisonCurve(table[layer], layer) for layer in table}
                 for table in (self._each_loss(curves), curves.gradient_norm, curves.update_ratio)
@@ -200,7 +210,7 @@ class PlotStrip(_Strip):
             self.losses.setVisible(any(len(curve.steps) for curve in each.values()))
         if not self._has_chosen_scale:
             self.losses.log.setChecked(differ_tenfold(list(each.values())))
-        self.accuracy.show_curves({"test": curves.test_accuracy})
+        self.accuracy.show_curves(_accuracies(curves))
         self.gradients.show_curves(curves.gradient_norm, curves.layer_count)
         self.updates.show_curves(curves.update_ratio, curves.layer_count)
 

@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QWidget
 from playground.app.events import Connectable
 from playground.data.readers.predictions import Columns
 from playground.probes.base import Probe
-from playground.training.metrics.scoring import sample_size
 from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_placeholder, text_width
 from playground.ui.plots.hover import HoverWidget
 from playground.ui.plots.key import ColourKey, KeyContent
@@ -37,8 +36,6 @@ class ProbeView(QWidget, Generic[R]):
     help = ""
     shows_step = True
     """Whether the view says which training step its result is from."""
-    uses_test_subset = False
-    """Whether the view covers only the fixed subset on which a large test set is scored."""
 
     def __init__(self, context: ViewContext, *signals: Connectable) -> None:
         """Refresh on `signals`, and whenever the document, the selection or the focus changes."""
@@ -110,6 +107,10 @@ class ProbeView(QWidget, Generic[R]):
     def help_text(self) -> str:
         return self.help
 
+    def samples_used(self, result: R) -> int | None:
+        """Return how many test samples a result is of, if that may be only part of a large set."""
+        return None
+
     def placeholder(self) -> str:
         """Return the text to show when there is no result."""
         if self.context.is_watching:
@@ -130,8 +131,8 @@ class ProbeView(QWidget, Generic[R]):
 
     @property
     def _help(self) -> str:
-        data = self.context.plan.data
-        if self.uses_test_subset and (count := sample_size(data)) < data.test_size:
+        count = None if self.result is None else self.samples_used(self.result)
+        if count and count < self.context.plan.data.test_size:
             return f"Based on {count:,} fixed test samples. {self.help_text()}"
         return self.help_text()
 

@@ -27,7 +27,6 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
 
     title = "Confusion matrix"
     help = "Rows are true classes and columns are predictions. Click a cell for its samples."
-    uses_test_subset = True
 
     cell_selected = Signal()
 
@@ -44,6 +43,9 @@ class ConfusionView(ProbeView[ConfusionMatrix]):
         head = self.context.plan.head
         pixels = "Counts of pixels: rows are true classes, columns predictions. Click for samples."
         return pixels if head and head.has_masks else self.help
+
+    def samples_used(self, result: ConfusionMatrix) -> int:
+        return result.samples
 
     def key_content(self, result: ConfusionMatrix) -> KeyContent:
         if result.nan_count:

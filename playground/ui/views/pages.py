@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QGridLayout, QScrollArea, QWidget
 from playground.probes.plane import has_boundary
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.ui.views.base import ProbeView
+from playground.ui.views.class_scores import ClassScoresView
 from playground.ui.views.confusion import ConfusionView
 from playground.ui.views.controls import ValueComboBox
 from playground.ui.views.depth import ActivationsByDepthView, DeadUnitsView, GradientsByDepthView
@@ -46,8 +47,10 @@ class ViewPage(QScrollArea):
         self.grid.setHorizontalSpacing(2 * margin)
         self.setWidget(content)
 
-    def arrange(self, views: Sequence[ProbeView[Any]], stretches: tuple[int, int] = (1, 1)) -> None:
-        """Show views two to a row. If their number is odd, the first gets a row to itself."""
+    def arrange(
+        self, views: Sequence[ProbeView[Any]], stretches: tuple[int, int] = (1, 1), wide: int = 0
+    ) -> None:
+        """Show views two to a row. If their number is odd, the one at `wide` gets a whole row."""
         if views == self.views:
             return
         for view in self.views:
@@ -55,9 +58,9 @@ class ViewPage(QScrollArea):
             view.hide()
         self.views, extra = list(views), len(views) % 2
         for index, view in enumerate(views):
-            row, column = divmod(index + extra, 2) if index else (0, 0)
+            row, column = divmod(index + extra if index > wide else index, 2)
             view.setMinimumHeight(_MIN_VIEW_HEIGHT)
-            self.grid.addWidget(view, row, column, 1, 1 if index else 1 + extra)
+            self.grid.addWidget(view, row, column, 1, 1 + extra if index == wide else 1)
             view.show()
         for column, stretch in enumerate(stretches):
             self.grid.setColumnStretch(column, stretch)
@@ -152,7 +155,8 @@ class ResultsPage(ViewPage):
         self.boundary, self.confusion = BoundaryView(context), ConfusionView(context)
         self.examples, self.fit = ExamplesView(context), RegressionFitView(context)
         self.mistakes, self.saliency = MistakesView(context, self.confusion), SaliencyView(context)
-        self.adopt(self.boundary, self.confusion, self.examples, self.fit)
+        self.classes = ClassScoresView(context)
+        self.adopt(self.boundary, self.confusion, self.classes, self.examples, self.fit)
         self.sampler, self.note = SamplerViews(context), Label(role="muted", wrap=True)
         self.adopt(self.mistakes, self.saliency, *self.sampler.all)
         self.column.insertWidget(0, self.note)
@@ -173,5 +177,7 @@ class ResultsPage(ViewPage):
             self.confusion: plan.is_classification,
             self.fit: not (plan.is_classification or reconstructs),
             self.examples: reconstructs or predicts_sequences,
+            self.classes: plan.is_classification and len(target_shape) != 1,
         }
-        self.arrange([*(view for view in applies if applies[view]), self.mistakes, self.saliency])
+        views = [*(view for view in applies if applies[view]), self.mistakes, self.saliency]
+        self.arrange(views, wide=4 if len(views) == 5 else 0)

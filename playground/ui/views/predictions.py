@@ -208,7 +208,6 @@ class MistakesView(_PredictionsView):
 
     title = "Worst mistakes"
     help = "Test samples, each with its target and then its prediction. Click one to follow it."
-    uses_test_subset = True
 
     def __init__(self, context: ViewContext, matrix: ConfusionView) -> None:
         self._matrix = matrix
@@ -223,6 +222,9 @@ class MistakesView(_PredictionsView):
     def make_probe(self) -> Probe[SampleResults]:
         count, cell = len(self.sample_rects()), self._selected_cell
         return results.ConfusionCellProbe(*cell, count) if cell else results.MistakesProbe(count)
+
+    def samples_used(self, result: SampleResults) -> int:
+        return result.searched
 
     def help_text(self) -> str:
         return _MASKS_HELP if self._has_masks else self.help

@@ -21,7 +21,9 @@ from playground.ui.theme.schemes import ColourScheme
 from playground.ui.views.base import ProbeView
 from playground.ui.views.controls import AxisPicker, ValueComboBox
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.formatting import format_amount, format_number
+from playground.ui.widgets.formatting import NO_VALUE, format_amount, format_number
+from playground.ui.widgets.labels import Label
+from playground.ui.widgets.visibility import RefreshWhenVisible
 
 R = TypeVar("R")
 _Pairs = Mapping[str, np.ndarray]
@@ -203,7 +205,13 @@ class RegressionFitView(_ScatterView[_Pairs]):
     def __init__(self, context: ViewContext) -> None:
         self.target = ValueComboBox("Target")
         super().__init__(context, self.target.activated)
-        self.add_controls(self.target)
+        self.scores = Label(role="small")
+        self.scores.setToolTip(
+            "The mean absolute error, and the fraction of the test targets' variance that the "
+            "network explains."
+        )
+        self.add_controls(self.target, self.scores)
+        RefreshWhenVisible(self, self._show_scores, context.run.updated, self.target.activated)
 
     def make_probe(self) -> RegressionFitProbe:
         return RegressionFitProbe()
@@ -212,6 +220,19 @@ class RegressionFitView(_ScatterView[_Pairs]):
         self.target.set_options(list(self.result or ()))
         self.target.setVisible(self.target.count() > 1)
         super().refresh()
+
+    def _show_scores(self) -> None:
+        """Show the run's own scores, since the plot may hold fewer samples than they are of."""
+        scores = self.context.run.snapshot.scores
+        errors = scores.errors if scores else ()
+        error = next((x for x in errors if x.name == self.target.value or len(errors) == 1), None)
+        if scores is None or error is None or error.mae is None:
+            self.scores.setText("")
+            return
+        r2 = NO_VALUE if error.r2 is None else f"{error.r2:.3f}"
+        text = f"MAE {format_amount(error.mae)} · R² {r2}"
+        text += " over all outputs" if len(errors) < self.target.count() else ""
+        self.scores.setText(text + (" on a sample" if scores.sample_size else ""))
 
     def points(self, result: _Pairs) -> tuple[np.ndarray, np.ndarray]:
         pairs = result.get(self.target.value, next(iter(result.values())))

@@ -112,9 +112,10 @@ def format_scores(scores: Scores, *, baseline: bool = True) -> str:
 
 
 def _format_score(scores: Scores, baseline: bool) -> str:
-    if scores.accuracy is not None:
-        text = f"accuracy {scores.accuracy:.1%}"
-        return f"{text} (baseline {scores.baseline:.1%})" if baseline else text
+    if accuracies := scores.accuracies:
+        name, value, majority = accuracies[0]
+        text = f"{name} {value:.1%}"
+        return f"{text} (baseline {majority:.1%})" if baseline else text
     if not scores.errors:
         return "no predictions to score"
     if len(errors := scores.errors) == 1:

@@ -77,6 +77,18 @@ SCRIPTS = {
         def step():
             train(model, optimizer, 1, lambda _: F.nll_loss(model.forward(X), Y, reduction="sum"))
         """,
+    "class weights": """
+        model = mlp(); optimizer = sgd(model)
+        criterion = nn.CrossEntropyLoss(torch.tensor([0.3, 1.0, 7.0]), label_smoothing=0.1)
+        def step():
+            train(model, optimizer, 1, lambda _: criterion(model(X), Y))
+        """,
+    "a weight for positives": """
+        model = mlp(); optimizer, labels = sgd(model), (X[:, :3] > 0).float()
+        criterion = nn.BCEWithLogitsLoss(pos_weight=torch.tensor([2.0, 0.5, 9.0]))
+        def step():
+            train(model, optimizer, 1, lambda _: criterion(model(X), labels))
+        """,
     "a loss inside forward, and tied weights": LANGUAGE_MODEL,
 }  # fmt: skip
 

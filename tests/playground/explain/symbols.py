@@ -60,6 +60,9 @@ class FormulaChecker:
                 target.reshape(self.x.shape) if has_own_target else np.eye(self.x.shape[-1])[target]
             )
             values["target"] = target.astype(float)
+            for name in ("weight", "pos_weight"):
+                if values.get(name):
+                    values[name] = np.array(values[name].split(","), float)
         else:
             values["h"] = self.inputs[1] if len(ports) > 1 else np.zeros_like(self.y)
         if (node.path, 0) in trace.gradients.outputs and not is_loss:
@@ -190,6 +193,12 @@ class FormulaChecker:
         elif match := re.fullmatch("N counts the (.*) in the batch", words):
             counts = {"samples": len(x), "labels": self.target.size, "values of x": x.size}
             values["N"] = counts[match[1].replace("terms", "values of x")]
+        elif words.startswith("N adds up the weight of each label in the batch"):
+            is_per_sample = words.endswith(", over the number of labels in a sample")
+            values["N"] = values["weight"][self.target].sum()
+            values["N"] /= self.target[0].size if is_per_sample else 1
+        elif words == "sum is over the classes":
+            values["sum"] = lambda x: x.sum(-1, keepdims=True)
         elif words == "target is 1 at the label and 0 elsewhere":
             assert self.target.shape == x.shape[:-1]
         elif words == "M is minus infinity for later steps, else 0":

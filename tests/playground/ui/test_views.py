@@ -76,13 +76,17 @@ COMMON_VIEWS = {
 @pytest.mark.parametrize(
     ("example", "layer", "task_views"),
     [
-        ("penguins", "fc1", {"Neurons", "Decision boundary", "Confusion matrix", "Activations"}),
+        (
+            "penguins",
+            "fc1",
+            {"Neurons", "Decision boundary", "Confusion matrix", "Classes", "Activations"},
+        ),
         (
             "ripples",
             "fc1",
             {"Neurons", "Decision boundary", "Predicted vs. actual", "Activations"},
         ),
-        ("resnet-fashion", "block1", {"Confusion matrix", "Activations"}),
+        ("resnet-fashion", "block1", {"Confusion matrix", "Classes", "Activations"}),
         ("autoencoder", "conv1", {"Predicted sequences", "Activations"}),
         ("lstm-adding", "lstm1", {"Predicted vs. actual", "State over time"}),
         (

@@ -11,6 +11,11 @@ from playground.ui.widgets.labels import Label
 from playground.ui.widgets.layouts import add_items
 
 _NETWORK, _MAJORITY, _MEAN = "This network", "Baseline: most common class", "Baseline: the mean"
+_ACCURACY_NOTE = "On samples that it has not trained on. Longer is better."
+_BALANCED_NOTE = (
+    "Some classes are rare, so each counts the same here: this is the mean of the fractions of "
+    "their test samples that are found."
+)
 _NOTES = {
     EXACT_MATCH: "Accuracy counts tokens. Exact match counts the sequences that are wholly right.",
     MEAN_IOU: "Accuracy counts pixels. IoU is each class's intersection over union.",
@@ -34,11 +39,10 @@ class ScoresView(TitledSection):
         self.step.setText(f"step {scores.step:,}{sampled}" if scores else "")
         errors, targets = scores.errors if scores else (), target_names(plan)
         if plan.is_classification:
-            self.title.setText("Test accuracy")
+            is_lopsided = scores is not None and scores.is_lopsided
+            self.title.setText("Balanced accuracy" if is_lopsided else "Test accuracy")
             notes = (_NOTES[x] for x in (scores.metrics if scores else ()) if x in _NOTES)
-            self.help.setText(
-                next(notes, "On samples that it has not trained on. Longer is better.")
-            )
+            self.help.setText(next(notes, _BALANCED_NOTE if is_lopsided else _ACCURACY_NOTE))
             bars = _accuracy_bars(scores)
         elif len(targets) > 1:
             self.title.setText("Test errors")
@@ -71,11 +75,16 @@ def _metric_bar(name: str, value: float) -> ValueBar:
 
 
 def _accuracy_bars(scores: Scores | None) -> list[ValueBar]:
-    if scores is None or scores.accuracy is None or scores.baseline is None:
+    if scores is None or not scores.accuracies:
         return [ValueBar(_NETWORK, NO_VALUE, strong=True), ValueBar(_MAJORITY, NO_VALUE)]
+    first, *plain = scores.accuracies
     return [
-        ValueBar(_NETWORK, f"{scores.accuracy:.1%}", scores.accuracy, strong=True),
-        ValueBar(_MAJORITY, f"{scores.baseline:.1%}", scores.baseline),
+        ValueBar(_NETWORK, f"{first.value:.1%}", first.value, strong=True),
+        ValueBar(_MAJORITY, f"{first.baseline:.1%}", first.baseline),
+        *(
+            ValueBar("Plain accuracy", f"{x.value:.1%} (baseline {x.baseline:.1%})", x.value)
+            for x in plain
+        ),
     ]
 
 
