@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Self
@@ -10,6 +11,8 @@ from playground.errors import UserError
 
 Value = bool | int | float | str | None
 
+_BOOLEANS = dict.fromkeys(("true", "on", "yes", "1"), True)
+_BOOLEANS |= dict.fromkeys(("false", "off", "no", "0"), False)
 _NUMBER = r"[-+]?(\d{1,9}(\.\d*)?|\.\d+)(e-?\d)?"
 ROW_PATTERN = rf"{_NUMBER}((\s*,\s*|\s+){_NUMBER}){{0,63}}", "up to 64 numbers, such as 1, -0.5"
 MATRIX_PATTERN = (
@@ -24,6 +27,13 @@ NAME_PATTERN = r"[^,\s]([^,]{0,78}[^,\s])?", "a name of up to 80 characters, wit
 def parse_matrix(text: str) -> list[list[float]]:
     """Parse text that matches `MATRIX_PATTERN` into rows of numbers."""
     return [[float(number) for number in row.replace(",", " ").split()] for row in text.split(";")]
+
+
+def format_value(value: Value) -> str:
+    """Write a setting's value so that `Setting.parse` reads it back."""
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,21 @@ class Setting:
     is_rare: bool = False
     """Whether few people need it. A form then shows it on request, or once it has been changed."""
 
+    def parse(self, text: str) -> Value:
+        """Convert text to the setting's type. Invalid text stays text, for `check` to reject."""
+        text = text.strip()
+        word = text.lower()
+        if choice := next((x for x in self.choices if x.lower() == word), None):
+            return choice
+        if self.automatic is not None and word in ("", "none", self.automatic.lower()):
+            return None
+        with suppress(ValueError, KeyError):
+            if self.type is bool:
+                return _BOOLEANS[word]
+            if self.type in (int, float):
+                return self.type(text)
+        return text
+
     def check(self, value: object) -> None:
         """Raise a `UserError` that says what is expected, unless the value is valid."""
         if value is None and self.automatic is not None:
@@ -57,9 +82,11 @@ class Setting:
         if is_valid and self.pattern is not None:
             is_valid = re.fullmatch(self.pattern[0], str(value), re.ASCII) is not None
         if not is_valid or (self.choices and value not in self.choices):
-            raise UserError(f"{self.label} must be {self._expected()}, not {value!r:.40}.")
+            raise UserError(f"{self.label} must be {self.expected}, not {value!r:.40}.")
 
-    def _expected(self) -> str:
+    @property
+    def expected(self) -> str:
+        """The valid values, in words."""
         if self.pattern:
             return self.pattern[1]
         if self.choices:

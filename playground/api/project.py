@@ -4,18 +4,25 @@ Methods that may take long return `Work`: a generator that yields the fraction d
 end with `run_to_end`, or advance it between other things, as the worker does.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import Self
+from typing import Any, Self
 
+import engine
 from playground.api.results import ExportResult, GeneratedText, ProjectInfo
 from playground.data.readers.files import Progress, ignore_progress
 from playground.data.readers.grid import ReadOptions
 from playground.errors import UserError
-from playground.experiments.trials import FixTrials, LRRangeTest
+from playground.experiments.fix_trials import FixTrials
+from playground.experiments.landscape import Landscape
+from playground.experiments.lr_range import LRRangeTest
+from playground.experiments.runner import Runner, default_jobs
+from playground.experiments.sweeps.spec import SweepSpec
+from playground.experiments.sweeps.sweep import Sweep
+from playground.experiments.trials import Trial
 from playground.explain.derivation import Explanation
 from playground.explain.gradient_check import GradientCheck
 from playground.explain.queries import check_gradient, explain
@@ -28,7 +35,6 @@ from playground.interop.samples import SamplingReport, sample_in_steps
 from playground.interop.weights import read_weights
 from playground.model.document import Document
 from playground.model.planning.plan import Plan
-from playground.model.planning.planner import make_plan
 from playground.project import ProjectFile, embedded_data, open_project, save_project
 from playground.project.embedded_data import EndedRunData
 from playground.training import live_edits, prediction
@@ -41,7 +47,7 @@ from playground.training.replay.breakpoints import Breakpoint, BreakpointSet
 from playground.training.replay.early_stopping import EarlyStopping
 from playground.training.replay.log import LoadedWeights, SavedRun, WeightEdit
 from playground.training.replay.session import Session
-from playground.training.work import Work
+from playground.training.work import Work, run_to_end
 
 
 class Project:
@@ -57,6 +63,8 @@ class Project:
         self.breakpoints = BreakpointSet()
         self.breakpoints.set(file.breakpoints)
         self.experiment: FixTrials | LRRangeTest | None = None
+        self.sweep = Sweep.from_saved(file.sweep, device) if file.sweep else None
+        self.landscape: Landscape | None = None
 
     @classmethod
     def new(cls, document: Document, device: str = CPU) -> Self:
@@ -86,7 +94,7 @@ class Project:
     def open_model(cls, name: str) -> Self:
         """Open only the document and the latest weights, which is enough to predict or export."""
         file = open_project(name)
-        return cls(replace(file, runs=[SavedRun(file.document, file.state)]))
+        return cls(replace(file, runs=[SavedRun(file.document, file.state)], sweep=None))
 
     @property
     def plan(self) -> Plan:
@@ -165,11 +173,11 @@ class Project:
                 break
             self.session.step()
             if best:
-                best.after_step()
+                best.after_step(run)
             if after_step:
                 after_step()
         run.require_finite()
-        return best is not None and not stop.is_set() and best.restore_best()
+        return best is not None and not stop.is_set() and best.restore_best(run)
 
     def run_phase(self, phase: Phase) -> None:
         """Run one phase of a training step on its own."""
@@ -225,23 +233,76 @@ class Project:
 
     # Experiments
 
+    def _trial_of_shown_document(self) -> Trial:
+        """Small networks gain more from another process than from another thread."""
+        self.plan.require_program()
+        threads = engine.get_num_threads() if self.plan.is_costly else 1
+        session = self.session
+        return Trial(self.plan.document, session.pretrained, None, threads, session.trainer.device)
+
+    def _local_runner(self, trial: Trial, plans: Sequence[Plan] = ()) -> Runner:
+        return Runner(default_jobs([self.plan, *plans], trial.threads, trial.device), is_live=True)
+
     def try_fixes(self, diagnosis: Diagnosis) -> Work[None]:
         """Train a short trial of each likely fix. `experiment` holds the results as they come."""
-        self.experiment = FixTrials(self.session.trainer, diagnosis, self.session.pretrained)
-        return self.experiment.work()
+        control = self._trial_of_shown_document()
+        self.experiment = FixTrials(control, diagnosis, self.session.position.step)
+        return self.experiment.work(self._local_runner(control))
 
     def test_learning_rates(self) -> Work[None]:
         """Run a learning-rate range test. `experiment` holds the results as they come."""
-        self.experiment = LRRangeTest(self.session.trainer, self.session.pretrained)
-        return self.experiment.work()
+        self.experiment = LRRangeTest(self._trial_of_shown_document())
+        return self.experiment.work(Runner(is_live=True))
 
     def adopt_trial(self, index: int) -> None:
-        """Continue one of the trials as a run of the project."""
+        """Continue one of the fixes as a run of the project."""
         if not isinstance(self.experiment, FixTrials):
             raise UserError("There is no trial to adopt.")
-        trial = self.experiment.runs[index]
-        self.session.add(trial.fork(trial.end, trial.trainer_at(trial.end)), trial.name)
-        self.session.run.edit(make_plan(self.experiment.documents[index]))
+        run = run_to_end(self.experiment.trials[index].to_run())
+        self.session.add(run, self.experiment.title_of(index))
+
+    def new_sweep(self, spec: SweepSpec, threads: int | None = None) -> Sweep:
+        """Set up a sweep of the shown document, with the last one's results where they apply."""
+        start = self._trial_of_shown_document()
+        sweep = Sweep(replace(start, threads=threads or start.threads), spec)
+        if self.sweep and sweep.has_same_start(earlier := self.sweep.to_saved()):
+            sweep.take_results(earlier.record)
+        return sweep
+
+    def start_sweep(self, spec: SweepSpec) -> Work[None]:
+        """Replace `sweep` with a new one, and train its trials."""
+        self.sweep = self.new_sweep(spec)
+        return self.resume_sweep()
+
+    def resume_sweep(self) -> Work[None]:
+        """Train the trials of `sweep` that have not finished, or have failed."""
+        sweep = self._require_sweep()
+        sweep.retry_failed()
+        sweep.is_running = True
+        try:
+            yield from sweep.prepare()
+            yield from sweep.work(self._local_runner(sweep.start, sweep.plans))
+        finally:
+            sweep.is_running = False
+
+    def open_trial(self, index: int) -> Work[None]:
+        """Make one of the sweep's trials the open run, unless it is among the runs already."""
+        sweep = self._require_sweep()
+        yield from sweep.prepare()
+        if run := next((x for x in self.session.runs if sweep.is_trial(x, index)), None):
+            self.session.switch(run.number)
+        else:
+            self.session.add((yield from sweep.trials[index].to_run()), sweep.title_of(index))
+
+    def _require_sweep(self) -> Sweep:
+        if self.sweep is None:
+            raise UserError("There is no sweep.")
+        return self.sweep
+
+    def map_landscape(self, *, race: bool = False) -> Work[None]:
+        """Measure the open run's loss landscape. `landscape` holds it as it comes."""
+        self.landscape = Landscape(self.session.run, race=race)
+        return self.landscape.work(self.session.run)
 
     # Using the network
 
@@ -287,22 +348,25 @@ class Project:
         runs = self.session.to_saved()
         if ended := embedded_data.find_ended_run_data(runs):
             return ended
-        self.stamp = save_project(path, *runs, breakpoints=self.breakpoints.points, stamp=stamp)
+        self.stamp = self._write(path, runs, stamp=stamp)
         self.path = path
         return self.info()
 
     def save_copy(self, path: Path) -> None:
         """Write a file for another process to take the project over from."""
-        save_project(path, *self.session.to_saved(), breakpoints=self.breakpoints.points)
+        self._write(path, self.session.to_saved())
 
     def autosave(self, path: Path) -> None:
         """Write every run without its data, which the window keeps."""
-        runs = self.session.to_saved()
-        save_project(path, *runs, breakpoints=self.breakpoints.points, autosave=True)
+        self._write(path, self.session.to_saved(), autosave=True)
+
+    def _write(self, path: Path, runs: Sequence[SavedRun], **options: Any) -> str:
+        points, sweep = self.breakpoints.points, self.sweep.to_saved() if self.sweep else None
+        return save_project(path, *runs, breakpoints=points, sweep=sweep, **options)
 
 
 def remove_unused_data(path: Path) -> None:
     """Rewrite a project file without the data that no run uses."""
     file = open_project(str(path))
     runs = embedded_data.without_keep_all(file.runs)
-    save_project(path, *runs, breakpoints=file.breakpoints, stamp=file.stamp)
+    save_project(path, *runs, breakpoints=file.breakpoints, sweep=file.sweep, stamp=file.stamp)

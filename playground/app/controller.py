@@ -369,6 +369,10 @@ class RunController:
                 self._worker_document = self._sent_document
         if self.snapshot.location.stop and not before.location.stop:
             self.stepping_started.emit()
+        if (self.snapshot.finished_trials or 0) > (
+            before.finished_trials or 0
+        ) and before is not EMPTY_SNAPSHOT:
+            self.mark_modified()
         self.updated.emit()
 
     def _announce(self, notice: Notice) -> None:

@@ -15,11 +15,13 @@ from playground.model.editing.undo import UndoStack
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
 from playground.model.layout.grid import Point
+from playground.model.parts import DocumentPart
 from playground.model.planning.plan import Plan, Problem
 from playground.model.planning.planned import PlannedNode
 from playground.model.planning.planner import make_plan
 from playground.model.planning.repairs import Repair
 from playground.model.presets import fine_tuning
+from playground.schema import Record
 
 
 class Editor:
@@ -228,6 +230,9 @@ class Editor:
 
     def move(self, positions: Mapping[int, Point]) -> None:
         self._edit(lambda graph: edits.move(graph, positions))
+
+    def put(self, part: DocumentPart, record: Record) -> None:
+        self.commit(part.put(self.document, record))
 
     def configure(self, node: int, layer: Layer) -> None:
         self._edit(lambda graph: edits.set_layer(graph, node, layer))

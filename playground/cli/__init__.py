@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from playground.cli import data, export, importing, predict, projects, sample, train
+from playground.cli import data, export, importing, predict, projects, sample, sweep, train
 from playground.cli.arguments import make_parser
 from playground.cli.report import Report, print_notice
 from playground.errors import EXIT_INTERRUPTED, EXIT_USER_ERROR, UserError, require_display
@@ -17,6 +17,7 @@ _COMMANDS: dict[str, Callable[[Namespace], Report]] = {
     "examples": projects.list_examples,
     "summary": projects.summary,
     "train": train.train,
+    "sweep": sweep.sweep,
     "data": data.show,
     "predict": predict.predict,
     "sample": sample.sample,

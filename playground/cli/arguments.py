@@ -31,38 +31,14 @@ def make_parser() -> argparse.ArgumentParser:
         return sub
 
     command("examples", "list the examples", project=False)
-    command("summary", "show a project's layers, shapes, parameters and problems")
-
-    train = command(
-        "train", "train without a window, and score the result on the test set", project=False
+    summary = command("summary", "show a project's layers, shapes, parameters and problems")
+    summary.add_argument(
+        "--settings", action="store_true", help="list the names that --set and --vary take instead"
     )
-    train.add_argument("project", nargs="?", metavar="PROJECT", help="default: a starter network")
-    train.add_argument("--data", metavar="PATH", help=DATA_HELP)
-    length = train.add_mutually_exclusive_group()
-    length.add_argument("--steps", type=whole_number, metavar="N", help="train N more batches")
-    length.add_argument(
-        "--epochs",
-        type=whole_number,
-        metavar="N",
-        help="train N more epochs (default: the project's)",
-    )
-    train.add_argument("--seed", type=whole_number, metavar="S", help="replace the project's seed")
-    train.add_argument("--lr", type=float, metavar="X", help="replace the project's learning rate")
-    train.add_argument("--device", default=CPU, metavar="D", help="cpu (the default) or cuda")
-    _add_fine_tuning(train)
-    train.add_argument("--save", type=Path, metavar="FILE", help="save the trained project")
-    train.add_argument(
-        "--force", action="store_true", help="let --save replace a file other than PROJECT"
-    )
-    unused = train.add_mutually_exclusive_group()
-    unused.add_argument(
-        "--remove-unused-data",
-        action="store_true",
-        help="leave out ended runs on other data, and what 0.1.0 stored needlessly",
-    )
-    unused.add_argument("--keep-unused-data", action="store_true", help="keep those runs")
-
-    add_choices(train)
+    help = "train without a window, and score the result on the test set"
+    _add_train(command("train", help, project=False))
+    help = "train with each of several settings and seeds, and compare them"
+    _add_sweep(command("sweep", help, project=False))
 
     data = command("data", "show how a file or a folder is read", project=False)
     data.add_argument("path", metavar="PATH", help=DATA_HELP)
@@ -101,6 +77,68 @@ def make_parser() -> argparse.ArgumentParser:
     _add_import(command("import", "make a project of a PyTorch or ONNX model", project=False))
     _add_watch(command("watch", "run a training script, and watch it train", project=False))
     return parser
+
+
+def _add_start(parser: argparse.ArgumentParser) -> None:
+    """Add what `train` and `sweep` share: the project, and what to change in it."""
+    parser.add_argument("project", nargs="?", metavar="PROJECT", help="default: a starter network")
+    parser.add_argument("--data", metavar="PATH", help=DATA_HELP)
+    parser.add_argument(
+        "--set", action="append", default=[], type=_assignment, metavar="NAME=VALUE",
+        help="change a setting, such as optimizer.lr=0.01 or fc1.out_features=64; may be repeated",
+    )  # fmt: skip
+    parser.add_argument("--seed", type=whole_number, metavar="S", help="replace the project's seed")
+    parser.add_argument("--device", default=CPU, metavar="D", help="cpu (the default) or cuda")
+    _add_fine_tuning(parser)
+    add_choices(parser)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals):
+        raise argparse.ArgumentTypeError(f"expected a name, = and a value, not {text!r}")
+    return name.strip(), value
+
+
+def _add_train(train: argparse.ArgumentParser) -> None:
+    _add_start(train)
+    length = train.add_mutually_exclusive_group()
+    length.add_argument("--steps", type=whole_number, metavar="N", help="train N more batches")
+    help = "train N more epochs (default: the project's)"
+    length.add_argument("--epochs", type=whole_number, metavar="N", help=help)
+    train.add_argument("--lr", type=float, metavar="X", help="replace the project's learning rate")
+    train.add_argument("--history", type=Path, metavar="FILE", help="write the curves as CSV")
+    train.add_argument("--save", type=Path, metavar="FILE", help="save the trained project")
+    train.add_argument(
+        "--force", action="store_true", help="let --save or --history replace another file"
+    )
+    unused = train.add_mutually_exclusive_group()
+    unused.add_argument(
+        "--remove-unused-data",
+        action="store_true",
+        help="leave out ended runs on other data, and what 0.1.0 stored needlessly",
+    )
+    unused.add_argument("--keep-unused-data", action="store_true", help="keep those runs")
+
+
+def _add_sweep(sweep: argparse.ArgumentParser) -> None:
+    sweep.add_argument(
+        "--vary", action="append", default=[], type=_assignment, metavar="NAME=A,B,C",
+        help="the values to try, or for --random a range such as 0.001..0.1; may be repeated",
+    )  # fmt: skip
+    for flag, default, help in (
+        ("--seeds", 1, "train each choice with N seeds, from the project's on (default: 1)"),
+        ("--random", None, "try N combinations at random (default: all)"),
+        ("--steps", None, "train each trial on N batches (default: the project's epochs)"),
+        ("--jobs", None, "train N trials at once (default: one for each core, or Dask worker)"),
+    ):
+        sweep.add_argument(flag, type=whole_number, default=default, metavar="N", help=help)
+    sweep.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
+    sweep.add_argument(
+        "--save", type=Path, metavar="FILE", help="save a project with the results and the best run"
+    )
+    sweep.add_argument("--force", action="store_true", help="let --save replace a file or a sweep")
+    _add_start(sweep)
 
 
 def _add_import(parser: argparse.ArgumentParser) -> None:

@@ -5,10 +5,13 @@ from dataclasses import asdict, replace
 
 from playground.cli.report import Report, format_table, print_notice
 from playground.layers import format_shape
-from playground.model.document import ExtraEntry
+from playground.model.document import Document, ExtraEntry
+from playground.model.named_settings import named_settings
 from playground.model.planning.limits import describe_memory, format_bytes
 from playground.model.planning.planner import make_plan
 from playground.project import examples, open_project
+from playground.schema import format_value
+from playground.text import elide
 
 
 def warn_of_unused_data(unused_data: str) -> None:
@@ -32,8 +35,19 @@ def _describe_extra(entry: ExtraEntry) -> str:
     return f"{entry.name} ({format_shape(entry.shape)}) is kept with the weights, but not used."
 
 
+def _list_settings(document: Document) -> Report:
+    settings = named_settings(document)
+    rows = [
+        (name, elide(format_value(x.value), 40), x.setting.expected) for name, x in settings.items()
+    ]
+    lines = format_table([("Name", "Value", "Takes"), *rows], "<<<")
+    return Report(lines, {"settings": {name: x.value for name, x in settings.items()}})
+
+
 def summary(args: Namespace) -> Report:
     project = open_project(args.project)
+    if args.settings:
+        return _list_settings(project.document)
     warn_of_unused_data(project.unused_data)
     plan, step = make_plan(project.document), project.state.position.step
     layers = [layer for path, layer in plan.nodes.items() if len(path) == 1]

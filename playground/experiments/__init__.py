@@ -1,1 +1,1 @@
-"""Short runs beside the main one: trials of likely fixes, and the learning-rate range test."""
+"""Work beside the open run: sweeps, fixes, the learning-rate range test and the loss landscape."""

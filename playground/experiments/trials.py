@@ -1,144 +1,220 @@
-"""Short runs on the side: likely fixes against a control, and the learning-rate range test."""
+"""A trial: a run from step 0 that can be trained a slice at a time, in any process.
+
+Note [Slices]. A future reports nothing until it ends. So a trial is a value that holds its whole
+state, and `advance` trains it for some seconds and returns the next value. That gives live curves,
+quick cancelling, and little loss when a worker dies, on any `Executor`. Slices change no bit of the
+result, for the same reason that a saved run continues exactly.
+"""
 
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
+from enum import Enum
 from math import inf, isfinite
-
-import numpy as np
+from time import perf_counter
+from typing import Self
 
 from playground.data import validation
-from playground.errors import DivergenceError
-from playground.experiments.fixes import suggest_fixes
+from playground.errors import DivergenceError, UserError
 from playground.model.document import Document
-from playground.model.schedules import ConstantSchedule
-from playground.training.diagnostics.health import Diagnosis
+from playground.model.planning.memory import RECENT_CHECKPOINTS
+from playground.model.planning.planner import make_plan
+from playground.training.devices import CPU
 from playground.training.metrics import history
-from playground.training.records import Curve, Scores
-from playground.training.replay.log import SavedRun
+from playground.training.replay.early_stopping import EarlyStopping
+from playground.training.replay.log import RunLog, SavedRun
 from playground.training.replay.run import Run
 from playground.training.state import RunState
 from playground.training.trainer import Trainer
 from playground.training.work import Work
 
-CONTROL = "No change"
-_MIN_STEPS, _MAX_STEPS = 400, 2000
-_LRS = np.geomspace(1e-6, 10, 141)
-_SMOOTHING = 0.8
-_CHECKPOINT_BYTES = 8 * 2**20
+MAX_CURVE_POINTS = 128
+_RETRAINING_SECONDS = 0.1
+
+
+class Status(Enum):
+    """How far a trial has come. Project files and the command line's JSON have the values."""
+
+    UNFINISHED = "unfinished"
+    FINISHED = "finished"
+    DIVERGED = "diverged"
+    FAILED = "failed"
+    """Its network cannot train, or its process has died."""
 
 
 @dataclass(frozen=True)
 class TrialResult:
-    """How one fix has done so far."""
+    """What a trial has shown so far, without its weights. Every number is finite."""
 
-    title: str
+    status: Status = Status.UNFINISHED
+    step: int = 0
+    steps: tuple[float, ...] = ()
+    losses: tuple[float, ...] = ()
+    """The validation loss at each of `steps`."""
+    validation_loss: float | None = None
+    test_loss: float | None = None
+    ranking_loss: float | None = None
+    """The validation loss that trials are ranked by. See `Trial.judge`."""
+    score_name: str = ""
+    score: float | None = None
+    """The test score that is headlined, such as the accuracy."""
+    error: str = ""
+
+    @property
+    def rank(self) -> float:
+        """A number that is lower for a better trial, and infinite for one without a result."""
+        return inf if self.ranking_loss is None else self.ranking_loss
+
+    def without_curve(self) -> "TrialResult":
+        return replace(self, steps=(), losses=())
+
+
+def format_score(name: str, score: float | None) -> str:
+    if score is None or not name:
+        return ""
+    return f"{score:.1%}" if "accuracy" in name else f"{score:.4g}"
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and isfinite(value) else None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A document that is trained as `playground train` would, with a validation set."""
+
     document: Document
-    loss: Curve
-    """The loss on the validation set."""
-    scores: Scores | None
-    """The latest scores, or None if the trial has diverged."""
-
-
-class FixTrials:
-    """One short run for each likely fix of a diagnosis, and one without a fix as a control.
-
-    Each starts at step 0 with the same seed and pretrained weights, because the damage often lies
-    in the weights.
-    """
-
-    def __init__(
-        self, trainer: Trainer, diagnosis: Diagnosis, pretrained: RunState | None = None
-    ) -> None:
-        trainer.plan.require_program()
-        document, self.diagnosis = trainer.plan.document, diagnosis
-        self.steps = min(_MAX_STEPS, max(_MIN_STEPS, trainer.position.step))
-        documents = {CONTROL: document} | suggest_fixes(document, diagnosis)
-        self.documents, data = list(documents.values()), validation.with_validation(document.data)
-        """Each trial's document as it would be adopted: without the trials' own validation set."""
-        self.runs = [
-            Run(
-                SavedRun(replace(fixed, data=data), name=title, pretrained=pretrained),
-                trainer.device,
-            )
-            for title, fixed in documents.items()
-        ]
-        for run in self.runs:
-            run.checkpoints.budget = _CHECKPOINT_BYTES
-        self.finished = False
+    """The document as a run would go on with it: without a validation set of the trial's own."""
+    pretrained: RunState | None = None
+    steps: int | None = None
+    """None stands for the document's epochs, with its early stopping."""
+    threads: int = 1
+    device: str = CPU
+    judge: Document | None = None
+    """Where trials differ in their loss, this document with the loss that ranks them all."""
+    result: TrialResult = TrialResult()
+    fraction: float = 0.0
+    run: SavedRun | None = None
+    """None before the first slice, and once the weights have been dropped."""
+    early_stopping: EarlyStopping | None = None
 
     @property
-    def progress(self) -> int:
-        return sum(run.end.step for run in self.runs)
-
-    def work(self) -> Work[None]:
-        """Train the trials in turn, a step each, so that they can be compared at any time."""
-        for step in range(self.steps):
-            for run in self.runs:
-                if run.failure is None:
-                    with suppress(DivergenceError):
-                        run.step()
-                        yield step / self.steps
-        for run in self.runs:
-            run.trainer.evaluator.estimate()
-        self.finished = True
-
-    def results(self, points: int) -> tuple[TrialResult, ...]:
-        def result(run: Run, document: Document) -> TrialResult:
-            run.trainer.monitor.flush()
-            loss = run.trainer.monitor.history[history.VALIDATION_LOSS].curve(points)
-            scores = None if run.failure else run.trainer.evaluator.scores
-            return TrialResult(run.name, document, loss, scores)
-
-        return tuple(map(result, self.runs, self.documents))
-
-
-def best_trial(results: tuple[TrialResult, ...]) -> int:
-    """Return the index of the lowest validation loss.
-
-    Unlike accuracy, the loss can rank trials that all score 100%, or all 0%.
-    """
-    losses = (result.scores.validation_loss if result.scores else None for result in results)
-    finite = [loss if loss is not None and isfinite(loss) else inf for loss in losses]
-    return finite.index(min(finite))
-
-
-class LRRangeTest:
-    """Takes one step at each of many rising learning rates, until the loss blows up.
-
-    It starts from the initial weights.
-    """
-
-    def __init__(self, trainer: Trainer, pretrained: RunState | None = None) -> None:
-        document = replace(trainer.plan.document, schedule=ConstantSchedule())
-        self._trainer = Trainer(document, pretrained or RunState(), trainer.device, recording=False)
-        self.lrs: list[float] = []
-        self.losses: list[float] = []
-        """The exponential moving average of the batches' losses."""
-        self.finished = False
+    def is_done(self) -> bool:
+        return self.result.status is not Status.UNFINISHED
 
     @property
-    def progress(self) -> int:
-        return len(self.lrs)
+    def size(self) -> int:
+        """The bytes of the state that it holds."""
+        return self.run.state.size if self.run else 0
 
-    def work(self) -> Work[None]:
-        trainer, total, count = self._trainer, 0.0, 0.0
-        for done, lr in enumerate(_LRS.tolist()):
-            trainer.step(lr=lr)
-            trainer.monitor.flush()
-            total, count = _SMOOTHING * total + (trainer.monitor.loss or 0), _SMOOTHING * count + 1
-            if not total / count <= 4 * abs(self.losses[0] if self.losses else inf):
-                break
-            self.lrs.append(lr)
-            self.losses.append(total / count)
-            yield done / len(_LRS)
-        self.finished = True
+    def restarted(self) -> Self:
+        return replace(self, result=TrialResult(), fraction=0, run=None, early_stopping=None)
 
-    @property
-    def suggestion(self) -> float | None:
-        """A tenth of the learning rate at which the loss was lowest, if it fell at all."""
-        initial_loss = np.median(self.losses[:20] or 0)
-        if not self.finished or min(self.losses, default=0) >= initial_loss - 0.05 * abs(
-            initial_loss
-        ):
-            return None
-        return float(f"{self.lrs[int(np.argmin(self.losses))] / 10:.1g}")
+    def failed(self, reason: str) -> Self:
+        result = _without_scores(self.result, Status.FAILED, reason)
+        return replace(self, result=result, fraction=1, run=None, early_stopping=None)
+
+    def build_run(self) -> Run:
+        """Make the run, as far as it has come."""
+        if self.run:
+            return Run(replace(self.run, pretrained=self.pretrained), self.device)
+        document = _with_validation(self.document)
+        log = RunLog(document, threads=self.threads)
+        return Run(SavedRun(document, log=log, pretrained=self.pretrained), self.device)
+
+    def with_run(self, run: Run, result: TrialResult, fraction: float) -> Self:
+        saved = replace(run.to_saved(), pretrained=None)
+        return replace(self, run=saved, result=result, fraction=fraction)
+
+    def advance(self, seconds: float) -> Self:
+        """Train for at least one step and about so long, and score the trial if that ends it."""
+        run = self.build_run()
+        (plan := run.trainer.plan).require_program()
+        if self.device == CPU:
+            run.checkpoints.keep_last = RECENT_CHECKPOINTS
+        total, best = plan.total_steps if self.steps is None else self.steps, None
+        if self.steps is None and plan.stops_early:
+            best = copy(self.early_stopping) or EarlyStopping(run)
+        deadline = perf_counter() + seconds
+        try:
+            while run.end.step < total:
+                run.step()
+                if best:
+                    best.after_step(run)
+                if perf_counter() > deadline:
+                    break
+            if run.end.step == total or self.device != CPU:  # A GPU reports divergence late.
+                run.require_finite()
+        except DivergenceError as error:
+            evidence = run.failure.evidence if run.failure else ""
+            reason = f"The loss diverged after step {error.step:,}. {evidence}".strip()
+            result = _without_scores(self._progress(run), Status.DIVERGED, reason)
+            return replace(self.with_run(run, result, 1), early_stopping=None)
+        if run.end.step < total:
+            later = self.with_run(run, self._progress(run), run.end.step / total)
+            return replace(later, early_stopping=best)
+        run.trainer.evaluator.estimate()
+        result = self._progress(run)  # The curve keeps the steps that early stopping drops.
+        if best:
+            best.restore_best(run)
+        return replace(self.with_run(run, self._scored(run, result), 1), early_stopping=None)
+
+    def _progress(self, run: Run) -> TrialResult:
+        """Report the curve so far, and the latest scores."""
+        run.trainer.monitor.flush()
+        curve = run.trainer.monitor.history[history.VALIDATION_LOSS].curve(MAX_CURVE_POINTS - 1)
+        points = dict(zip(curve.steps.tolist(), curve.mean.tolist(), strict=True))
+        result = replace(self.result, step=run.end.step)
+        if (scores := run.trainer.evaluator.scores) and scores.validation_loss is not None:
+            points[scores.step] = scores.validation_loss
+            result = _with_scores(result, run.trainer)
+        points = {step: loss for step, loss in points.items() if isfinite(loss)}
+        return replace(result, steps=tuple(points), losses=tuple(points.values()))
+
+    def _scored(self, run: Run, result: TrialResult) -> TrialResult:
+        """Score the final weights on the whole test set."""
+        run.trainer.evaluator.evaluate()
+        result = replace(_with_scores(result, run.trainer), step=run.end.step)
+        if result.validation_loss is None:
+            return _without_scores(result, Status.DIVERGED, "The validation loss is not finite.")
+        ranking_loss: float | None = result.validation_loss
+        if self.judge:
+            ranking_loss, state = None, run.trainer.state(with_history=False)
+            with suppress(UserError):  # The project's loss may not suit this trial's network.
+                trainer = Trainer(_with_validation(self.judge), state, self.device)
+                ranking_loss = _finite(trainer.evaluator.estimate().validation_loss)
+        return replace(result, status=Status.FINISHED, ranking_loss=ranking_loss)
+
+    def to_run(self) -> Work[Run]:
+        """Make a run that can go on with all the data. Weights that were dropped are trained again.
+
+        A trial that failed is not, since that might end this process too.
+        """
+        trial = self
+        if self.run is None and self.result.status in (Status.FINISHED, Status.DIVERGED):
+            trial = self.restarted()
+            while not trial.is_done:
+                yield trial.fraction
+                trial = trial.advance(_RETRAINING_SECONDS)
+        run = trial.build_run()
+        run.is_fork = trial.is_done  # Early stopping has had its turn.
+        run.edit(make_plan(self.document))
+        return run
+
+
+def _with_validation(document: Document) -> Document:
+    return replace(document, data=validation.with_validation(document.data))
+
+
+def _with_scores(result: TrialResult, trainer: Trainer) -> TrialResult:
+    scores = trainer.evaluator.scores
+    assert scores is not None
+    name, score = scores.headline or ("", None)
+    return replace(
+        result, validation_loss=_finite(scores.validation_loss), test_loss=_finite(scores.loss),
+        score_name=name, score=_finite(score),
+    )  # fmt: skip
+
+
+def _without_scores(result: TrialResult, status: Status, error: str) -> TrialResult:
+    return TrialResult(status, result.step, result.steps, result.losses, error=error)

@@ -323,6 +323,12 @@ class TrainingSettings(Record):
         "After the last epoch, go back to the step with the lowest validation loss, if any. "
         "Not where objectives take turns.",
     )
+    sharpness: bool = setting(
+        False,
+        "Plot sharpness",
+        "From now on, measure the largest eigenvalue of the loss's Hessian whenever the run is "
+        "scored. It changes no weight, but makes training several times slower.",
+    )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,10 @@ from engine import Tensor
 from playground.data.readers.predictions import NewSamples
 from playground.data.source import INPUT_FIELD, Source
 from playground.errors import UserError
-from playground.experiments.trials import FixTrials, LRRangeTest
+from playground.experiments.fix_trials import FixTrials
+from playground.experiments.landscape import Landscape
+from playground.experiments.lr_range import LRRangeTest
+from playground.experiments.sweeps.sweep import Sweep
 from playground.model.optimizers import Optimizer
 from playground.model.planning.plan import Plan
 from playground.model.planning.planned import OutputPort, ParameterSpec
@@ -105,9 +108,12 @@ class ProbeContext:
         trainer: Trainer,
         session: Session | None = None,
         experiment: FixTrials | LRRangeTest | None = None,
+        sweep: Sweep | None = None,
+        landscape: Landscape | None = None,
     ) -> None:
         self.trainer, self.plan = trainer, trainer.plan
         self.session, self.experiment = session, experiment
+        self.sweep, self.landscape = sweep, landscape
         self.cursor = session.cursor if session else None
         self._traced: dict[SampleChoice, TracedSample] = {}
 

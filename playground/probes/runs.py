@@ -1,22 +1,19 @@
-"""Probes of a project's runs: what was done to each, how they differ, and the experiment."""
+"""Probes of a project's runs: what was done to each, and how they differ."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 
 from playground.errors import UserError
-from playground.experiments.trials import FixTrials, LRRangeTest, TrialResult, best_trial
 from playground.model.differences import describe_differences
 from playground.model.document import Document
 from playground.probes.base import Probe, ProbeContext
 from playground.probes.curves import CurveSet, curve_set
-from playground.training.diagnostics.health import Diagnosis
 from playground.training.records import Scores
 from playground.training.replay.log import LogEvent
 from playground.training.replay.run import Run
 
 MAX_OVERLAYS = 5
-_TRIAL_POINTS = 100
 
 
 class EventsProbe(Probe[tuple[tuple[int, str], ...]]):
@@ -134,44 +131,3 @@ class RunOverlaysProbe(Probe[tuple[RunOverlay, ...]]):
             )
             for x in shown
         )
-
-
-@dataclass(frozen=True)
-class TrialsReport:
-    """The results so far of trying fixes for a diagnosis."""
-
-    diagnosis: Diagnosis
-    steps: int
-    results: tuple[TrialResult, ...]
-    best: int | None
-    """The index of the best result, or None until the trials are finished."""
-
-
-@dataclass(frozen=True)
-class LRRangeReport:
-    """The results so far of the learning-rate range test."""
-
-    lrs: tuple[float, ...]
-    losses: tuple[float, ...]
-    suggestion: float | None
-    finished: bool
-
-
-class ExperimentProbe(Probe[TrialsReport | LRRangeReport]):
-    """Reports on the project's experiment, if it has one."""
-
-    runs_network = False
-
-    def cache_key(self, context: ProbeContext) -> object:
-        return context.experiment and context.experiment.progress
-
-    def compute(self, context: ProbeContext) -> TrialsReport | LRRangeReport | None:
-        match context.experiment:
-            case FixTrials() as trials:
-                results = trials.results(_TRIAL_POINTS)
-                best = best_trial(results) if trials.finished else None
-                return TrialsReport(trials.diagnosis, trials.steps, results, best)
-            case LRRangeTest() as test:
-                lrs, losses = tuple(test.lrs), tuple(test.losses)
-                return LRRangeReport(lrs, losses, test.suggestion, test.finished)
-        return None

@@ -78,6 +78,8 @@ class Snapshot:
     results: Mapping[Probe[Any], ProbeResult] = field(default_factory=dict)
     losses: Mapping[NodePath, float] = field(default_factory=dict)
     """Each loss of the last forward pass, without its weight."""
+    finished_trials: int | None = None
+    """How many of the sweep's trials have ended, or None if the project has no sweep."""
 
     @classmethod
     def from_session(

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -14,10 +14,12 @@ from engine.utils import files
 from playground.data import cache
 from playground.data.fitting import require_memory
 from playground.errors import UserError
+from playground.experiments.sweeps.sweep import SavedSweep
 from playground.model.document import Document
 from playground.project import breakpoints as breakpoints_codec
-from playground.project import codec, embedded_data, migration, runs
-from playground.project.validation import CorruptFileError
+from playground.project import codec, embedded_data, migration, runs, sweeps
+from playground.project.states import Reader
+from playground.project.validation import CorruptFileError, JsonLocation
 from playground.training.replay.breakpoints import Breakpoint
 from playground.training.replay.log import SavedRun
 from playground.training.state import RunState
@@ -41,6 +43,7 @@ class ProjectFile:
     """The file's modification stamp, taken just before it was read."""
     unused_data: str = ""
     """A description of the data that the file holds and no run needs."""
+    sweep: SavedSweep | None = None
 
     @property
     def document(self) -> Document:
@@ -63,6 +66,7 @@ def save_project(
     path: Path,
     *saved: SavedRun,
     breakpoints: Sequence[Breakpoint] = (),
+    sweep: SavedSweep | None = None,
     autosave: bool = False,
     stamp: str | None = None,
 ) -> str:
@@ -70,16 +74,21 @@ def save_project(
 
     An `autosave` has every log in full and none of the data, which its window keeps. If the old
     file no longer has the given `stamp`, this raises `FileChangedError`. Returns the new file's
-    stamp.
+    stamp. A `sweep` is left out if it would bring data into the file that no run has.
     """
+    held = set().union(*(run.document.held_parts for run in saved))
+    sweep = sweep if sweep and sweep.start.document.held_parts <= held else None
+    starts = embedded_data.without_keep_all([sweep.start] if sweep else [])
     with _explain_errors("save", path):
         if autosave:
-            members = runs.encode(saved, None)
+            members = runs.encode(saved, None, *starts)
         else:
-            shared, data = embedded_data.trim_for_sharing(saved)
-            members = runs.encode(shared, _folder_of(path))
+            shared, data = embedded_data.trim_for_sharing([*saved, *starts])
+            members = runs.encode(shared[: len(saved)], _folder_of(path), *shared[len(saved) :])
             members |= {_data_member(key): content for key, content in data.items()}
         members[breakpoints_codec.FILE] = breakpoints_codec.encode(breakpoints)
+        if sweep:
+            members[sweeps.FILE] = sweeps.encode(sweep.record)
         # A file that would be refused when opened must not take the place of a good one.
         _check_sizes({name: len(content) for name, content in members.items()})
         stamps = None if stamp is None else {path: stamp}
@@ -120,7 +129,9 @@ def read_project(path: Path, *, autosave: bool = False) -> ProjectFile:
             with _explain_errors("open", path):
                 saved = runs.decode(read, members, folder)
                 needed = set() if autosave else {run.document.data.embedded_key() for run in saved}
-                for key in embedded_data.sources_by_cache_key(saved).keys() - {first_key}:
+                sweep = _read_sweep(read, members, folder) if sweeps.FILE in members else None
+                everything = [*saved, sweep.start] if sweep else saved
+                for key in embedded_data.sources_by_cache_key(everything).keys() - {first_key}:
                     _restore_data(archive, key, is_needed=key in needed)
                 name = breakpoints_codec.FILE
                 breakpoints = breakpoints_codec.decode(read(name)) if name in members else ()
@@ -135,7 +146,15 @@ def read_project(path: Path, *, autosave: bool = False) -> ProjectFile:
         saved = embedded_data.without_keep_all(saved)
     if is_version_1:
         unused += embedded_data.describe_image_paths(saved)
-    return ProjectFile(saved, breakpoints, path.absolute(), stamp, "; ".join(unused))
+    return ProjectFile(saved, breakpoints, path.absolute(), stamp, "; ".join(unused), sweep)
+
+
+def _read_sweep(read: Reader, members: Container[str], folder: Path) -> SavedSweep:
+    start = runs.decode_sweep_start(read, members, folder)
+    sweep = SavedSweep(start, sweeps.decode(read(sweeps.FILE)))
+    with JsonLocation(sweeps.FILE).checking():
+        sweep.record.spec.documents(start.document)
+    return sweep
 
 
 @contextmanager

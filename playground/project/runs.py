@@ -43,6 +43,7 @@ FILE = "runs.json"
 MAX_THREADS = 1024
 
 _ORIGIN, _CHECKPOINT, _TRAINED = "origin/", "checkpoints/{}/", "trained.safetensors"
+_SWEEP, _SWEEP_START = "sweep/", "sweep/start.json"
 _DOCUMENT, _WEIGHTS = "documents/{}.json", "loaded/{}.safetensors"
 
 
@@ -104,9 +105,14 @@ def _run_prefix(index: int) -> str:
     return f"runs/{index}/" if index else ""
 
 
-def encode(runs: Sequence[SavedRun], folder: Path | None) -> dict[str, bytes]:
+def encode(
+    runs: Sequence[SavedRun], folder: Path | None, sweep_start: SavedRun | None = None
+) -> dict[str, bytes]:
     """Encode runs, the current one first, as the members of a file in `folder`."""
     writer = _RunWriter(folder)
+    if sweep_start:
+        stored = writer.add_run(sweep_start, _SWEEP)
+        writer.members[_SWEEP_START] = validation.dumps(stored, indent=1).encode()
     listed = [writer.add_run(run, _run_prefix(index)) for index, run in enumerate(runs)]
     return writer.members | {FILE: validation.dumps(listed, indent=1).encode()}
 
@@ -182,6 +188,11 @@ def decode(read: states.Reader, members: Container[str], folder: Path) -> list[S
             raise (root / index / "number").error("is that of another run.")
         runs.append(reader.read_run(stored, _run_prefix(index), root / index))
     return runs
+
+
+def decode_sweep_start(read: states.Reader, members: Container[str], folder: Path) -> SavedRun:
+    stored = validation.loads(read(_SWEEP_START), _RunJson, root := JsonLocation(_SWEEP_START))
+    return _RunReader(read, members, folder).read_run(stored, _SWEEP, root)
 
 
 class _RunReader:

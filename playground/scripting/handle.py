@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 import engine
 from engine.utils.files import FileChangedError, same_file
+from playground.api.curves import CURVES
 from playground.api.project import Project
 from playground.cli.report import print_notice, progress_bar
 from playground.cli.sources import refresh_data
@@ -30,18 +31,11 @@ from playground.scripting import arrays, window
 from playground.scripting.results import MetricCurve, TrainingResult
 from playground.text import format_count
 from playground.training import prediction
-from playground.training.metrics import history
 from playground.training.records import Scores
 from playground.training.work import run_to_end
 
 PathText = str | os.PathLike[str]
 
-_CURVES = {
-    "train_loss": history.TRAIN_LOSS,
-    "validation_loss": history.VALIDATION_LOSS,
-    "test_loss": history.TEST_LOSS,
-    "test_accuracy": history.TEST_ACCURACY,
-}
 _KINDS = "outputs", "probabilities", "classes"
 
 
@@ -145,12 +139,12 @@ class ProjectHandle:
     def history(self) -> dict[str, MetricCurve]:
         """The run's curves so far, each as `(steps, values)`.
 
-        The keys are "train_loss", "test_loss", and where they apply, "test_accuracy" and
-        "validation_loss". Beyond 4,096 points, older ones are averaged together.
+        The keys are "train_loss", "test_loss", and where they apply, "test_accuracy",
+        "validation_loss" and "sharpness". Beyond 4,096 points, older ones are averaged together.
         """
         monitor = self._project.session.trainer.monitor
         monitor.flush()
-        curves = {name: monitor.history[key].curve(sys.maxsize) for name, key in _CURVES.items()}
+        curves = {name: monitor.history[key].curve(sys.maxsize) for name, key in CURVES.items()}
         return {
             name: MetricCurve(curve.steps, curve.mean)
             for name, curve in curves.items()

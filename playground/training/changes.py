@@ -19,7 +19,11 @@ def affects_training(before: Plan, after: Plan) -> bool:
         document = plan.document
         objectives = plan.program.objectives if plan.program else ()
         turns = [(x.graph.results, x.trains, x.optimizer) for x in objectives]
-        settings = document.optimizer, document.schedule, document.training
+        settings = (
+            document.optimizer,
+            document.schedule,
+            replace(document.training, sharpness=False),
+        )
         return loss_signature(plan), turns, settings, plan.extra_state
 
     return signature(before) != signature(after)

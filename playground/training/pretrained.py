@@ -41,6 +41,11 @@ def is_part_of(state: RunState | None, other: RunState | None) -> bool:
     return state is None or known.issuperset(map(id, state.weights.values()))
 
 
+def have_equal_weights(first: RunState | None, second: RunState | None) -> bool:
+    ours, theirs = (x.weights | x.buffers if x else {} for x in (first, second))
+    return ours.keys() == theirs.keys() and all(np.array_equal(ours[x], theirs[x]) for x in ours)
+
+
 def follow_edits(state: RunState | None, documents: Sequence[Document]) -> RunState | None:
     """Key the first document's pretrained weights for the last, as layers move between blocks."""
     if state is None:

@@ -2,9 +2,9 @@
 
 import traceback
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import is_
 from pathlib import Path
@@ -18,6 +18,7 @@ from playground.api.results import ProjectInfo
 from playground.errors import UserError
 from playground.model.document import Document
 from playground.probes.base import Probe, ProbeContext
+from playground.probes.experiments import LandscapeProbe
 from playground.probes.snapshot import ProbeScheduler, Snapshot, TaskProgress
 from playground.project import PartlyCorruptError, read_project
 from playground.training import devices
@@ -54,8 +55,8 @@ class Server:
     """Holds one `Project`, and serves the window's requests on it in order.
 
     `work` does one small piece of the first of these that there is: the foreground task, a waiting
-    request, a training step, an experiment, or the scoring of a large test set. Requests wait for
-    the foreground task, because they are meant for the step that it leads to.
+    request, a training step, an experiment, the landscape, or the scoring of a large test set.
+    Requests wait for the foreground task, because they are meant for the step that it leads to.
     """
 
     def __init__(self, send: Callable[[Reply], object]) -> None:
@@ -70,6 +71,7 @@ class Server:
         self._foreground: _Task | None = None
         self._experiment: _Task | None = None
         self._scoring: _Task | None = None
+        self._mapping: _Task | None = None
         self._notices: list[Notice] = []
         self._run_numbers: set[int] = set()
         self._estimate: Scores | None = None
@@ -113,10 +115,18 @@ class Server:
 
     def cancel(self) -> None:
         """Drop the task that frames report."""
-        if task := self._foreground or self._experiment or self._scoring:
+        if task := self._foreground or self._experiment or self._mapping or self._scoring:
             if task is self._experiment:
-                self.project.experiment = None
+                self.stop_experiment()
             self._end(task, Cancelled())
+
+    def stop_experiment(self) -> None:
+        """End the experiment's processes. A sweep keeps its results, and can be resumed."""
+        if self._experiment:
+            self._experiment.work.close()
+        self._experiment = None
+        if self.project.experiment and not self.project.experiment.is_finished:
+            self.project.experiment = None
 
     def poll(self, probes: tuple[Probe[Any], ...] = ()) -> Frame:
         """Report the worker's state, with results for the probes that have something new."""
@@ -127,18 +137,23 @@ class Server:
                 # A batch that is too large for the memory must not hide the run that it has paused.
                 with suppress(MemoryError), devices.as_memory_error():
                     self._update_scores()
+                self._update_landscape(probes)
         except UserError as error:
             data_problem = str(error)
             probes = tuple(probe for probe in probes if not probe.runs_network)
         trainer.monitor.flush()
-        task = self._foreground or self._experiment
-        context = ProbeContext(trainer, session, self.project.experiment)
+        task, project = self._foreground or self._experiment, self.project
+        context = ProbeContext(
+            trainer, session, project.experiment, project.sweep, project.landscape
+        )
         results = self._probe_scheduler.poll(context, probes, throttle=is_moving or bool(task))
-        task = task or (None if is_moving else self._scoring)
+        task = task or (None if is_moving else self._mapping or self._scoring)
         progress = TaskProgress(task.title, task.fraction) if task else None
         if (left := self._probe_scheduler.postponed) and not (is_moving or self._experiment):
             progress = TaskProgress("Updating the views", 1 - left / len(probes), can_cancel=False)
         snapshot = Snapshot.from_session(session, data_problem, progress, results)
+        if project.sweep:
+            snapshot = replace(snapshot, finished_trials=project.sweep.done_count)
         documents = trainer.plan.document, session.run.trainer.plan.document
         changed = None if all(map(is_, documents, self._sent_documents)) else documents
         notices = (
@@ -165,8 +180,9 @@ class Server:
 
     @property
     def _background(self) -> _Task | None:
-        """The experiment, or else the scoring, which waits until every view is filled."""
-        return self._experiment or (None if self._probe_scheduler.postponed else self._scoring)
+        """The experiment, or else the landscape or the scoring, once every view is filled."""
+        later = None if self._probe_scheduler.postponed else self._mapping or self._scoring
+        return self._experiment or later
 
     def receive(self, request: Request) -> None:
         """Serve a request now, or queue it behind the foreground task."""
@@ -202,6 +218,8 @@ class Server:
         if method in PAUSES:
             self._is_running = False
             self.project.breakpoints.rearm()
+        if method in _EXPERIMENTS:
+            self.stop_experiment()
         target = self if method in vars(Server).values() else self.project
         result = self._attempt(partial(method, target, *request.args))
         if not isinstance(result, Generator):
@@ -249,9 +267,9 @@ class Server:
 
     def _end(self, task: _Task, result: object) -> None:
         self._probe_scheduler.clear(only_scores=task is self._scoring)
-        self._foreground, self._experiment, self._scoring = (
+        self._foreground, self._experiment, self._mapping, self._scoring = (
             None if slot is task else slot
-            for slot in (self._foreground, self._experiment, self._scoring)
+            for slot in (self._foreground, self._experiment, self._mapping, self._scoring)
         )
         if task.request:
             self._reply(task.request, result)
@@ -276,9 +294,21 @@ class Server:
         engine.set_num_threads(self._threads)
         project.session.set_budget(self._checkpoint_budget)
         self.project: Project = project
-        self._is_running = False
+        self._is_running, self._mapping = False, None
         self._run_numbers, self._experiment, self._notices = project.session.run_numbers, None, []
         return project.info()
+
+    def _update_landscape(self, probes: Sequence[Probe[Any]]) -> None:
+        """Map the landscape again if a view shows it, and it is not of the run as it is now."""
+        probe = next((x for x in probes if isinstance(x, LandscapeProbe)), None)
+        project, run = self.project, self.project.session.run
+        old = project.landscape
+        if (
+            probe
+            and run.trainer.plan.program
+            and not (old and old.is_of(run) and old.race == probe.race)
+        ):
+            self._mapping = _Task("Mapping the landscape", project.map_landscape(race=probe.race))
 
     def _update_scores(self) -> None:
         """Score the test set now if that is quick. Otherwise score a sample, and the rest later."""
@@ -337,12 +367,15 @@ _TASKS: dict[Method, str] = {
     Project.export: "Exporting",
     Project.predict: "Predicting",
     Project.sample: "Sampling",
+    Project.open_trial: "Training the trial again",
 }
 """The methods that run as the foreground task, each with its title in the status bar."""
 
 _EXPERIMENTS: dict[Method, str] = {
     Project.try_fixes: "Trying fixes",
     Project.test_learning_rates: "Testing learning rates",
+    Project.start_sweep: "Sweeping",
+    Project.resume_sweep: "Sweeping",
 }
 """The methods that reply at once, and go on in the background while training is paused."""
 
@@ -356,11 +389,11 @@ _SUPERSEDES: dict[Method, set[Method]] = {
 }
 """The earlier requests that a method makes pointless, unless another request waits for them."""
 
-_NEVER_WAIT: set[Method] = {Server.poll, Server.cancel}
+_NEVER_WAIT: set[Method] = {Server.poll, Server.cancel, Server.stop_experiment}
 
 PAUSES: set[Method] = {
     Project.reset, Project.run_phase, Project.seek, Project.step_node, Project.switch_run,
-    Project.delete_run, Project.adopt_trial, *_EXPERIMENTS,
+    Project.delete_run, Project.adopt_trial, Project.open_trial, *_EXPERIMENTS,
 }  # fmt: skip
 """The methods that pause training."""
 

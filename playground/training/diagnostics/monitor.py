@@ -9,6 +9,7 @@ from playground.model.planning.program import PlannedObjective
 from playground.training.context import RunContext
 from playground.training.devices import CPU
 from playground.training.diagnostics.health import Finding, diagnose
+from playground.training.diagnostics.sharpness import SHARPNESS, sharpness
 from playground.training.metrics import measurements
 from playground.training.metrics.evaluator import Evaluator
 from playground.training.metrics.history import (
@@ -55,7 +56,7 @@ class Monitor:
         self._context.latest.divergence = self._context.latest.scores = self._last_check = None
         self._needs_first_scores = not self._context.position.step
         if self._needs_first_scores:
-            for key in [key for key in self.history if key.startswith(SCORE_KEYS)]:
+            for key in [key for key in self.history if key.startswith((*SCORE_KEYS, SHARPNESS))]:
                 del self.history[key]
 
     def discard_losses(self) -> None:
@@ -132,6 +133,9 @@ class Monitor:
 
         self._evaluator.refresh()
         self._context.deferred.call_after(record)
+        if (context := self._context).plan.document.training.sharpness:
+            batch = context.data.train_sample(context.plan.trace_batch_size)
+            history[SHARPNESS].put(context.position.step, sharpness(context.runtime, batch))
 
     def train_loss(self, after: int = 0) -> float | None:
         """The mean loss of the last epoch's batches: at most 100, and only those after a step."""

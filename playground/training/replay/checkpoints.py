@@ -26,6 +26,10 @@ class CheckpointStore:
         return sum(x.size for x in self._items if not x.permanent)
 
     @property
+    def positions(self) -> list[LogPosition]:
+        return [x.position for x in self._items]
+
+    @property
     def permanent(self) -> tuple[Checkpoint, ...]:
         return tuple(x for x in self._items if x.permanent)
 

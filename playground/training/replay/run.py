@@ -178,16 +178,20 @@ class Run:
             return self._trained_samples.after_training_on(log.document_at(position.events).data)
         return self._trained_samples if position.step else TrainedSamples()
 
-    def train_loss(self) -> float | None:
-        """Average the recent batch losses since the weights, network or data were last changed."""
+    def last_change(self) -> LogPosition:
+        """The position just after the weights, the network or the data were last changed."""
         signature, log = changes.loss_signature(self.trainer.plan), self.log
         for i, event in reversed(list(enumerate(log.events))):
             if isinstance(event.action, UserWeights) or (
                 isinstance(event.action, Document)
                 and changes.loss_signature(make_plan(log.document_at(i))) != signature
             ):
-                return self.trainer.monitor.train_loss(after=event.step)
-        return self.trainer.monitor.train_loss(after=self.start.step)
+                return LogPosition(event.step, i + 1)
+        return self.start
+
+    def train_loss(self) -> float | None:
+        """Average the recent batch losses since the last change."""
+        return self.trainer.monitor.train_loss(after=self.last_change().step)
 
     # Training and editing
 
@@ -310,13 +314,19 @@ class Run:
         *_, (_, trainer) = self.replay(position)
         return trainer
 
-    def replay(self, position: LogPosition) -> Iterator[tuple[LogPosition, Trainer]]:
-        """Yield a new trainer at each point on the way to `position`, and finally there."""
+    def replay(
+        self, position: LogPosition, since: LogPosition | None = None
+    ) -> Iterator[tuple[LogPosition, Trainer]]:
+        """Yield a new trainer at each point on the way to `position`, and finally there.
+
+        The way begins at the nearest checkpoint, or at one that is no later than `since`.
+        """
+        since = position if since is None else since
         log, history = self.log, self.trainer.monitor.history.until(position.step)
-        if position == self.end:
+        if since == self.end:
             trainer, applied = self.trainer.copy(), position.events
         else:
-            start = self.checkpoints.latest_at(position) or self._first
+            start = self.checkpoints.latest_at(since) or self._first
             applied, device = start.position.events, self.trainer.device
             trainer = Trainer(log.document_at(applied), start.state, device, recording=False)
             trainer.monitor.history = history.until(start.position.step)

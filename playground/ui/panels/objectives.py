@@ -11,13 +11,14 @@ from playground.model import objectives
 from playground.model.document import Document, Node
 from playground.model.editing import roles
 from playground.model.edits import MAX_NAME_LENGTH
+from playground.model.parts import objective_optimizer
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.form_grid import FormGrid
 from playground.ui.widgets.formatting import tooltip
 from playground.ui.widgets.forms import TextField
 from playground.ui.widgets.labels import Label, make_button, separator, with_accessible_name
 from playground.ui.widgets.layouts import STRETCH, hbox, vbox
-from playground.ui.widgets.pickers import KindPicker, objective_optimizer
+from playground.ui.widgets.pickers import KindPicker
 
 _MAX_LISTED = 12
 
@@ -51,7 +52,7 @@ class ObjectiveSection(QWidget):
         vbox(*rows, self._fields, parent=self, spacing=2)
         self.name.entered.connect(lambda name: self._edit(objectives.rename, name))
         self.is_own.clicked.connect(self._set_own)
-        self._fields.edited.connect(partial(self._part.write, editor))
+        self._fields.edited.connect(partial(editor.put, self._part))
         self._fields.refused.connect(editor.refused.emit)
 
     @property
@@ -74,7 +75,7 @@ class ObjectiveSection(QWidget):
         is_own = objective.optimizer is not None
         self.is_own.setChecked(is_own)
         self.picker.setVisible(is_own)
-        self._fields.show_record(self._part.read(editor), self.picker)
+        self._fields.show_record(self._part.get(editor.document), self.picker)
         self._fields.setVisible(is_own)
 
     def _edit(self, change: Callable[..., Document], *arguments: object) -> None:

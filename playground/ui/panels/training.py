@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from playground.app.editor import Editor
 from playground.model.editing import roles
+from playground.model.parts import OPTIMIZER, RUN, SCHEDULE, DocumentPart
 from playground.model.planning.plan import Plan
 from playground.model.schedules import ConstantSchedule
 from playground.text import format_count
@@ -21,7 +22,7 @@ from playground.ui.widgets.formatting import class_summary
 from playground.ui.widgets.forms import TextArea
 from playground.ui.widgets.labels import Label, separator, with_accessible_name
 from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
-from playground.ui.widgets.pickers import OPTIMIZER, RUN, SCHEDULE, DocumentPart, KindPicker
+from playground.ui.widgets.pickers import KindPicker
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _CURVE_POINTS = 300
@@ -37,7 +38,7 @@ class PartSection(QWidget):
         self.picker = KindPicker(part, editor) if part.kinds else None
         self.note = Label(role="caption", wrap=True)
         self._fields = FormGrid(theme)
-        self._fields.edited.connect(lambda record: part.write(editor, record))
+        self._fields.edited.connect(lambda record: editor.put(part, record))
         self._fields.refused.connect(editor.refused.emit)
         heading = hbox((Label(part.title, "title"), 1))
         if self.picker:
@@ -46,7 +47,7 @@ class PartSection(QWidget):
 
     def refresh(self, note: str) -> None:
         self.note.setText(note)
-        self._fields.show_record(self._part.read(self._editor), self.picker or self.note)
+        self._fields.show_record(self._part.get(self._editor.document), self.picker or self.note)
 
 
 class TrainingPanel(SidePage):

@@ -25,10 +25,11 @@ from playground.ui.widgets.layouts import hbox, vbox
 from playground.ui.widgets.saving import SaveButton
 
 _FEW_POINTS = 12
-_RAW_ALPHA = 0.275
+_RAW_ALPHA, _BAND_ALPHA = 0.275, 0.2
 _DIMMED_OPACITY = 0.15
 _MAX_READOUT_LINES = 6
 _MIN_POINTS_TO_CLIP, _HEADROOM = 100, 4
+_BAND_DECADES = 0.5
 _ZOOM_PER_NOTCH = 1.4
 
 ColourPicker = Callable[[Theme, int], Sequence[str]]
@@ -59,6 +60,23 @@ class CurveLine:
             self.dots.setData(steps[finite], mean[finite])
 
 
+class CurveBand(CurveLine):
+    """A line within a filled band, from the lowest to the highest value at each step."""
+
+    def __init__(self, colour: str) -> None:
+        super().__init__(colour)
+        self.raw.setPen(None)
+        self.raw.setBrush(with_alpha(colour, _BAND_ALPHA))
+        self.raw.setFillLevel("enclosed")
+
+    def set_data(self, steps: np.ndarray, mean: np.ndarray, extremes: np.ndarray) -> None:
+        super().set_data(steps, mean, extremes)
+        low, high = extremes.reshape(-1, 2).T
+        known = np.flatnonzero(np.isfinite(low + high))
+        there_and_back = np.append(steps[known], steps[known[::-1]])
+        self.raw.setData(there_and_back, np.append(low[known], high[known[::-1]]))
+
+
 class ComparisonCurve(NamedTuple):
     """A dashed curve from another run. Without a colour, it takes that of its `counterpart`."""
 
@@ -80,8 +98,11 @@ class Chart(QWidget):
         theme: Theme,
         *,
         log: bool = False,
+        bands: bool = False,
     ) -> None:
         super().__init__()
+        self._make_line = CurveBand if bands else CurveLine
+        self._highlighted: str | None = None
         self.help, self.lines = help, dict[str, CurveLine]()
         self.legend, self.plot = Legend(theme), _plot_widget(theme)
         self.log = QToolButton()
@@ -217,8 +238,13 @@ class Chart(QWidget):
         self._replace_lines()
         self._draw()
 
+    def highlight(self, name: str | None) -> None:
+        """Dim every curve but one."""
+        self._highlighted = name
+        self._highlight_hovered()
+
     def _highlight_hovered(self) -> None:
-        hovered = self.legend.hovered_name()
+        hovered = self.legend.hovered_name() or self._highlighted
         for name, line in self.lines.items():
             opacity = 1 if hovered in (None, name, *self.legend.hidden) else _DIMMED_OPACITY
             for item in line.items:
@@ -235,6 +261,9 @@ class Chart(QWidget):
         heights = np.concatenate(curves)
         (low, high), finite = scales.finite_range(heights), heights[np.isfinite(heights)]
         if self.log.isChecked():
+            if self._make_line is CurveBand:  # One choice that blows up must not hide the others.
+                _, start = scales.finite_range(np.concatenate([curve[:1] for curve in curves]))
+                high = min(high, start + _BAND_DECADES)
             return scales.logarithmic(low if len(finite) else -3, high, 4)
         if low >= 0 and len(finite) > _MIN_POINTS_TO_CLIP:
             start = scales.max_abs(np.concatenate([curve[:1] for curve in curves]))
@@ -257,7 +286,7 @@ class Chart(QWidget):
         self.plot.clear()
         shown = evenly_spaced(list(self._curves), MAX_LAYERS)
         colours = dict(zip(shown, self._colours(self._theme, len(shown)), strict=False))
-        self.lines = {name: CurveLine(colour) for name, colour in colours.items()}
+        self.lines = {name: self._make_line(colour) for name, colour in colours.items()}
         extra = {name: other.colour for name, other in self._comparisons.items() if other.in_legend}
         for name, other in self._comparisons.items():
             colour = other.colour or colours.get(other.counterpart)

@@ -1,13 +1,16 @@
 """The middle of the window: the canvas, and the pages of views that can take its place."""
 
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QCheckBox, QSpinBox, QStackedWidget, QTabBar, QWidget
 
+from playground.experiments.landscape import is_exact
 from playground.ui.canvas.caption import CanvasCaption
 from playground.ui.canvas.view import Canvas
 from playground.ui.panels.debugger.timeline import Timeline
+from playground.ui.panels.sweep.page import SweepPage
 from playground.ui.views.controls import ValueComboBox
-from playground.ui.views.pages import LayersPage, NeuronsPage, ResultsPage, WeightsPage
+from playground.ui.views.landscape import LandscapeView
+from playground.ui.views.pages import LayersPage, NeuronsPage, ResultsPage, ViewPage, WeightsPage
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import Label, separator, with_accessible_name
 from playground.ui.widgets.layouts import hbox, vbox
@@ -18,6 +21,9 @@ SPEEDS = {None: "Full speed"} | {speed: f"{speed} / s" for speed in (300, 100, 3
 
 class CentralWidget(QWidget):
     """Tabs over the canvas and the pages of views, with the timeline below them."""
+
+    sweep_changed = Signal(bool)
+    """Whether the project has a sweep to show."""
 
     def __init__(self, context: ViewContext, canvas: Canvas) -> None:
         super().__init__()
@@ -31,7 +37,10 @@ class CentralWidget(QWidget):
             self.neurons, self.results = NeuronsPage(context), ResultsPage(context)
             first = {"Network": self.network, "Neurons": self.neurons}
             self.pages = first | self.pages | {"Results": self.results}
-        self.tabs = with_accessible_name(QTabBar(expanding=False, usesScrollButtons=False), "Views")
+            self.landscape, self.sweep = ViewPage("Landscape", context), SweepPage(context)
+            self.landscape.arrange([LandscapeView(context)])
+            self.pages |= {"Landscape": self.landscape, "Sweep": self.sweep}
+        self.tabs = with_accessible_name(QTabBar(expanding=False), "Views")
         self.stack = QStackedWidget()
         for title, page in self.pages.items():
             self.tabs.addTab(title)
@@ -52,6 +61,10 @@ class CentralWidget(QWidget):
             self.speed, self.timeline = self._make_speed(), Timeline(context)
             heading.addWidget(self.speed)
             column.addWidget(self.timeline)
+            self._show_tab(self.landscape, False)
+            context.run.updated.connect(self._show_sweep_tab)
+            self.stack.currentChanged.connect(self._on_page_changed)
+            self._show_sweep_tab()
 
         self.tabs.currentChanged.connect(self.stack.setCurrentIndex)
         self.sample.valueChanged.connect(focus.follow_sample)
@@ -72,8 +85,34 @@ class CentralWidget(QWidget):
     def _on_load(self) -> None:
         if self._context.plan.program is None:
             self.show_page(self.network)
+        if not self._context.is_watching:
+            # Two weights are nothing to look at on the canvas, and everything in the landscape.
+            if is_exact(self._context.plan):
+                self.show_page(self.landscape)
+            else:
+                self._show_tab(self.landscape, False)
+
+    def _on_page_changed(self) -> None:
+        """The pages of experiments follow no sample, and their tabs need the room."""
+        for control in self._controls:
+            control.setVisible(self.stack.currentWidget() not in (self.landscape, self.sweep))
+
+    def _show_tab(self, page: QWidget, is_shown: bool) -> None:
+        """The pages of experiments have no tab until they are used."""
+        if not is_shown and page is self.stack.currentWidget():
+            self.show_page(self.network)
+        if self.tabs.isTabVisible(index := self.stack.indexOf(page)) != is_shown:
+            self.tabs.setTabVisible(index, is_shown)
+
+    def _show_sweep_tab(self) -> None:
+        run = self._context.run
+        has_sweep = run.snapshot.finished_trials is not None
+        if has_sweep or run.is_up_to_date:
+            self._show_tab(self.sweep, has_sweep)
+            self.sweep_changed.emit(has_sweep)
 
     def show_page(self, page: QWidget) -> None:
+        self._show_tab(page, True)
         if page is not self.stack.currentWidget():
             self.tabs.setCurrentIndex(self.stack.indexOf(page))
             page.setFocus()

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QToolBar, QToolButton, QWidget
 
 from playground.app.editor import Editor
 from playground.model.editing import roles
+from playground.model.parts import OPTIMIZER, RUN, DocumentPart
 from playground.ui.panels.data.picker import SourcePicker
 from playground.ui.shell.actions import MenuActions
 from playground.ui.theme.schemes import Theme
@@ -13,7 +14,7 @@ from playground.ui.widgets.formatting import tooltip
 from playground.ui.widgets.forms import RecordForm, setting_label
 from playground.ui.widgets.labels import Label
 from playground.ui.widgets.layouts import STRETCH, add_items, hbox
-from playground.ui.widgets.pickers import OPTIMIZER, RUN, DocumentPart, KindPicker
+from playground.ui.widgets.pickers import KindPicker
 
 
 class Toolbar(QToolBar):
@@ -46,12 +47,12 @@ class Toolbar(QToolBar):
         add_items(self._row, STRETCH, action_button(actions.export))
 
     def _add_setting(self, part: DocumentPart, name: str) -> QWidget:
-        form = RecordForm(part.read(self._editor), self, only=(name,))
-        form.edited.connect(lambda record: part.write(self._editor, record))
+        form = RecordForm(part.get(self._editor.document), self, only=(name,))
+        form.edited.connect(lambda record: self._editor.put(part, record))
         if part is OPTIMIZER:
             form.edited.connect(self._name_own_optimizers)
         form.refused.connect(self._editor.refused.emit)
-        self._editor.changed.connect(lambda: form.show(part.read(self._editor)))
+        self._editor.changed.connect(lambda: form.show(part.get(self._editor.document)))
         ((setting, widget),) = form.widgets.items()
         digits = 9 if setting.type is float else 7
         widget.setFixedWidth(digits * self.fontMetrics().horizontalAdvance("0"))

@@ -12,7 +12,10 @@ from playground.ui.widgets.menus import add_action
 def fill_view_menu(view_menu: QMenu, central: CentralWidget, axis: StepAxis) -> None:
     pages = view_menu.addMenu("&Page")
     for number, (title, page) in enumerate(central.pages.items(), 1):
-        add_action(pages, title, partial(central.show_page, page), f"Alt+{number}")
+        action = add_action(pages, title, partial(central.show_page, page), f"Alt+{number}")
+        if title == "Sweep":
+            central.sweep_changed.connect(action.setEnabled)
+            action.setEnabled(False)
     gradients = add_action(view_menu, "Show G&radients", central.gradients.toggle, "F4")
     gradients.setCheckable(True)
     central.gradients.toggled.connect(gradients.setChecked)

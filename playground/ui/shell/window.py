@@ -38,6 +38,7 @@ from playground.ui.panels.inspector import Inspector
 from playground.ui.panels.output.panel import OutputPanel
 from playground.ui.panels.palette import LayerPalette
 from playground.ui.panels.problems import ProblemsPanel
+from playground.ui.panels.sweep.dialog import SweepDialog
 from playground.ui.panels.training import TrainingPanel
 from playground.ui.plots.strip import PinStrip, PlotStrip
 from playground.ui.preferences import Preferences
@@ -56,6 +57,7 @@ from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.forms import finish_typing
 from playground.ui.widgets.jobs import JobRunner
 from playground.ui.widgets.menus import add_action
+from playground.ui.widgets.sweep_menu import SweepRequests
 from playground.ui.widgets.toast import Toast
 from playground.ui.widgets.worker_process import WorkerProcess
 from playground.worker.protocol import NewRun
@@ -112,6 +114,7 @@ class MainWindow(QMainWindow):
         self.status = StatusBar(editor, run, theme)
         actions = MenuActions(self, editor, run, self.files, self.library, self.canvas, theme)
         self.devices, self.search = actions.devices, actions.search
+        self.sweeps = SweepRequests(editor, self)
         self._debugging = DebugCommands(actions.run_menu, context, preferences)
         self.toolbar = Toolbar(editor, actions, self._debugging.step_node, theme)
 
@@ -167,6 +170,12 @@ class MainWindow(QMainWindow):
         add_action(actions.edit_menu, "Searc&h the Palette", self._search_palette, "Ctrl+F")
         DataMenu(actions.data_menu, self.importer, self.current_data, self.run, self._predict_file)
         view_actions.fill_view_menu(actions.view_menu, self.central, self.plots.axis)
+        tip = "Train with several values of a setting, and compare them."
+        sweep = add_action(actions.run_menu, "Swee&p…", self._ask_for_sweep, tip=tip)
+        landscape = partial(self.central.show_page, self.central.landscape)
+        tip = "Map the loss around the run's path."
+        for action in (sweep, add_action(actions.run_menu, "Loss Lan&dscape", landscape, tip=tip)):
+            actions.run_menu.insertAction(self._debugging.cancel, action)
         view_actions.add_speeds(actions.run_menu, self.central)
         self.appearance.fill_menu(actions.view_menu.addMenu("T&heme"))
         self.docks.fill_menu(actions.window_menu)
@@ -217,10 +226,19 @@ class MainWindow(QMainWindow):
         self.focus.explanation_requested.connect(lambda _: self.docks[self.explain].bring_forward())
         self.run.experiment_started.connect(self.docks[self.fixes].bring_forward)
         self.fixes.adopted.connect(self.docks[self.plots].bring_forward)
+        self.sweeps.requested.connect(self._ask_for_sweep)
+        self.central.sweep.new_requested.connect(self._ask_for_sweep)
         self.run.paused.connect(self.toast.show_message)
         self.run.stepping_started.connect(self.docks[self.step].bring_forward)
         self.run.run_added.connect(self._show_new_run)
         self.run.project_loaded.connect(self._show_stored_runs)
+
+    def _ask_for_sweep(self, setting: str = "") -> None:
+        finish_typing()
+        if self.run.require_finished():
+            dialog = SweepDialog(self, self.context, setting)
+            dialog.accepted.connect(partial(self.central.show_page, self.central.sweep))
+            dialog.open()
 
     def _show_stored_runs(self, project: ProjectInfo) -> None:
         if project.run_count > 1:

@@ -90,7 +90,8 @@ class _FormPage(QWidget):
         self.fields: list[QWidget] = []
         """The fields that show, in reading order."""
         self._labels = {x: setting_label(x) for x in self.form.widgets if x.type is not bool}
-        for label in self._labels.values():
+        for setting, label in self._labels.items():
+            self.form.offer_sweep(label, setting)
             label.setContentsMargins(0, 3, 0, 0)
         for widget in (*self.form.widgets.values(), *self._labels.values()):
             widget.setParent(self)

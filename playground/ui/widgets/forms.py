@@ -1,7 +1,6 @@
 """Input widgets made from a `Record`'s own description of its settings."""
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,10 +10,11 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence, QWheelEvent
 from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 from playground.errors import UserError
-from playground.schema import Record, Setting, Value
+from playground.schema import Record, Setting, Value, format_value
 from playground.text import elide
 from playground.ui.widgets.formatting import setting_tooltip
 from playground.ui.widgets.labels import Label, with_accessible_name
+from playground.ui.widgets.sweep_menu import offer_sweep
 
 _PREVIEW_LENGTH = 200
 
@@ -119,8 +119,12 @@ class RecordForm(QObject):
                 widget, self._setters[setting.name] = self._make_widget(setting)
                 widget.setAccessibleName(setting.label)
                 widget.setToolTip(setting_tooltip(setting))
+                self.offer_sweep(widget, setting)
                 self.widgets[setting] = widget
         self.show(record)
+
+    def offer_sweep(self, widget: QWidget, setting: Setting) -> None:
+        offer_sweep(widget, lambda: self.record, setting.name)
 
     def show(self, record: Record) -> None:
         self.record = record
@@ -139,7 +143,7 @@ class RecordForm(QObject):
             combo.textActivated.connect(lambda text: self._enter(setting, text))
             return combo, lambda value: combo.setCurrentText(str(value))
         field = TextField(placeholder=setting.automatic or "")
-        field.entered.connect(lambda text: self._enter(setting, parse_value(setting, text)))
+        field.entered.connect(lambda text: self._enter(setting, setting.parse(text)))
         return field, partial(_show_value, field)
 
     def _enter(self, setting: Setting, value: Value) -> None:
@@ -164,27 +168,8 @@ def setting_label(setting: Setting) -> Label:
     return label
 
 
-def parse_value(setting: Setting, text: str) -> Value:
-    """Convert text to the setting's type. Invalid text stays text, for the record to reject."""
-    text = text.strip()
-    if setting.automatic is not None and text in ("", setting.automatic):
-        return None
-    with suppress(ValueError):
-        if setting.type is float:
-            return float(text)
-        if setting.type is int:
-            return int(text)
-    return text
-
-
 def _show_value(field: TextField, value: Value) -> None:
     """Text that a field cannot hold is shown in part. Editing that would lose the rest."""
-    text = _format_value(value)
+    text = "" if value is None else format_value(value)
     field.setReadOnly(len(text) > field.maxLength())
     field.show_text(elide(text, _PREVIEW_LENGTH) if field.isReadOnly() else text)
-
-
-def _format_value(value: Value) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return "" if value is None else str(value)

@@ -16,7 +16,7 @@ from playground.errors import UserError
 from playground.schema import Value
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import tooltip
-from playground.ui.widgets.forms import ComboBox, TextField, parse_value
+from playground.ui.widgets.forms import ComboBox, TextField
 from playground.ui.widgets.labels import Label, ignore_width_hint, separator
 from playground.ui.widgets.layouts import make_grid
 
@@ -129,7 +129,7 @@ class ReadOptionsForm(QWidget):
             if name != _FORM:
                 # Parsing would trim the trailing spaces that many sheet names have.
                 listed = name == "sheet" and text in self._sheets
-                value: Any = text if listed else parse_value(_SETTINGS[name], text)
+                value: Any = text if listed else _SETTINGS[name].parse(text)
                 options = replace(self._request.options, **{name: value})
                 request = replace(self._request, options=options)
             elif text in ("", *FORMS):

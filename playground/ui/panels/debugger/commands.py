@@ -43,7 +43,7 @@ class DebugCommands:
         add_action(menu, "Try Fi&xes", self._try_fixes)
         test_lrs = partial(run.start_experiment, Project.test_learning_rates)
         add_action(menu, "T&est Learning Rates", test_lrs)
-        add_action(menu, "&Cancel the Task", lambda: run.request(Server.cancel))
+        self.cancel = add_action(menu, "&Cancel the Task", lambda: run.request(Server.cancel))
 
     def _seek_last_step(self) -> None:
         self._context.run.seek(self._context.run.snapshot.location.span[1])

@@ -9,10 +9,13 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from playground.data.readers.predictions import Columns
+from playground.experiments.experiment import CONTEST_NOTE
 from playground.experiments.fixes import MAX_FIXES
+from playground.experiments.sweeps.comparison import band
+from playground.experiments.trials import Status, TrialResult, format_score
 from playground.model import objectives
 from playground.model.differences import describe_differences
-from playground.probes.runs import ExperimentProbe, LRRangeReport, TrialsReport
+from playground.probes.experiments import ExperimentProbe, LRRangeReport, TrialsReport
 from playground.ui.plots import scales
 from playground.ui.plots.axes import PlotAxes, polygon
 from playground.ui.plots.chart import Chart
@@ -20,12 +23,10 @@ from playground.ui.plots.steps import StepAxis
 from playground.ui.theme.colours import layer_colours
 from playground.ui.views.base import ProbeView
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.formatting import NO_VALUE, format_number, format_scores, tooltip
+from playground.ui.widgets.formatting import NO_VALUE, format_number, tooltip
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button
 from playground.ui.widgets.layouts import hbox, make_grid
 from playground.ui.widgets.visibility import ProbeWatcher
-
-_TURNS_NOTE = "Where objectives compete, a lower loss need not be better."
 
 
 class LRRangeView(ProbeView[LRRangeReport]):
@@ -107,7 +108,7 @@ class FixesPanel(QWidget):
         self._show(None)
 
     def _show(self, report: TrialsReport | LRRangeReport | None) -> None:
-        results = report.results if isinstance(report, TrialsReport) else ()
+        results = report.fixes if isinstance(report, TrialsReport) else ()
         suggestion = report.suggestion if isinstance(report, LRRangeReport) else None
         self.chart.setVisible(isinstance(report, TrialsReport))
         self.range.setVisible(isinstance(report, LRRangeReport))
@@ -122,28 +123,24 @@ class FixesPanel(QWidget):
             self._show_trials(report)
 
     def _show_trials(self, report: TrialsReport) -> None:
-        self._axis.last, control = report.steps, report.results[0].document
-        self.chart.show_curves({result.title: result.loss for result in report.results})
-        colours = layer_colours(self._context.theme, len(report.results))
-        for index, result in enumerate(report.results):
-            title, score, adopt = self.rows[index]
-            title.setText(f"{result.title} (best)" if index == report.best else result.title)
-            title.setToolTip(tooltip("\n".join(describe_differences(control, result.document))))
+        self._axis.last, control = report.steps, report.fixes[0].document
+        self.chart.show_curves({fix.title: band([fix.result]) for fix in report.fixes})
+        colours = layer_colours(self._context.theme, len(report.fixes))
+        for index, fix in enumerate(report.fixes):
+            (title, score, adopt), result = self.rows[index], fix.result
+            title.setText(f"{fix.title} (best)" if index == report.best else fix.title)
+            title.setToolTip(tooltip("\n".join(describe_differences(control, fix.document))))
             if (style := f"color: {colours[index]}") != title.styleSheet():
                 title.setStyleSheet(style)
-            scores, text = result.scores, "diverged"
-            if scores and scores.validation_loss is not None:
-                text = f"loss {format_number(scores.validation_loss)}"
-                if scores.skill is not None:
-                    text += f" · test {format_scores(scores, baseline=False)}"
-            score.setText(text if len(result.loss.steps) else NO_VALUE)
+            score.setText(_describe_result(result))
+            score.setToolTip(tooltip(result.error) if result.error else "")
             adopt.setVisible(index > 0)
-            adopt.setEnabled(report.best is not None and scores is not None)
-            adopt.setAccessibleDescription(result.title)
+            adopt.setEnabled(report.best is not None and result.status is Status.FINISHED)
+            adopt.setAccessibleDescription(fix.title)
 
     def _adopt(self, index: int) -> None:
         if isinstance(report := self._watcher.value, TrialsReport):
-            self._context.run.adopt_trial(index, report.results[index].document)
+            self._context.run.adopt_trial(index, report.fixes[index].document)
             self.adopted.emit()
 
     def _use_suggested_lr(self) -> None:
@@ -161,16 +158,28 @@ class FixesPanel(QWidget):
         self._context.editor.commit(document)
 
 
+def _describe_result(result: TrialResult) -> str:
+    if result.validation_loss is None:
+        return result.status.value if result.error else NO_VALUE
+    text, score = (
+        f"loss {format_number(result.validation_loss)}",
+        format_score(result.score_name, result.score),
+    )
+    return f"{text} · test {result.score_name} {score}" if score else text
+
+
 def _summary(report: TrialsReport | LRRangeReport | None, takes_turns: bool) -> str:
     if report is None:
         return "Press Try Fixes on a finding in Health, or choose Run > Test Learning Rates."
     if isinstance(report, TrialsReport):
         summary = f"{report.diagnosis.value}: {report.steps:,} steps of each, from the start."
-        return f"{summary} {_TURNS_NOTE}" if takes_turns else summary
+        return f"{summary} {CONTEST_NOTE}" if takes_turns else summary
     if not report.finished:
         return "Trying ever larger learning rates…"
+    if report.error:
+        return report.error
     if takes_turns:
-        return f"This is the sum of the losses. {_TURNS_NOTE}"
+        return f"This is the sum of the losses. {CONTEST_NOTE}"
     if report.suggestion is None:
         return "No learning rate made the loss fall, so the trouble lies elsewhere."
     return "The suggestion is a tenth of the learning rate with the lowest loss."

@@ -1,0 +1,1 @@
+"""Sweeps: which settings to try, their trials, and how the choices compare."""
