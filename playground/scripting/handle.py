@@ -99,7 +99,7 @@ class ProjectHandle:
         summary = "\n".join([headline, *self._project.plan.document.data.caveats(), *findings])
         return TrainingResult(
             self.step, train_loss, scores.validation_loss, scores.loss, scores.accuracy,
-            dict(scores.metrics), findings, summary,
+            scores.all_metrics, findings, summary,
         )  # fmt: skip
 
     def predict(

@@ -321,7 +321,7 @@ class Server:
                 self._has_started_estimate = True
                 self._scoring = _Task(_SCORING, trainer.evaluator.refresh_in_batches())
             return
-        scores = trainer.evaluator.estimate()
+        scores = trainer.evaluator.estimate_at_stop()
 
         def work() -> Work[None]:
             batches = self.project.evaluate()

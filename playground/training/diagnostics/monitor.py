@@ -9,6 +9,7 @@ from playground.model.planning.program import PlannedObjective
 from playground.training.context import RunContext
 from playground.training.devices import CPU
 from playground.training.diagnostics.health import Finding, diagnose
+from playground.training.diagnostics.ignored_classes import with_ignored_classes
 from playground.training.diagnostics.sharpness import SHARPNESS, sharpness
 from playground.training.metrics import measurements
 from playground.training.metrics.evaluator import Evaluator
@@ -145,10 +146,13 @@ class Monitor:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """What the last health check found."""
+        """What the last health check found, and any class that the latest scores ignore."""
         plan, check = self._context.plan, self._last_check
         step = measurements.last_health_check(self._context.position.step)
         if check is None or check[0] is not plan or check[1] != step:
             self.flush()
             check = self._last_check = plan, step, diagnose(plan, self.history, step)
-        return check[2]
+        evaluator = self._evaluator
+        return with_ignored_classes(
+            check[2], plan, evaluator.scores, has_stopped=evaluator.has_stopped
+        )
