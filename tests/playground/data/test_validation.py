@@ -8,14 +8,13 @@ import pytest
 
 from playground.api.project import Project
 from playground.data import BUILT_IN, opening, splitting, validation
-from playground.experiments.trials import best_trial
 from playground.model.presets.starter import make_starter
 from playground.project import examples, open_project
 from playground.training.diagnostics.health import Diagnosis
 from playground.training.metrics import history
-from playground.training.work import run_to_end
 from playground.worker.server import Server
 from tests.playground.data.noise import noise, train
+from tests.playground.experiments.in_process import finish
 from tests.playground.local_worker import LocalWorker
 
 
@@ -40,18 +39,20 @@ def test_trials_get_validation_samples_that_are_neither_trained_nor_tested_on(na
 
 def test_fixes_are_chosen_by_validation_loss_and_adopted_with_all_the_data():
     project = Project.open("penguins")
-    session, work = train(project.session, 1), project.try_fixes(Diagnosis.OVERFITTING)
-    (trials := project.experiment).steps = 20
-    run_to_end(work)
-    results = trials.results(10)
-    reordered = tuple(
-        replace(x, scores=replace(x.scores, loss=i, validation_loss=-i))
-        for i, x in enumerate(results)
-    )
-    assert best_trial(reordered) == len(results) - 1 > 0
-    assert results[0].loss.mean[-1] == results[0].scores.validation_loss
+    session = train(project.session, 1)
+    project.try_fixes(Diagnosis.OVERFITTING)
+    fixes = project.experiment
+    fixes.trials = [replace(x, steps=20) for x in fixes.trials]
+    results = finish(fixes).results
+    assert [x.rank for x in results] == [x.validation_loss for x in results]
+    assert results[0].losses[-1] == results[0].validation_loss != results[0].test_loss
+    fixes.trials = [
+        replace(x, result=replace(x.result, test_loss=i, ranking_loss=-i))
+        for i, x in enumerate(fixes.trials)
+    ]
+    assert fixes.best == len(results) - 1 > 0
     project.adopt_trial(1)
-    assert session.trainer.plan.document == results[1].document
+    assert session.trainer.plan.document == fixes.trials[1].document
     assert session.trainer.plan.data == examples.load("penguins").data.describe()
 
 

@@ -6,11 +6,13 @@ import pytest
 
 from playground.api.project import Project
 from playground.experiments.fixes import MAX_FIXES, suggest_fixes
-from playground.experiments.trials import LRRangeTest, best_trial
+from playground.experiments.lr_range import LRRangeTest
+from playground.experiments.trials import Trial
 from playground.model.optimizers import SGD
 from playground.project import examples
 from playground.training.diagnostics.health import SLIPS, Diagnosis
 from playground.training.work import run_to_end
+from tests.playground.experiments.in_process import finish, in_slices_of_one_step
 from tests.playground.pytorch_reference import trained
 
 
@@ -28,20 +30,22 @@ def test_trying_fixes_finds_one_that_learns_and_it_can_be_adopted(name):
     (project := Project.open(name)).train(50)
     run_to_end(project.try_fixes(project.session.run.findings[0].diagnosis))
     session, trials = project.session, project.experiment
-    results = trials.results(50)
-    assert (
-        replace(results[0].scores, validation_loss=None)
-        == trained(examples.load(name), trials.steps).evaluator.evaluate()
+    control = trained(examples.load(name), trials.steps).evaluator.evaluate()
+    assert (trials.results[0].test_loss, trials.results[0].score) == (
+        control.loss,
+        control.accuracy,
     )
-    assert results[0].scores.accuracy < 0.8
-    project.adopt_trial(best_trial(results))
+    assert control.accuracy < 0.8
+    project.adopt_trial(trials.best)
     assert session.trainer.evaluator.evaluate().accuracy >= 0.95
     assert [run.end.step for run in session.runs] == [50, trials.steps]
 
 
 def test_the_range_test_suggests_a_learning_rate_that_learns():
     document = replace(examples.load("penguins"), optimizer=SGD(1e-6, 0))
-    test = LRRangeTest(trained(document, 0))
-    run_to_end(test.work())
+    test = finish(LRRangeTest(Trial(document)))
+    assert (
+        in_slices_of_one_step(LRRangeTest(Trial(document)).trials[0]).result.losses == test.losses
+    )
     trainer = trained(replace(document, optimizer=SGD(test.suggestion, 0)), 200)
     assert trainer.evaluator.evaluate().accuracy > 0.95

@@ -114,11 +114,11 @@ def test_going_back_undoes_a_reset_unless_weights_have_been_loaded_since(loads):
 
 def test_experiments_start_from_the_imported_weights():
     project, control = imported(3), imported(1)
-    next(project.try_fixes(Diagnosis.NOT_FINITE))
-    trial = project.experiment.runs[0]
-    assert_has_given(trial.trainer_at(trial.start))
-    next(project.test_learning_rates())
-    assert project.experiment.losses == [pytest.approx(control.session.trainer.monitor.loss)]
+    project.try_fixes(Diagnosis.NOT_FINITE)
+    assert_has_given(project.experiment.trials[0].build_run().trainer)
+    project.test_learning_rates()
+    first = project.experiment.trials[0].advance(0)
+    assert first.result.losses == (pytest.approx(control.session.trainer.monitor.loss),)
 
 
 def test_a_layer_without_imported_weights_is_initialized_from_the_seed():
