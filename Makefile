@@ -5,7 +5,7 @@ DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test quick lint unit wheel bench bench-examples bench-editor bench-window bench-watch bench-tables bench-memory bench-ops trials pictures format bytecode qt-libraries
+.PHONY: run test quick lint unit wheel bench bench-examples bench-editor bench-window bench-watch bench-sweeps bench-tables bench-memory bench-ops trials pictures format bytecode qt-libraries
 # Both set-ups write to the one environment.
 .NOTPARALLEL:
 
@@ -45,6 +45,9 @@ bench-window: bytecode qt-libraries
 
 bench-watch: .venv/test.stamp
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.watching
+
+bench-sweeps: bytecode
+	$(BIN)/python -m benchmarks.sweeps
 
 bench-tables: .venv/test.stamp
 	$(BIN)/python -m benchmarks.tables

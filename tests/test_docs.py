@@ -64,7 +64,9 @@ def commands(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["../README.md", "data.md", "export.md", "networks.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "data.md", "experiments.md", "export.md", "networks.md"]
+)
 def test_the_commands_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     houses = "".join(f"{20 + n * 7 % 90},{1 + n % 4},{900.5 + n * 31}\n" for n in range(60))

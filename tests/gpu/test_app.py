@@ -13,7 +13,9 @@ pytest.importorskip("playground.assets", reason="the project is not installed")
 from playground import cli
 from playground.api.project import Project
 from playground.errors import UserError
+from playground.experiments.trials import Trial
 from playground.model.document import Document
+from playground.model.named_settings import with_settings
 from playground.probes.curves import CurvesProbe
 from playground.probes.layer_statistics import GradientFlowProbe
 from playground.probes.parameters import ParameterDetailProbe, ParameterRowsProbe
@@ -22,7 +24,9 @@ from playground.project import examples, open_project, save_project
 from playground.training import live_edits
 from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
+from playground.training.work import run_to_end
 from playground.worker.server import Server
+from tests.playground.experiments.in_process import in_slices_of_one_step
 from tests.playground.local_worker import LocalWorker
 from tests.playground.probing import probe_result
 
@@ -225,3 +229,24 @@ def test_cudas_own_lack_of_memory_pauses_the_run_too(monkeypatch):
     monkeypatch.setattr(Trainer, "step", fail)
     (worker := LocalWorker(examples.load("circle"))).train(1)
     assert "Use a smaller batch" in worker.poll().notices[0].message
+
+
+def test_sharpness_and_the_landscape_are_as_on_the_cpu(gpu, monkeypatch):
+    monkeypatch.setattr("playground.experiments.landscape._GRID_SIZES", (3,))
+    document = with_settings(examples.load("circle"), {"training.sharpness": True})
+    found = []
+    for project in (Project.new(document, gpu), Project.new(document)):
+        project.train(10)
+        run_to_end(project.map_landscape())
+        found.append(
+            (project.session.trainer.state().history["sharpness"], project.landscape.losses)
+        )
+    for on_gpu, on_cpu in zip(*found, strict=True):
+        np.testing.assert_allclose(on_gpu, on_cpu, rtol=2e-3)
+
+
+def test_a_trial_in_slices_is_as_on_the_cpu(gpu):
+    trials = (Trial(examples.load("circle"), steps=3, device=x) for x in (gpu, "cpu"))
+    on_gpu, on_cpu = (in_slices_of_one_step(trial).result for trial in trials)
+    assert on_gpu.losses == pytest.approx(on_cpu.losses, rel=1e-4)
+    assert on_gpu.test_loss == pytest.approx(on_cpu.test_loss, rel=1e-4)

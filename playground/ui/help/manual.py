@@ -18,6 +18,7 @@ PAGES = (
     "watch",
     "views",
     "debugging",
+    "experiments",
     "data",
     "scores",
     "export",

@@ -22,7 +22,9 @@ _SWATCH = 9
 
 
 @dataclass(frozen=True)
-class Row:
+class SweepRow:
+    """One row of a table: a choice or a trial."""
+
     choice: int
     trial: int
     """The trial that the row opens. For a choice, that is its best seed's."""
@@ -40,16 +42,18 @@ def _setting_cells(report: SweepReport, choice: int) -> list[Cell]:
     return list(zip(spec.varied_values(choice), values, strict=True))
 
 
-def choice_rows(report: SweepReport) -> list[Row]:
+def choice_rows(report: SweepReport) -> list[SweepRow]:
     rows, name = [], comparison.score_name(report.results)
     for each in report.summaries:
         loss = each.describe_loss(3) or f"{each.done} of {report.spec.seeds} done", each.loss
         scores = loss, _number(each.test_loss), (format_score(name, each.score), each.score)
-        rows.append(Row(each.index, each.trial, [*_setting_cells(report, each.index), *scores]))
+        rows.append(
+            SweepRow(each.index, each.trial, [*_setting_cells(report, each.index), *scores])
+        )
     return rows
 
 
-def trial_rows(report: SweepReport) -> list[Row]:
+def trial_rows(report: SweepReport) -> list[SweepRow]:
     rows, name = [], comparison.score_name(report.results)
     for trial, (seed, result) in enumerate(zip(report.seeds, report.results, strict=True)):
         choice = trial % len(report.summaries)
@@ -60,7 +64,7 @@ def trial_rows(report: SweepReport) -> list[Row]:
             state = f"at step {result.step:,}" if result.step else "waiting"
             scores = [(result.status.value if result.error else state, None), *[("", None)] * 2]
         cells = [*_setting_cells(report, choice), (str(seed), seed), *scores]
-        rows.append(Row(choice, trial, cells, result.error))
+        rows.append(SweepRow(choice, trial, cells, result.error))
     return rows
 
 
@@ -80,7 +84,7 @@ def csv_columns(report: SweepReport) -> Columns:
 class _Item(QTreeWidgetItem):
     """Sorts numbers by size, then text, and last whatever has no value."""
 
-    row: Row
+    row: SweepRow
 
     def _key(self) -> tuple[object, ...]:
         value = self.row.cells[self.treeWidget().sortColumn()][1]
@@ -115,11 +119,11 @@ class SweepTable(QTreeWidget):
         self.itemSelectionChanged.connect(self.selected)
 
     @property
-    def selected_row(self) -> Row | None:
+    def selected_row(self) -> SweepRow | None:
         return next((x.row for x in self.selectedItems() if isinstance(x, _Item)), None)
 
     def show_rows(
-        self, names: Sequence[str], rows: Sequence[Row], colours: Mapping[int, str]
+        self, names: Sequence[str], rows: Sequence[SweepRow], colours: Mapping[int, str]
     ) -> None:
         """`colours` has those of the choices that the chart shows."""
         is_new = (names[:-1], len(rows)) != (self._headings[:-1], len(self._items))
