@@ -180,6 +180,12 @@ def _cases():
         yield sequence(loss=loss("input", **weighted))
     for loss in (L.BCEWithLogitsLoss, L.BCELoss):
         yield around(YesOrNo(), L.Linear(), loss=loss("input", **weighted))
+        yield around(YesOrNo(), L.Linear(), loss=loss(pos_weight="3"))
+        yield around(YesOrNo(), L.Linear(), loss=loss("input", pos_weight="3, 0.5, 1"))
+    weights = ", ".join(f"{0.5 + index}" for index in range(len(DIGITS.describe().classes)))
+    yield digits(loss=L.CrossEntropyLoss(weight=weights))
+    yield digits(loss=L.CrossEntropyLoss(label_smoothing=0.1, weight=weights, **weighted))
+    yield digits(L.LogSoftmax(), loss=L.NLLLoss(weight=weights))
 
 
 def _rare_cases():

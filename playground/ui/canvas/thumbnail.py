@@ -136,7 +136,10 @@ def loss_readout(plan: Plan, path: NodePath, snapshot: Snapshot) -> LossReadout 
     if scores is None:
         return LossReadout(value, "")
     if scores.accuracy is not None and plan.head and plan.head.loss.path == path:
-        return LossReadout(value, f"test {scores.accuracy:.1%}")
+        return LossReadout(
+            value,
+            f"{'balanced' if scores.is_lopsided else 'test'} {scores.accuracies[0].value:.1%}",
+        )
     return LossReadout(value, f"test {format_number(scores.losses.get(path))}")
 
 
