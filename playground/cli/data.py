@@ -86,9 +86,9 @@ def _table_report(preview: DataPreview, source: TableSource) -> Report:
     task = (
         f"Task: {source.task} of {', '.join(targets)}" if targets else "No column can be a target"
     )
-    options = (f"{key} {x!r}" for key, x in asdict(source.options).items() if x is not None)
+    options = [f"{key} {x!r}" for key, x in asdict(source.options).items() if x is not None]
     lines = [f"{format_count(preview.rows, 'row')}. {task}.", split_line]
-    lines += [f"Read with {', '.join(options)}.", *source.remarks()]
+    lines += [f"Read with {', '.join(options)}." if options else "", *source.remarks()]
     content = {"rows": preview.rows, "task": source.task, "targets": targets, "columns": columns}
     content |= {"classes": source.classes, "extra_fields": [], "notes": source.remarks()} | split
     if split["split"] and (forecast := source.forecast):

@@ -7,11 +7,11 @@ from playground.data.arrays import ArraySource
 from playground.data.builtin.counting import CountingText
 from playground.data.builtin.images import DigitPairs, FashionMnist, Mnist
 from playground.data.builtin.masks import DiscsAndSquares
-from playground.data.builtin.penguins import Penguins
 from playground.data.builtin.plane import PATTERNS, Plane
 from playground.data.builtin.random_samples import RandomSamples
 from playground.data.builtin.sequences import AddingTask, ReversingTask, SortingTask
 from playground.data.builtin.single_sample import OneExample, RandomImage
+from playground.data.builtin.tables import MonthlySales, Penguins, Reviews
 from playground.data.captured import CapturedBatch
 from playground.data.images import ImageSource
 from playground.data.masks import MaskSource
@@ -26,6 +26,7 @@ BUILT_IN: dict[str, Source] = {
     "ring": Plane("ring", noise=0.1, size=4000),
     **{source.kind: source for source in (Penguins(), AddingTask(), ReversingTask())},
     **{source.kind: source for source in (SortingTask(), DiscsAndSquares())},
+    **{source.kind: source for source in (MonthlySales(), Reviews())},
     **{source.kind: source for source in (CountingText(), RandomImage(), OneExample())},
 }
 """The built-in data sets, by the name that `--data` takes."""

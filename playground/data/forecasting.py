@@ -8,6 +8,9 @@ import numpy as np
 
 from playground.data.readers.series import latest_at
 from playground.data.readers.times import Spacing
+from playground.errors import UserError
+
+MAX_STEPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Forecast:
     season: int | None
     """The number of steps in a season, if the dates suggest one and training has a whole one."""
     spacing: Spacing
+
+    def __post_init__(self) -> None:
+        if not all(1 <= n <= MAX_STEPS for n in (self.window, self.horizon, self.season or 1)):
+            raise UserError(f"A window, a horizon and a season have 1 to {MAX_STEPS:,} steps.")
 
 
 class ForecastSamples(NamedTuple):

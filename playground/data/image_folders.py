@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,9 +41,9 @@ class FolderScan(NamedTuple):
     """The name of every other file, and why it is skipped."""
 
 
-def scan_folders(names: Sequence[str]) -> FolderScan:
+def scan_folders(names: Sequence[str], is_sample: Callable[[str], bool] = is_image) -> FolderScan:
     """Label each of these file names, which are relative paths with forward slashes."""
-    images = [tuple(name.split("/")) for name in names if is_image(name)]
+    images = [tuple(name.split("/")) for name in names if is_sample(name)]
     root = _skip_wrappers(images, ())
     # Beside the data there may be a folder with an image or two, such as its documentation.
     counts = Counter(path[: len(root) + 1] for path in images if len(path) > len(root) + 1)

@@ -32,7 +32,7 @@ def read_inputs(
     options: ReadOptions | None = None,
 ) -> NewSamples:
     """Read a table, an image, a folder of images or an .npz file, whichever suits `source`."""
-    has_images = is_image(path.name) or path.is_dir()
+    has_images = is_image(path.name) or (path.is_dir() and not source.describe().has_texts)
     if has_images and not source.can_scale_images:
         raise UserError(NO_IMAGES_MESSAGE)
     reader = (has_images and source.image_reader()) or source.reader()

@@ -25,7 +25,7 @@ from playground.data.readers.grid import ReadOptions
 from playground.data.readers.image_files import is_image
 from playground.data.source import Source
 from playground.data.split_source import NO_OUTPUT_PREFIX
-from playground.data.tables import alignment, storage
+from playground.data.tables import alignment, storage, text_folders
 from playground.data.tables.inference import infer_table, read_sheet
 from playground.data.tables.profile import ColumnProfile, profile_column
 from playground.data.tables.source import TableSource
@@ -106,6 +106,8 @@ def _source_type(request: OpenDataRequest) -> type[Source]:
         raise UserError("It is not a file or a folder.")
     if standard_sets.locate(path):
         return ImageSource
+    if _is_text_folder(path):
+        return TableSource
     if path.is_dir() or _is_zip_of_images(path):
         return MaskSource if has_masks(path) else ImageSource
     if path.suffix.lower() == ".npz":
@@ -122,6 +124,10 @@ def _source_type(request: OpenDataRequest) -> type[Source]:
         return TableSource if is_table or looks_delimited(plain, options.encoding) else TextSource
 
 
+def _is_text_folder(path: Path) -> bool:
+    return (path.is_dir() or path.suffix.lower() == ".zip") and text_folders.has_texts(path)
+
+
 def _is_zip_of_images(path: Path) -> bool:
     if path.suffix.lower() != ".zip":
         return False
@@ -131,10 +137,17 @@ def _is_zip_of_images(path: Path) -> bool:
 
 def _open_table(request: OpenDataRequest, progress: Progress) -> DataPreview:
     path, known = request.path, request.like if isinstance(request.like, TableSource) else None
-    sheet = read_sheet(path, request.options, progress, known)
-    blank = TableSource(title=files.display_name(path.name), path=str(path.resolve()))
-    images = None if request.form is None else request.form == IMAGES
-    infer = partial(infer_table, blank, sheet, request.targets, request.missing, images)
+    title = files.display_name(path.name or path.resolve().name)
+    blank = TableSource(title=title, path=str(path.resolve()))
+    if _is_text_folder(path):
+        if request.targets or request.missing is not None:
+            raise UserError(f"{title} is a folder of texts, so it has no columns to choose.")
+        sheet = text_folders.read_text_folder(path, request.options.encoding, progress)
+        infer = partial(text_folders.describe_text_folder, blank, sheet)
+    else:
+        sheet = read_sheet(path, request.options, progress, known)
+        images = None if request.form is None else request.form == IMAGES
+        infer = partial(infer_table, blank, sheet, request.targets, request.missing, images)
     if known is None:
         with ThreadPoolExecutor(1) as pool:  # Storing and hashing take almost as long as inference.
             stored, (table, profiles) = pool.submit(blank.with_columns, sheet.columns), infer()
@@ -148,6 +161,7 @@ def _open_table(request: OpenDataRequest, progress: Progress) -> DataPreview:
     if request.missing is not None:
         fields = tuple(replace(field, missing=request.missing) for field in known.fields)
         known = replace(known, fields=fields)
+    known = replace(known, subset_column=table.subset_column)
     table, columns = alignment.align_table(known, table, sheet.columns)
     table = replace(table, notes=(*sheet.remarks, *table.notes)).with_columns(columns)
     return replace(preview_table(table), sheets=sheet.sheets)

@@ -24,6 +24,7 @@ Keys = NDArray[np.uint64]
 
 RANDOM, TIME, GROUPED, GIVEN = "random", "time", "group", "given"
 TRAIN, VALIDATION, TEST, LEFT_OUT = range(4)
+SUBSET_NAMES = "train", "validation", "test"
 VALIDATION_FRACTION = 0.15
 """The size of the validation set, as a fraction of the samples outside the test set."""
 

@@ -30,6 +30,8 @@ DATE_FORMATS = (
     *(day + time for day in (*_DAYS, "%d.%m.%y", *_PLAIN_DAYS, *_WEEKDAYS) for time in _TIMES),
     *_MONTHS,
 )
+COMPACT_DATE_FORMATS = "%Y%m%d", "%Y%m"
+"""The formats of dates that look like whole numbers."""
 PERIOD = re.compile(r"([12]\d{3})[- ]?(?:[Qq]([1-4])|W([0-5]\d))")
 """A quarter or a week, such as 2015Q1 or 2015-W02. These count as ISO dates."""
 _SPECIAL = MISSING_WORDS | {"true", "false"}
@@ -181,6 +183,9 @@ class Column:
 
     def days(self, format: str) -> ParsedColumn:
         """Parse the cells as dates, in days since 1970."""
+        if self.is_numeric and format in COMPACT_DATE_FORMATS:
+            codes, labels = self.categories()
+            return Column(self.name, codes, tuple(labels)).days(format)
         if self.is_numeric:
             return ParsedColumn(np.full(len(self), np.nan), self.filled)
         if format not in self._days:

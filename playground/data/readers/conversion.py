@@ -92,6 +92,12 @@ def convert_column(field: TableField, column: Column) -> tuple[Column, list[str]
     return Column(field.name, values), remarks
 
 
+def as_iso_dates(column: Column) -> Column:
+    """Write a column of days since 1970 in ISO 8601, which a date field of any format reads."""
+    times = (column.values * 86_400e6).round().astype("datetime64[us]")
+    return Column.from_cells(column.name, np.datetime_as_string(times).astype(object))
+
+
 def describe_rows(column: Column, rows: np.ndarray, problem: str) -> list[str]:
     """Return a remark on a problem in these rows that quotes the first, if there are any."""
     more = f" So were {len(rows) - 1:,} more." if len(rows) > 1 else ""

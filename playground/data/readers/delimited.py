@@ -45,7 +45,7 @@ def looks_delimited(path: Path, encoding: str | None) -> bool:
         lines = _read_first_lines(file)
     try:
         separator = find_separator(lines)
-        rows = list(split_lines(lines, separator))
+        rows = list(split_lines(lines, separator, find_quoting(lines, separator)))
     except UserError:
         return False
     body = rows[len(rows) // 4 :]

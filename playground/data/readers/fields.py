@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from playground.data.readers.cells import BOOLEAN_WORDS, name_key
-from playground.data.readers.columns import DATE_FORMATS, Column, ParsedColumn, category_label
+from playground.data.readers.columns import (
+    COMPACT_DATE_FORMATS,
+    DATE_FORMATS,
+    Column,
+    ParsedColumn,
+    category_label,
+)
 from playground.errors import UserError
 
 NUMBER, CATEGORY, TEXT, DATE = KINDS = ("number", "category", "text", "date")
@@ -40,7 +46,8 @@ class TableField:
 
     def __post_init__(self) -> None:
         known = self.kind in KINDS and self.role in ROLES and self.decimal in (".", ",")
-        if not (known and self.date_format in ("", *DATE_FORMATS) and self.std > 0):
+        formats = "", *DATE_FORMATS, *COMPACT_DATE_FORMATS
+        if not (known and self.date_format in formats and self.std > 0):
             raise UserError(f"The column {self.name!r:.40} has an unknown kind, role or scale.")
 
     @property

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import json
 import lzma
 import os
@@ -12,7 +13,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from playground.errors import UserError
 
@@ -47,10 +48,17 @@ def report_read_errors(path: Path) -> Iterator[None]:
 @contextmanager
 def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
     """Open text in the given encoding, or else as its byte-order mark says, or else as UTF-8."""
-    with path.open("rb") as start:
-        chosen = encoding or json.detect_encoding(start.read(4))
+    with path.open("rb") as content, decode(content, encoding) as file:
+        yield file
+
+
+@contextmanager
+def decode(content: BinaryIO, encoding: str | None) -> Iterator[TextIO]:
+    """Read bytes as text, in the way of `open_text`."""
+    chosen = encoding or json.detect_encoding(content.read(4))
+    content.seek(0)
     try:
-        file = path.open(encoding=chosen)
+        file = io.TextIOWrapper(content, chosen)
     except LookupError:
         raise UserError(f"There is no encoding called {encoding!r}. Try utf-8 or cp1252.") from None
     try:

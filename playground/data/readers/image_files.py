@@ -76,13 +76,16 @@ def walk_files(folder: Path, ancestors: tuple[str, ...] = ()) -> Iterator[Path]:
 
 
 @contextmanager
-def list_files(path: Path) -> Iterator[FileListing]:
-    """List a folder, a zip file or a single image."""
+def list_files(path: Path, is_wanted: Callable[[str], bool] = is_image) -> Iterator[FileListing]:
+    """List a folder, a zip file or a single image. Only the wanted files can be read."""
     path.stat()
     if path.suffix.lower() == ".zip" and not path.is_dir():
         with open_zip(path) as (archive, names):
             yield _make_listing(
-                iter(sorted(names)), lambda name: archive.getinfo(name).file_size, archive.read
+                iter(sorted(names)),
+                lambda name: archive.getinfo(name).file_size,
+                archive.read,
+                is_wanted,
             )
         return
     root, paths = (path, walk_files(path)) if path.is_dir() else (path.parent, iter([path]))
@@ -90,14 +93,18 @@ def list_files(path: Path) -> Iterator[FileListing]:
         (file.relative_to(root).as_posix() for file in paths),
         lambda name: (root / name).stat().st_size if (root / name).is_file() else 0,
         lambda name: (root / name).read_bytes(),
+        is_wanted,
     )
 
 
 def _make_listing(
-    files: Iterator[str], size: Callable[[str], int], read: Callable[[str], bytes]
+    files: Iterator[str],
+    size: Callable[[str], int],
+    read: Callable[[str], bytes],
+    is_wanted: Callable[[str], bool],
 ) -> FileListing:
     def content(name: str) -> bytes:
-        if not is_image(name):
+        if not is_wanted(name):
             raise UnreadableImageError("not an image")
         try:
             if not 0 < (count := size(name)) <= MAX_IMAGE_BYTES:

@@ -62,7 +62,8 @@ def find_quoting(lines: Iterable[str], separator: str) -> Quoting:
     """
     if separator == "\t":
         try:
-            deque(csv.reader(lines, delimiter=separator, strict=True), maxlen=0)
+            cells = (re.sub(r" *([\t\n]) *", r"\1", x) if '"' in x else x for x in lines)
+            deque(csv.reader(cells, delimiter=separator, strict=True), maxlen=0)
         except csv.Error:
             return csv.QUOTE_NONE
     return csv.QUOTE_MINIMAL
@@ -101,7 +102,8 @@ def find_separator(lines: Sequence[str], expected: ExpectedTable | None = None) 
 
     def score(separator: str) -> tuple[float, float]:
         try:
-            rows = [row.cells for row in split_lines(sample, separator) if not row.is_comment]
+            parsed = split_lines(sample, separator, find_quoting(sample, separator))
+            rows = [row.cells for row in parsed if not row.is_comment]
         except UserError:
             return 0, 0
         width, count = Counter(map(len, reversed(rows))).most_common(1)[0] if rows else (0, 0)
@@ -231,13 +233,27 @@ def _infer_header(rows: Sequence[ParsedRow]) -> tuple[ParsedRow | None, int]:
     header = None if best is None else rows[best]
     below = [i for i in full if header and header.line < rows[i].line and i < start]
     # Units are one row, and have no number in it. Anything else there is data with gaps or typos.
-    if len(below) > 1 or any(_has_number(rows[i]) or _recurring_cells(rows[i:]) for i in below):
+    signs = (
+        _has_number(rows[i]) or _recurring_cells(rows[i:]) or _has_text(rows[i], body)
+        for i in below
+    )
+    if len(below) > 1 or any(signs):
         start = next((i for i in below if not rows[i].is_comment), start)
     return header, start
 
 
 def _has_number(row: ParsedRow) -> bool:
     return any(map(is_number, row.cells))
+
+
+def _has_text(row: ParsedRow, body: Sequence[ParsedRow]) -> bool:
+    """Return whether a row has a sentence in a column of sentences."""
+
+    def sentences(row: ParsedRow) -> set[int]:
+        return {i for i, cell in enumerate(row.cells) if len(cell.encode(errors="replace")) > 15}
+
+    counts = Counter(i for other in body for i in sentences(other))
+    return any(2 * counts[i] > len(body) for i in sentences(row))
 
 
 def _recurring_cells(rows: Sequence[ParsedRow]) -> set[int]:

@@ -80,7 +80,8 @@ class TableReader:
 
     def encode(self, cells: Sequence[np.ndarray], decimal: str | None = None) -> NewSamples:
         """Encode samples from an array of cells for each input."""
-        fields, columns, remarks = self.parse(cells, decimal)
+        columns, remarks = self.parse(cells, decimal)
+        fields = [f if f.kind == CATEGORY else replace(f, kind=NUMBER) for f in self.inputs]
         x, unseen = encode_columns(fields, columns)
         for column, rows in zip(columns, unseen, strict=True):
             remarks += describe_rows(column, rows, "was not seen in training, and was ignored")
@@ -88,21 +89,20 @@ class TableReader:
 
     def parse(
         self, cells: Sequence[np.ndarray], decimal: str | None
-    ) -> tuple[list[TableField], list[Column], list[str]]:
-        """Parse each input's cells. Return the fields, in which dates are numbers, and remarks."""
+    ) -> tuple[list[Column], list[str]]:
+        """Parse each input's cells. Return the columns, with dates as numbers, and remarks."""
         pairs = list(zip(self.inputs, cells, strict=True))
         # If training had both decimal marks, one column's says nothing about another's.
         numeric = [(field, values) for field, values in pairs if field.kind == NUMBER]
         marked = [text for _, values in numeric for text in sample_marked_cells(values)]
         has_one_mark = len({field.decimal for field, _ in numeric}) == 1
         file_mark = detect_decimal_mark(marked)[0] if has_one_mark else None
-        fields, columns, remarks = [], [], []
+        columns, remarks = [], []
         for field, values in pairs:
             column, notes = convert_column(field, parse_column(field, values, decimal, file_mark))
-            fields.append(field if field.kind == CATEGORY else replace(field, kind=NUMBER))
             columns.append(column)
             remarks += notes
-        return fields, columns, remarks
+        return columns, remarks
 
     def _find_inputs(self, grid: RawTable, names: Sequence[str]) -> tuple[list[int], list[str]]:
         """Return each input's column index, matched by name or else by order, and remarks."""

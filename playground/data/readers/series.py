@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from playground.data.readers.columns import Column, by_name
-from playground.data.readers.fields import TableField, encode_columns
+from playground.data.readers.columns import Column
+from playground.data.readers.conversion import as_iso_dates
+from playground.data.readers.fields import DATE, TableField, encode_columns
 from playground.data.readers.new_rows import TableReader
 from playground.data.readers.predictions import NewSamples
 from playground.data.readers.times import Spacing, are_dates, read_times
@@ -105,9 +106,12 @@ class SeriesReader(TableReader):
         return "date" if self.time[1:] else self.time[0] if self.time else "step"
 
     def encode(self, cells: Sequence[np.ndarray], decimal: str | None = None) -> NewSamples:
-        fields, parsed, notes = self.parse(cells, decimal)
-        columns, known = by_name(parsed), {field.name: field for field in fields}
-        series = order_series(self.time_fields, known[self.target], columns)
+        parsed, notes = self.parse(cells, decimal)
+        pairs = zip(self.inputs, parsed, strict=True)
+        columns = {
+            f.name: as_iso_dates(column) if f.kind == DATE else column for f, column in pairs
+        }
+        series = order_series(self.time_fields, self.features[0], columns)
         steps = self.spacing.steps(series.times)
         if (count := int(steps[-1]) + 1 if len(series.rows) else 0) < self.window:
             raise UserError(
@@ -115,13 +119,17 @@ class SeriesReader(TableReader):
                 f"the series has only {count:,}."
             )
         self._check_spacing(series.times[-max(self.window, 12) :])
-        features = [known[field.name] for field in self.features]
-        x, _ = encode_columns(features, [columns[f.name].take(series.rows) for f in features])
+        x = self.encode_steps(columns, series.rows)
         if filled := self.window - np.count_nonzero(steps > steps[-1] - self.window):
             notes.append(f"{filled:,} of the last steps have no value, and take the one before.")
         times = self.spacing.format(self.spacing.following(series.times, self.horizon))
         window = cut_windows(x, steps, np.array([-1]), self.window)
         return NewSamples(window, {self.time_name: times}, (*series.notes, *notes))
+
+    def encode_steps(self, columns: Mapping[str, Column], rows: np.ndarray) -> np.ndarray:
+        """Return the scaled features of some rows, as rows×features."""
+        fields = self.features
+        return encode_columns(fields, [columns[field.name].take(rows) for field in fields])[0]
 
     def _check_spacing(self, times: np.ndarray) -> None:
         if self.time and self.spacing.is_even and len(times) > 3:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import isfinite
 
 import numpy as np
 
 from playground.data.readers.columns import Column
-from playground.data.readers.fields import CATEGORY, DATE, NUMBER, TableField
+from playground.data.readers.fields import CATEGORY, DATE, TableField
 from playground.errors import UserError
 
 _DAY_SECONDS, _MONTH_DAYS = 86_400, 365.25 / 12
@@ -38,9 +38,7 @@ def are_dates(fields: Sequence[TableField]) -> bool:
 
 def read_times(fields: Sequence[TableField], columns: Sequence[Column]) -> np.ndarray:
     """Return each row's time, or NaN. Further fields add their `time_part` to a date or a year."""
-    # A new file's dates have been converted to numbers already.
-    first = replace(fields[0], kind=NUMBER) if columns[0].is_numeric else fields[0]
-    times = first.numbers(columns[0]).values
+    times = fields[0].numbers(columns[0]).values
     if len(fields) == 1:
         return times
     pairs = zip(fields[1:], columns[1:], strict=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from playground.data.readers.columns import Column, by_name
-from playground.data.readers.conversion import convert_column, describe_rows
+from playground.data.readers.conversion import as_iso_dates, convert_column, describe_rows
 from playground.data.readers.fields import (
     CATEGORY,
     DATE,
@@ -106,10 +106,7 @@ def _convert_for_training(field: TableField, column: Column, notes: list[str]) -
         return column
     column, remarks = convert_column(field, column)
     notes += remarks
-    if field.kind != DATE:
-        return column
-    times = (column.values * 86_400e6).round().astype("datetime64[us]")
-    return Column.from_cells(field.name, np.datetime_as_string(times).astype(object))
+    return as_iso_dates(column) if field.kind == DATE else column
 
 
 def _has_same_rows(known: TableSource, columns: Sequence[Column]) -> bool:

@@ -97,8 +97,9 @@ def infer_table(
         for p, own_codes in zip(profiles, codes, strict=True)
     )
     notes = (*sheet.remarks, *(f"{p.name}: {p.remark}" for p in profiles if p.remark))
-    if any(p.distinct > 2 for p in chosen) and is_plain_series(fields, by_name(columns)):
-        task = FORECAST
+    if any(p.distinct > 2 for p in chosen):  # Two values are classes, whatever their dates.
+        is_series, series_notes = is_plain_series(fields, by_name(columns))
+        task, notes = FORECAST if is_series else task, (*notes, *series_notes)
     notes += tuple(text_notes)
     table = replace(blank, task=task, fields=fields, notes=notes, options=sheet.options)
     if label:
@@ -128,12 +129,11 @@ def _choose_texts(
         return [p for p in texts if p.words >= 3] or texts, []
     if not sentences:
         return [], []
-    names = format_names([p.name for p in rivals])
+    ours, theirs = (format_names([p.name for p in group]) for group in (sentences, rivals))
+    note = f"A network reads either the text in {ours} or {theirs}, and by default"
     if task == CLASSIFICATION and len(rivals) <= _MAX_RIVALS:
-        note = f"A network reads texts or other columns, so {names} is left out. To use that"
-        return sentences, [f"{note} instead, leave out the text (--ignore)."]
-    note = "A network reads texts or other columns, so this text is left out. To use it instead,"
-    return [], [f"{p.name}: {note} make it an input (--text)." for p in sentences[:1]]
+        return sentences, [f"{note} the text. To change that, leave the text out (--ignore)."]
+    return [], [f"{note} not the text. To change that, make the text an input (--text)."]
 
 
 def _is_repeated_text(profile: ColumnProfile) -> bool:

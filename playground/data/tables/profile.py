@@ -9,6 +9,7 @@ import numpy as np
 from playground.data.fitting import mean_and_std
 from playground.data.readers import cells
 from playground.data.readers.columns import (
+    COMPACT_DATE_FORMATS,
     DATE_FORMATS,
     PERIOD,
     Column,
@@ -27,6 +28,7 @@ MAX_DISTINCT = 200
 _MAX_INFERRED_CLASSES = 12
 _FREE_TEXT = "It is free text."
 _ID = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr|number|#)\.?)$|[a-z]I[dD]$")
+_DATE_NAME = re.compile(r"date|day|month|period|time|yyyymm", re.I)
 _DATE_LIKE = re.compile(
     r"\d[-/. ]\w+[-/., ]+\d|[a-z] \d+, \d"  # With a day.
     r"|^(\d{4}[-/M]\w{1,3}|(\d\d?[-/]|[a-z]+ )\d{4}|[a-z]{3}-\d+)$",  # A year and a month.
@@ -100,7 +102,9 @@ def holds_numbers(column: Column) -> bool:
 
 def _date_formats(column: Column) -> list[str]:
     """Return the date formats that parse the most cells, if they parse nearly all."""
-    sample = [] if column.is_numeric else _sample_levels(column)
+    if column.is_numeric:
+        return _compact_date_formats(column)
+    sample = _sample_levels(column)
     dated = [text for text in sample if _DATE_LIKE.search(text) or PERIOD.fullmatch(text)]
     if not sample or len(dated) < 0.7 * len(sample):
         return []
@@ -109,6 +113,16 @@ def _date_formats(column: Column) -> list[str]:
     best = [fmt for fmt, count in failures.items() if count == fewest <= max(1, len(column) // 20)]
     # 1/1, 2/1, … 12/1 of year after year are months, and not the first days of each January.
     return [fmt for fmt in best if best[1:] and _are_month_starts(column.days(fmt).values)] or best
+
+
+def _compact_date_formats(column: Column) -> list[str]:
+    """Recognise 20240131 and 202401 under a name for dates. As numbers, they jump at each year."""
+    known = column.values[column.filled] if _DATE_NAME.search(column.name) else np.empty(0)
+    for fmt, unit in zip(COMPACT_DATE_FORMATS, (10_000, 100), strict=True):
+        has_years = known.size and 1700 <= known.min() / unit <= known.max() / unit < 2200
+        if has_years and not column.days(fmt).unparsed.any():
+            return [fmt]
+    return []
 
 
 def _unparsed_remark(column: Column, numbers: ParsedColumn, what: str) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from playground.data import fitting, splitting
+from playground.data import splitting
 from playground.data.forecasting import Forecast, Series
 from playground.data.readers.cells import TIME_UNIT, name_key
 from playground.data.readers.columns import Column
@@ -17,7 +17,6 @@ from playground.data.readers.fields import (
     NUMBER,
     TARGET,
     TableField,
-    encode_columns,
 )
 from playground.data.readers.series import SeriesReader, SeriesRows, cut_windows, order_series
 from playground.data.readers.times import Spacing, are_dates, time_part
@@ -28,7 +27,7 @@ from playground.errors import UserError
 from playground.text import format_count
 
 _Columns = Mapping[str, Column]
-_MIN_SAMPLES, _PLAIN_WINDOW = 4, 28
+_MIN_SAMPLES, _PLAIN_WINDOW, _MAX_TIME_FIELDS = 4, 28, 5
 _YEAR = re.compile(r"year|yr", re.I)
 
 
@@ -86,7 +85,7 @@ def make_reader(
     def for_reading(field: TableField) -> TableField:
         if field.name in time:
             return replace(field.unfitted(), role=INPUT, units=())
-        is_used = field.role == TARGET or (field.role == INPUT and field.kind != DATE)
+        is_used = field.role in (INPUT, TARGET)
         return replace(field, role=INPUT) if is_used else TableField("", NUMBER, field.role)
 
     return SeriesReader(
@@ -172,10 +171,7 @@ def load_windows(
     reader: SeriesReader, columns: _Columns, rows: SeriesRows, series: Series
 ) -> DataArrays:
     """Cut a series into samples, scaled as its reader scales new ones."""
-    fields = reader.features
-    features, _ = encode_columns(fields, [columns[f.name].take(rows.rows) for f in fields])
-    size = len(features) * (reader.window * (4 * features.shape[1] + 16) + 4 * reader.horizon)
-    fitting.require_memory(size, "Its windows", "Choose a shorter window, or fewer columns.")
+    features = reader.encode_steps(columns, rows.rows)
     arrays: list[np.ndarray] = []
     for subset in SUBSETS:
         ends = series.origins(subset)
@@ -192,12 +188,16 @@ def time_keys(series: Series) -> tuple[splitting.Keys, splitting.Keys]:
     return keys[:end], keys[end:]
 
 
-def is_plain_series(fields: Sequence[TableField], columns: _Columns) -> bool:
-    """Return whether a table has nothing to learn from but the times of its one target."""
+def is_plain_series(fields: Sequence[TableField], columns: _Columns) -> tuple[bool, list[str]]:
+    """Return whether a table is only times and a number for each. If it nearly is, say why not."""
+    inputs = [field for field in fields if field.role == INPUT]
+    targets = [field for field in fields if field.role == TARGET]
+    if [field.kind for field in targets] != [NUMBER] or len(inputs) > _MAX_TIME_FIELDS:
+        return False, []
     try:
-        target = check_roles(fields)
         time = find_time_fields(fields, columns)
-        others = [field for field in fields if field.role == INPUT and field not in time]
-        return bool(time) and not others and len(order_series(time, target, columns).rows) > 0
-    except UserError:
-        return False
+        if is_plain := bool(time) and all(field in time for field in inputs):
+            order_series(time, targets[0], columns)
+    except UserError as error:
+        return False, [f"It is not forecast. {error}"] if len(inputs) < 2 else []
+    return is_plain, []

@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 
 from playground.data import cache, fitting
-from playground.data.forecasting import Forecast, Series
+from playground.data.forecasting import MAX_STEPS, Forecast, Series
 from playground.data.readers.cells import name_key
 from playground.data.readers.columns import Column, by_name
 from playground.data.readers.fields import (
     CATEGORY,
+    DATE,
     GROUP,
     INPUT,
     NUMBER,
@@ -46,14 +47,27 @@ from playground.data.split_source import (
     make_dataset,
     standardize,
 )
-from playground.data.splitting import RANDOM, TIME, DataSplit, Indices, Keys, SplitInputs
+from playground.data.splitting import (
+    RANDOM,
+    SUBSET_NAMES,
+    TIME,
+    DataSplit,
+    Indices,
+    Keys,
+    SplitInputs,
+)
 from playground.data.tables import row_keys, series, storage, texts
-from playground.data.tables.field_fitting import categories, fit_field, with_notation
+from playground.data.tables.field_fitting import (
+    categories,
+    check_inputs,
+    fit_field,
+    fit_pixels,
+    with_notation,
+)
 from playground.errors import UserError
 from playground.schema import setting
 
 AUTO = "auto"
-MAX_STEPS = 10_000
 
 _NO_TARGET = "have no target, and are left out."
 _Columns = Mapping[str, Column]
@@ -107,6 +121,11 @@ class TableSource(SplitSource, EmbeddedSource):
     """The number of ids in a sample, if the inputs are texts."""
     subset_column: str = ""
     """The column that gives each row's subset, if the table was made of train and test folders."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.vocabulary:
+            texts.check_vocabulary(self.vocabulary, self.length)
 
     def unused_settings(self) -> tuple[str, ...]:
         if self.task == FORECAST:
@@ -183,7 +202,7 @@ class TableSource(SplitSource, EmbeddedSource):
         """
         if not isinstance(earlier, TableSource):
             return False
-        if self.digest == earlier.digest:
+        if (self.kind, self.digest) == (earlier.kind, earlier.digest):
             ours, theirs = self.split_rows(), earlier.split_rows()
             return bool(np.isin(np.append(ours.validation, ours.test), theirs.train).any())
         if self.forecast and earlier.forecast:  # Their keys are times, whatever the inputs.
@@ -275,8 +294,9 @@ class TableSource(SplitSource, EmbeddedSource):
         time = time_field if time_field or self.split == TIME else None
         groups = self.fields_with_role(GROUP)
         samples = row_keys.make_split_inputs(rows, self.inputs, y[kept], self.classes, groups, time)
-        if self.subset_column and time is None:
-            return replace(samples, given_subsets=rows[self.subset_column].values.astype(np.intp))
+        if self.subset_column in rows and time is None:
+            codes, names = rows[self.subset_column].categories()
+            return replace(samples, given_subsets=np.take(match_labels(names, SUBSET_NAMES), codes))
         return samples
 
     def _series(self, columns: _Columns, forecast: Forecast) -> tuple[SeriesRows, Series]:
@@ -310,7 +330,7 @@ class TableSource(SplitSource, EmbeddedSource):
             raise UserError(f"{name} has only one value, so there is nothing to predict.")
         fields = tuple(with_notation(field, columns[field.name]) for field in self.fields)
         table = replace(self, fields=fields, classes=classes)
-        self._check_inputs()
+        check_inputs(self.inputs, self.task, self.title)
         y, kept = table._target_values(columns)
         notes = [note for note in self.notes if not note.endswith(_NO_TARGET)]
         if dropped := len(y) - len(kept):
@@ -325,23 +345,10 @@ class TableSource(SplitSource, EmbeddedSource):
         if self.has_texts:
             tokens = row_tokens([columns[f.name].take(kept[split.train]) for f in self.inputs])
             length = self.max_length or (self.frozen and self.length) or texts.fit_length(tokens)
-            vocabulary = (self.frozen and self.vocabulary) or texts.fit_vocabulary(tokens, length)
+            vocabulary = (self.frozen and self.vocabulary) or texts.fit_vocabulary(tokens)
             table = replace(table, vocabulary=vocabulary, length=length)
             notes.append(texts.describe_texts(self.fields, tokens, vocabulary, length))
         return replace(table, split_notes=tuple(notes)), kept[split.train]
-
-    def _check_inputs(self) -> None:
-        if not self.inputs and self.task != FORECAST:
-            advice = " It can be forecast (--task forecast)." if self.task == REGRESSION else ""
-            raise UserError(
-                f"{self.title} has no column to learn from, besides its target.{advice}"
-            )
-        text = next((field.name for field in self.inputs if field.kind == TEXT), None)
-        if text and (self.task == FORECAST or any(field.kind != TEXT for field in self.inputs)):
-            raise UserError(
-                f"{text} is text, which a network reads only by itself. Leave it out, make it a "
-                "category, or leave out the other inputs."
-            )
 
     def _split_series(self, columns: _Columns) -> tuple[Self, Indices]:
         time, (target,) = series.find_time_fields(self.fields, columns), self.targets
@@ -351,9 +358,11 @@ class TableSource(SplitSource, EmbeddedSource):
         cut = series.make_series(rows, forecast, self.test_fraction)
         train, test, validation = (len(cut.origins(subset)) for subset in SUBSETS)
         name, *parts = [field.name for field in time] or [""]
+        other_dates = [field for field in self.inputs if field.kind == DATE and field not in time]
+        fields = tuple(replace(f, role=UNUSED) if f in other_dates else f for f in self.fields)
         table = replace(
-            self, forecast=forecast, time_column=name, time_parts=tuple(parts), method=TIME,
-            train_size=train, test_size=test, validation_size=validation, legacy_split="",
+            self, fields=fields, forecast=forecast, time_column=name, time_parts=tuple(parts),
+            train_size=train, test_size=test, validation_size=validation, method=TIME,
         )  # fmt: skip
         notes = *table._describe_split(), *series.describe_series(cut, time), *rows.notes
         return replace(table, split_notes=notes), rows.rows[cut.periods["train"]]
@@ -389,19 +398,14 @@ class TableSource(SplitSource, EmbeddedSource):
                 fields.append(field if is_fitted else fit_field(field, column, train))
         table = replace(table, fields=tuple(fields))
         if len(table._input_shape()) == 3 and not self.frozen:
-            table = table._with_shared_scale(columns, train)
+            shared, span = fit_pixels(table.fields, by_name(columns), train)
+            table = replace(table, fields=shared, span=span)
         size = 8 * len(columns[0]) * prod(table._input_shape())
-        fitting.require_memory(size, "Its inputs", "Leave out the categories with the most values.")
+        advice = "Leave out the categories with the most values."
+        if table.forecast or table.vocabulary:
+            advice = f"Choose a shorter {'window' if table.forecast else 'length limit'}."
+        fitting.require_memory(size, "Its inputs", advice)
         return table
-
-    def _with_shared_scale(self, columns: Sequence[Column], train: Indices) -> Self:
-        """Give all pixel columns one scale, because separate scales would distort the image."""
-        named, rows = by_name(columns), train[:5000]
-        pixels = np.array([f.numbers(named[f.name].take(rows)).values for f in self.inputs])
-        mean, std = fitting.mean_and_std(pixels)
-        fields = (replace(f, mean=mean, std=std) if f.role == INPUT else f for f in self.fields)
-        span = tuple((level - mean) / std for level in fitting.pixel_span(np.nan_to_num(pixels)))
-        return replace(self, fields=tuple(fields), span=span)
 
     def load(self) -> DataArrays:
         columns, inputs = by_name(self.columns()), self.inputs

@@ -28,17 +28,24 @@ def fit_length(texts: _Texts) -> int:
     return int(np.clip(length, _MIN_AUTOMATIC_LENGTH, _MAX_AUTOMATIC_LENGTH))
 
 
-def fit_vocabulary(texts: _Texts, length: int) -> tuple[str, ...]:
+def fit_vocabulary(texts: _Texts) -> tuple[str, ...]:
     """List the tokens that are in at least two different texts, the commonest first.
 
     The others are read as unknown, so training also teaches the network what a new word means.
     """
-    distinct = {tuple(text[:length]) for text in texts}
+    distinct = set(map(tuple, texts))
     counts = Counter(token for text in distinct for token in set(text))
     common = sorted((-count, token) for token, count in counts.items() if count > 1)
     if not common:
         raise UserError("No word is in two of its training texts, so there is nothing to learn.")
     return (*SPECIAL_TOKENS, *(token for _, token in common[:MAX_VOCABULARY]))
+
+
+def check_vocabulary(vocabulary: tuple[str, ...], length: int) -> None:
+    """Check what a project file says was fitted."""
+    if vocabulary[: len(SPECIAL_TOKENS)] != SPECIAL_TOKENS or not 1 <= length <= MAX_LENGTH:
+        tokens = " and ".join(SPECIAL_TOKENS)
+        raise UserError(f"Texts need the tokens {tokens}, and a length of 1 to {MAX_LENGTH:,}.")
 
 
 def describe_texts(

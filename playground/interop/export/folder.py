@@ -24,13 +24,12 @@ from playground.interop.export.objectives_loop import field_names
 from playground.interop.export.options import (
     DATA_FILE,
     DATA_INFO_FILE,
-    IMAGE_READER_FILE,
     LICENCE_FILE,
     NOTEBOOK_FILE,
     ONNX,
     ONNX_FILE,
+    READER_FILES,
     SCRIPT_FILE,
-    TABLE_READER_FILE,
     WEIGHTS_FILE,
     ExportOptions,
 )
@@ -46,7 +45,7 @@ The folder may have come from anyone, so only the entries for `_FILES` count.
 """
 _FILES = (
     SCRIPT_FILE, NOTEBOOK_FILE, ONNX_FILE, WEIGHTS_FILE, DATA_FILE, DATA_INFO_FILE, LICENCE_FILE,
-    TABLE_READER_FILE, IMAGE_READER_FILE,
+    *READER_FILES.values(),
 )  # fmt: skip
 _MAX_MANIFEST_BYTES = 2**16
 _CHUNK_BYTES = 2**21

@@ -9,7 +9,10 @@ TARGETS = {ENGINE: "Engine script", TORCH: "PyTorch script", ONNX: "ONNX model"}
 
 SCRIPT_FILE, NOTEBOOK_FILE, ONNX_FILE = "model.py", "model.ipynb", "model.onnx"
 WEIGHTS_FILE, DATA_FILE, DATA_INFO_FILE = "weights.safetensors", "data.npz", "data.json"
-TABLE_READER_FILE, IMAGE_READER_FILE = "table_reader.py", "image_reader.py"
+READER_FILES = {
+    f"{kind.title()}Reader": f"{kind}_reader.py" for kind in ("table", "series", "text", "image")
+}
+"""The module that a script reads new samples with, by the name of the reader's class."""
 LICENCE_FILE = "data.LICENSE.txt"
 
 

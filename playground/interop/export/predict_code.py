@@ -9,7 +9,7 @@ from playground.data.readers.new_rows import TableReader
 from playground.data.source import INPUT_FIELD, Source
 from playground.interop.export import symbols, templates
 from playground.interop.export.bundling import bundle_modules
-from playground.interop.export.options import DATA_INFO_FILE, IMAGE_READER_FILE, TABLE_READER_FILE
+from playground.interop.export.options import DATA_INFO_FILE, READER_FILES
 from playground.model.planning.plan import Plan
 
 SampleReader = TableReader | ImageReader
@@ -29,7 +29,7 @@ def sample_reader(plan: Plan) -> SampleReader | None:
 
 
 def reader_file(reader: SampleReader) -> str:
-    return TABLE_READER_FILE if isinstance(reader, TableReader) else IMAGE_READER_FILE
+    return READER_FILES[type(reader).__name__]
 
 
 def reader_source(reader: SampleReader) -> bytes:

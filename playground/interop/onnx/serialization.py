@@ -7,6 +7,8 @@ from dataclasses import asdict
 import onnx
 from onnx import helper, numpy_helper
 
+from playground.data.features import field_features
+from playground.data.readers.texts import PADDING_ID, UNKNOWN_ID
 from playground.data.source import INPUT_FIELD
 from playground.errors import UserError
 from playground.interop.onnx.graph import IR_VERSION, OPSET, onnx_dtype
@@ -68,6 +70,8 @@ def _metadata(plan: Plan, inputs: Mapping[str, str]) -> dict[str, str]:
 
     input:   {"mean", "std"}. The model takes (x − mean) / std. Lists are by channel.
     tokens:  The token of each id, in place of `input`, if the model takes ids.
+    text:    {"length", "padding", "unknown"}, if each sample is a text's ids and then padding.
+    series:  [{"name", "mean", "std"}, …] for each feature of a window, if the model forecasts.
     classes: The name of each class, by index.
     targets: [{"name", "mean", "std"}, …]. The model gives (value − mean) / std.
     inputs:  What each input is, unless the data's input is the only one.
@@ -75,9 +79,13 @@ def _metadata(plan: Plan, inputs: Mapping[str, str]) -> dict[str, str]:
     """
     data, head = plan.data, plan.head
     others = (data.fields[x] for x in plan.require_program().inference.fields if x != INPUT_FIELD)
+    text = {"length": data.input_shape[0], "padding": PADDING_ID, "unknown": UNKNOWN_ID}
+    features = field_features(plan.document.data, data.fields[INPUT_FIELD]) if data.forecast else []
     entries = {
         "input": None if data.tokens else {"mean": data.mean, "std": data.std},
         "tokens": data.tokens,
+        "text": text if data.has_texts else None,
+        "series": [{"name": x.name, "mean": x.mean, "std": x.std} for x in features],
         "classes": head.classes if head else None,
         "targets": [asdict(target) for target in head.scales] if head else None,
         "inputs": None if list(inputs.values()) == [f"field {INPUT_FIELD}"] else inputs,

@@ -132,7 +132,8 @@ def _match_output_shape(graph: Graph, loss: Node, shape: L.Shape, nodes: KnownNo
 def _can_follow_output_layer(layer: L.Layer) -> bool:
     """Whether the layer before this may be the output layer. Before a ReLU, it is a hidden one."""
     probabilities = L.ValueType.PROBABILITIES, L.ValueType.LOG_PROBABILITIES
-    return layer.is_normalization or layer.is_mask or layer.output_type in probabilities
+    rescales = layer.is_normalization or isinstance(layer, L.WindowDenorm)
+    return rescales or layer.is_mask or layer.output_type in probabilities
 
 
 def _refit_linear(

@@ -142,7 +142,7 @@ def _differ(old: tuple[str, ...], new: tuple[str, ...], old_data: Source) -> boo
 
 
 def _target_names(data: DataDescription) -> tuple[str, ...]:
-    if data.tokens and data.classes:
+    if data.tokens and data.classes and not data.has_texts:
         return data.classes
     return tuple(map(str.casefold, data.classes or (x.name for x in data.target_scales)))
 
@@ -150,7 +150,7 @@ def _target_names(data: DataDescription) -> tuple[str, ...]:
 def _score_every_step(old: Plan, document: Document, changes: list[str]) -> Document:
     """Given no targets, a language model often keeps only its last step. A text has them all."""
     data, graph = document.data.describe(), document.graph
-    if old.data.target_shape == (1,) != data.target_shape and data.tokens and data.classes:
+    if old.data.target_shape == (1,) != data.target_shape != () and data.tokens and data.classes:
         for node in (x for x in graph.nodes if x.layer == L.Slice("-1:")):
             changes.append(f"Remove {node.name}, so that every step is scored")
             graph = placement.tidy(edits.remove_and_reconnect(graph, [node.id]))

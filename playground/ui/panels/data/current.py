@@ -10,7 +10,10 @@ from PySide6.QtWidgets import QWidget
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.data import ImageSource, Source
+from playground.model.planning.planner import make_plan
 from playground.model.presets.fine_tuning import resized_layers
+from playground.model.presets.offers import is_starter
+from playground.model.presets.starter import make_starter
 from playground.ui.widgets import dialogs
 from playground.ui.widgets.jobs import JobRunner
 from playground.worker.jobs import Job
@@ -95,7 +98,12 @@ class CurrentData(QObject):
 
     def _commit(self, source: Source) -> None:
         editor, old = self._editor, self._editor.plan
-        editor.commit(replace(editor.document, data=source))
+        document = replace(editor.document, data=source)
+        # Another task or horizon needs other layers, and nothing of an unedited starter is lost.
+        if not make_plan(document).program and is_starter(editor.document):
+            document = replace(document, graph=make_starter(source).graph)
+            self.announced.emit("The starter network was changed to fit the data.")
+        editor.commit(document)
         if editor.is_pretrained and (resized := resized_layers(old, editor.plan)):
             name = editor.plan.qualified_name(resized[0])
             self.announced.emit(

@@ -13,7 +13,14 @@ _MAX_NAMES, _MAX_REMARKS = 10, 250
 
 def format_summary(data: DataDescription) -> str:
     """Describe the inputs, the outputs and the size of each subset in one line."""
-    if data.tokens:
+    if forecast := data.forecast:
+        window, horizon = (
+            format_count(n, forecast.spacing.name) for n in (forecast.window, forecast.horizon)
+        )
+        return f"The last {window} → the next {horizon} · {format_sizes(data)}"
+    if data.has_texts:
+        inputs = f"Up to {format_count(data.input_shape[0], 'word')}"
+    elif data.tokens:
         noun = "character" if data.is_autoregressive else "token"
         inputs = format_count(prod(data.input_shape), noun)
     elif len(data.input_shape) == 1:
@@ -37,7 +44,7 @@ def format_sizes(data: DataDescription) -> str:
 
 
 def format_classes(data: DataDescription) -> str:
-    if data.tokens or not data.classes:
+    if (data.tokens and not data.has_texts) or not data.classes:
         return ""
     more = len(data.classes) - _MAX_NAMES
     names = (name[:48] + "…" if len(name) > 48 else name for name in data.classes[:_MAX_NAMES])

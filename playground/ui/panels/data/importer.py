@@ -57,7 +57,7 @@ class DataImporter(QObject):
     def open_paths(self, paths: Sequence[Path], *, finds_models: bool = True) -> None:
         path = paths[0]
         if len(paths) > 1:
-            hint = "For images, that is the folder that holds a folder for each class."
+            hint = "For images or texts, that is the folder that holds a folder for each class."
             self.announced.emit(f"Drop one thing at a time. {hint}")
         elif path.suffix.lower() == SUFFIX:
             self._files.open_path(path)
@@ -75,9 +75,7 @@ class DataImporter(QObject):
         dialogs.choose_file(self._window, "Open Data", self._folder, _FILTER, self._open_path)
 
     def open_folder(self) -> None:
-        dialogs.choose_existing_folder(
-            self._window, "Open Image Folder", self._folder, self._open_path
-        )
+        dialogs.choose_existing_folder(self._window, "Open Folder", self._folder, self._open_path)
 
     def paste(self) -> None:
         clipboard = QApplication.clipboard()

@@ -28,7 +28,7 @@ class DataMenu(QObject):
         super().__init__(menu)
         self._menu, self._current, self._run = menu, current, run
         add_action(menu, "&Open Data…", importer.open_file, "Ctrl+Shift+O")
-        add_action(menu, "Open &Image Folder…", importer.open_folder)
+        add_action(menu, "Open &Folder…", importer.open_folder)
         add_action(menu, "Paste &Table", importer.paste, "Ctrl+Shift+V")
         built_in = menu.addMenu("&Built-in Data")
         for source in BUILT_IN.values():

@@ -68,5 +68,7 @@ class DataPanel(SidePage):
         self.points.setVisible(is_plane)
         self.samples.show_source(source)
         self.remarks.show_notes(source.remarks())
-        hint = "To use other data, drop a table, a text or a folder of images on the window."
+        hint = (
+            "To use other data, drop a table, a text or a folder of images or texts on the window."
+        )
         self._hint.set_text_or_hide("" if is_plane else hint)

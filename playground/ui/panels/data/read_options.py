@@ -151,6 +151,10 @@ def _relevant_options(request: OpenDataRequest, preview: DataPreview | None) -> 
         return [_FORM, "decimal"]
     if suffix in (".json", ".jsonl", ".ndjson", ".arff"):
         return [_FORM, "encoding", "decimal"]
+    # A folder that cannot be read may hold texts in another encoding.
+    is_folder = request.path.is_dir() or (suffix == ".zip" and not detected.get("separator"))
+    if is_folder and (detected.get(_FORM) == TABLE or (request.path.is_dir() and not preview)):
+        return ["encoding"]
     if suffix == ".npz" or not request.path.is_file() or (preview and not detected):
         return []
     if (request.form or detected.get(_FORM)) == TEXT:
