@@ -7,6 +7,7 @@ import numpy as np
 
 from playground.data import Plane
 from playground.data.features import InputFeature, input_features, to_cells, to_own_units
+from playground.data.readers.texts import PADDING_ID
 from playground.data.source import INPUT_FIELD, DataField
 from playground.model.planning.plan import Plan
 from playground.training import prediction
@@ -43,6 +44,8 @@ class InputPreview:
     """Steps × features."""
     tokens: tuple[str, ...] = ()
     """The separate tokens, if the text is made of tokens."""
+    series: np.ndarray | None = None
+    """For a forecast, the window's values of what is predicted, in its own units."""
 
 
 def preview_input(trainer: Trainer, x: np.ndarray, name: str = INPUT_FIELD) -> InputPreview:
@@ -52,7 +55,13 @@ def preview_input(trainer: Trainer, x: np.ndarray, name: str = INPUT_FIELD) -> I
 
 def preview_inputs(trainer: Trainer, x: np.ndarray, name: str = INPUT_FIELD) -> list[InputPreview]:
     """Make a preview of each sample in a batch of one field."""
-    field = trainer.plan.data.fields[name]
+    data = trainer.plan.data
+    field = data.fields[name]
+    if data.has_texts and name == INPUT_FIELD:
+        return [_preview_tokens(field.labels, ids[ids != PADDING_ID]) for ids in x]
+    if data.forecast and name == INPUT_FIELD:
+        scale = data.target_scales[0]
+        return [InputPreview(series=window[:, 0] * scale.std + scale.mean) for window in x]
     if field.labels:
         return [_preview_tokens(field.labels, ids) for ids in x]
     if x.ndim == 4:

@@ -135,6 +135,8 @@ class SampleResult:
     """The further fields that the prediction reads, such as the second image of a pair."""
     masks: MaskPair | None = None
     """If the target is a mask, this takes the place of the labels."""
+    time: str = ""
+    """For a forecast, the time of its first target."""
 
 
 @dataclass(frozen=True)
@@ -237,16 +239,25 @@ def _batch_results(context: ProbeContext, indices: np.ndarray) -> tuple[SampleRe
         numbers = prediction.unscale_outputs(plan, values[None])
         return tuple(f"{number.item():.4g}" for number in numbers.values())[:_MAX_TARGETS]
 
-    results = []
+    results, times = [], _forecast_times(context, indices)
     rows = zip(indices.tolist(), to_numpy(target), predictions, scores, *previews, strict=True)
     for index, actual, predicted, score, preview, *others in rows:
         copy = inputs.preview_input(trainer, predicted) if is_autoencoder else None
         masks = _mask_pair(actual, predicted, head.classes) if head.has_masks else None
         labels = describe(actual), describe(predicted)
-        results.append(
-            SampleResult(index, preview, *labels, score, is_classifier, copy, tuple(others), masks)
-        )
+        result = SampleResult(
+            index, preview, *labels, score, is_classifier, copy, tuple(others), masks,
+            times.get(index, ""),
+        )  # fmt: skip
+        results.append(result)
     return tuple(results)
+
+
+def _forecast_times(context: ProbeContext, indices: np.ndarray) -> dict[int, str]:
+    if (series := context.trainer.data.dataset.series) is None:
+        return {}
+    times = series.times[series.origins("test")[indices] + 1]
+    return dict(zip(indices.tolist(), series.forecast.spacing.format(times), strict=True))
 
 
 def input_first(fields: Sequence[str]) -> list[str]:

@@ -47,6 +47,8 @@ class SampleActivations:
     """When stepping, the sample's index in the step's batch. It is then not a test sample."""
     backward: frozenset[NodePath] = frozenset()
     """When stepping, the nodes whose images are gradients."""
+    text: str = ""
+    """The words that the network reads, if the input is a labelled text."""
 
 
 def _sample_values(
@@ -102,8 +104,11 @@ class ThumbnailsProbe(SourceProbe[SampleActivations]):
                 prediction.probabilities(plan, result),
                 trace.batch[plan.head.field].item(),
             )
+        text = ""
+        if plan.data.has_texts:
+            text = inputs.preview_input(context.trainer, to_numpy(fields[INPUT_FIELD])).text
         return SampleActivations(
-            images, result.ravel(), label, traced.index, self.gradients, pictures
+            images, result.ravel(), label, traced.index, self.gradients, pictures, text=text
         )
 
     def _up_to_cursor(self, cursor: StepCursor) -> SampleActivations:
@@ -301,7 +306,7 @@ class SaliencyMap:
     magnitudes: np.ndarray
     """The gradient's norm for each pixel of the preview, time step, or column."""
     labels: tuple[str, ...]
-    """The name of each token or column."""
+    """The name of each token or column, or how many steps of a series ago each value is."""
     output_name: str
     """The output that was differentiated, in words."""
     is_sequence: bool
@@ -326,6 +331,9 @@ class SaliencyProbe(Probe[SaliencyMap]):
             stride = ceil(x.shape[1] / len(preview.image))
             magnitudes = nn.functional.max_pool2d(magnitudes[None], stride, ceil_mode=True)[0]
         labels = preview.tokens or tuple(feature.name for feature in inputs.features(plan))
+        if preview.series is not None:
+            labels = tuple(f"−{steps}" for steps in range(len(x), 0, -1))
+        magnitudes = magnitudes[: len(preview.tokens)] if plan.data.has_texts else magnitudes
         return SaliencyMap(preview, to_numpy(magnitudes), labels, output_name, gradient.ndim == 2)
 
 

@@ -89,6 +89,21 @@ class ClassScores:
         return bool(self.actual[self.majority]) / sum(map(bool, self.actual))
 
 
+@dataclass(frozen=True)
+class ForecastErrors:
+    """Root mean squared errors over every step ahead, in the series' units."""
+
+    rmse: float
+    last_value_rmse: float
+    seasonal_rmse: float | None
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        """The errors of the forecasts that need no network, by what they repeat."""
+        seasonal = {} if self.seasonal_rmse is None else {"a season ago": self.seasonal_rmse}
+        return {"the last value": self.last_value_rmse, **seasonal}
+
+
 class Accuracy(NamedTuple):
     """A plain or a balanced accuracy, beside that of always predicting the majority class."""
 
@@ -120,6 +135,8 @@ class Scores:
     """Further scores, such as "exact_match". Those of other heads begin with their loss's name."""
     classes: ClassScores | None = None
     """The scores of each class, if the main head gives a class to each sample or pixel."""
+    forecast: ForecastErrors | None = None
+    """For a time series. `errors` then has one for each step ahead."""
 
     @property
     def is_lopsided(self) -> bool:
@@ -141,6 +158,8 @@ class Scores:
         """The name and the value of the one score to show, unless several targets each have one."""
         if accuracies := self.accuracies:
             return accuracies[0].name, accuracies[0].value
+        if self.forecast:
+            return "RMSE", self.forecast.rmse
         return ("RMSE", self.errors[0].value) if len(self.errors) == 1 else None
 
     @property
@@ -159,6 +178,8 @@ class Scores:
         if maes := [x.mae for x in self.errors if x.mae is not None]:
             r2s = [x.r2 for x in self.errors if x.r2 is not None]
             found |= {"mae": fmean(maes), "r2": fmean(r2s) if r2s else None}
+        if self.forecast:
+            found |= {name: x for name, x in vars(self.forecast).items() if x is not None}
         return {**found, **self.metrics}
 
     @property
@@ -166,9 +187,13 @@ class Scores:
         """The fraction of the baseline's mistakes, or squared error, that the network removes.
 
         Class weights trade one of the `accuracies` for the other, so the better of them counts.
+        A forecast is held to the better of its baselines.
         """
         if accuracies := self.accuracies:
             return max(_removed(1 - x.value, 1 - x.baseline) for x in accuracies)
+        if self.forecast:
+            error, baseline = self.forecast.rmse, min(self.forecast.baselines.values())
+            return _removed(error * error, baseline * baseline)
         fractions = [_removed(x.value * x.value, x.baseline * x.baseline) for x in self.errors]
         return fmean(fractions) if fractions else None
 
@@ -177,6 +202,9 @@ class Scores:
         phrases = [
             f"{x.name} error {x.value:.4g} (baseline {x.baseline:.4g})".strip() for x in self.errors
         ]
+        if self.forecast:
+            baselines = ", ".join(f"{name} {x:.4g}" for name, x in self.forecast.baselines.items())
+            phrases = [f"forecast error {self.forecast.rmse:.4g} ({baselines})"]
         phrases += [
             f"test {x.name} {x.value:.1%} (baseline {x.baseline:.1%})" for x in self.accuracies
         ]

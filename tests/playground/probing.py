@@ -6,6 +6,7 @@ from playground.probes import (
     class_scores,
     curves,
     decoding,
+    forecast,
     generated,
     latent,
     layer_statistics,
@@ -13,6 +14,7 @@ from playground.probes import (
     plane,
     results,
     sample,
+    words,
 )
 from playground.probes.base import ProbeContext
 from playground.probes.snapshot import run_probe
@@ -50,6 +52,8 @@ def every_probe(plan):
         latent.DecodedSampleProbe(point=(0.5, -1)),
         latent.LatentGridProbe(rows=2, columns=3),
         decoding.DecodingProbe(1),
+        forecast.ForecastProbe(2),
+        words.WordEffectsProbe(1),
     ]
     if plan.head and plan.head.has_masks:
         probes.append(sample.PredictedMaskProbe(Drawing(bytes(prod(plan.data.input_shape[1:])))))

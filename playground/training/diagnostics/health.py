@@ -12,6 +12,7 @@ from playground.layers import Layer
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
 from playground.training.metrics import history as keys
+from playground.training.metrics.forecasts import is_forecast
 from playground.training.metrics.history import History
 from playground.training.records import Curve
 
@@ -76,10 +77,12 @@ _ADVICE = {
     "Set them to balanced, and train on.",
 }
 
+_NAIVE_FORECAST = "that of repeating the last value or season, whichever is better"
+
 MILESTONES = _MIN_STEPS, _PATIENCE, _STALL_STEPS = 25, 100, 500
 """How many steps must pass before reporting anything, slow learning, and a stall."""
 _DEAD_FRACTION, _SATURATED_FRACTION = 0.7, 0.75
-_MIN_SKILL = 0.4
+MIN_SKILL = 0.4
 """A network that removes a smaller fraction of the baseline's error has yet to learn its task."""
 _MIN_FALL = 0.2
 """So has one whose skill cannot be told, if its loss has fallen by a smaller fraction."""
@@ -156,7 +159,9 @@ class _HealthCheck:
         program = plan.require_program()
         self._is_contest = len(program.objectives) > 1
         """Whether objectives may work against each other, so that their losses need not fall."""
-        self._is_poor = not history.latest(keys.SKILL, step) >= _MIN_SKILL
+        # A forecast's baselines read the input, and are hard to beat at all.
+        min_skill = 0 if is_forecast(plan) else MIN_SKILL
+        self._is_poor = not history.latest(keys.SKILL, step) >= min_skill
         # A head's skill is not the whole task if the network also has other losses or adds noise.
         if not (program.head and len(program.losses) == 1) or program.network.is_random:
             self._is_poor &= self._is_contest or self._has_risen_by(-_MIN_FALL)
@@ -290,7 +295,8 @@ class _HealthCheck:
             return ""
         when = f"At step {self._full_curve(keys.SKILL).steps[-1]:,.0f}"
         if not self._plan.is_classification:
-            return f"{when} its squared test error was {1 - skill:.3g} times the baseline's."
+            baseline_name = _NAIVE_FORECAST if is_forecast(self._plan) else "the baseline's"
+            return f"{when} its squared test error was {1 - skill:.3g} times {baseline_name}."
         if isfinite(balanced := self._history.latest(keys.BALANCED_ACCURACY, self._step)):
             return f"{when} the balanced test accuracy was {balanced:.1%}."
         accuracy = self._history.latest(keys.TEST_ACCURACY, self._step)

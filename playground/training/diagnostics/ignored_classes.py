@@ -6,7 +6,7 @@ from playground.errors import UserError
 from playground.model.planning.plan import Plan
 from playground.model.planning.program import Head
 from playground.text import format_count
-from playground.training.diagnostics.health import Diagnosis, Finding
+from playground.training.diagnostics.health import MIN_SKILL, Diagnosis, Finding
 from playground.training.metrics.classes import LOPSIDED_RATIO
 from playground.training.records import ClassScores, Scores
 
@@ -26,7 +26,11 @@ def with_ignored_classes(
     head, classes = plan.head, scores and scores.classes
     if not (head and scores and classes and classes.is_lopsided):
         return findings
-    if scores.step < (1 if has_stopped else _PATIENCE) or not (ignored := _ignored(classes)):
+    others = tuple(x for x in findings if x.diagnosis is not Diagnosis.STALLED)
+    if not (ignored := _ignored(classes)):
+        # A stall may date from scores in which the class was still ignored.
+        return others if (scores.skill or 0) >= MIN_SKILL else findings
+    if others == findings and scores.step < (1 if has_stopped else _PATIENCE):
         return findings
     counts, about = classes.trained, "about " if scores.sample_size else ""
     found = (
@@ -35,14 +39,14 @@ def with_ignored_classes(
         for i in ignored[:_MAX_NAMED]
     )
     evidence = f"It finds {', and '.join(found)}."
-    if others := ignored[_MAX_NAMED:]:
-        evidence += f" It also misses most of {format_count(len(others), 'other')}."
+    if unnamed := ignored[_MAX_NAMED:]:
+        evidence += f" It also misses most of {format_count(len(unnamed), 'other')}."
     finding = Finding(Diagnosis.IGNORED_CLASS, head.loss.path, evidence, scores.step)
     if head.criterion.has_class_weights:
         finding = replace(finding, own_advice=_ADVICE_IF_WEIGHTED)
     else:
         finding = _with_class_weights(finding, head, counts)
-    return (*(x for x in findings if x.diagnosis is not Diagnosis.STALLED), finding)
+    return (*others, finding)
 
 
 def _ignored(classes: ClassScores) -> list[int]:

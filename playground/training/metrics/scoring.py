@@ -16,6 +16,7 @@ from playground.model.planning.program import Head, criterion_of, weighted_sum
 from playground.training.batches import Batch, BatchLoader, batch_size
 from playground.training.devices import CPU
 from playground.training.metrics import classes
+from playground.training.metrics.forecasts import forecast_errors, is_forecast
 from playground.training.metrics.thresholds import count_by_threshold
 from playground.training.network import NoiseKey, inspection_noise
 from playground.training.records import EXACT_MATCH, MEAN_IOU, ClassScores, Scores, TargetRmse
@@ -27,7 +28,7 @@ _MAX_INPUT_VALUES, _MIN_SAMPLES = _MAX_SAMPLES * 3 * 64 * 64, 256
 
 
 def _max_samples(data: DataDescription) -> int:
-    tokens_per_sample = prod(data.input_shape) if data.tokens else 1
+    tokens_per_sample = prod(data.input_shape) if data.tokens and not data.has_texts else 1
     by_size = max(_MIN_SAMPLES, _MAX_INPUT_VALUES // prod(data.input_shape))
     return min(_MAX_SAMPLES, by_size, max(1, _MAX_TOKENS // tokens_per_sample))
 
@@ -192,6 +193,10 @@ def scores(plan: Plan, data: BatchLoader, count: int, step: int, *totals: np.nda
             result = replace(result, metrics={**result.metrics, **metrics})
     if program.head and classes.has_one_label(program.head):
         result = replace(result, classes=_class_scores(program.head, data, count, totals[-1]))
+    if (series := data.dataset.series) and is_forecast(plan):
+        result = replace(
+            result, forecast=forecast_errors(series, data.test_rows(count), result.errors)
+        )
     return result
 
 

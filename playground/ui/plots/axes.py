@@ -70,6 +70,24 @@ def polygon(x: np.ndarray, y: np.ndarray) -> QPolygonF:
     return QPolygonF(list(map(QPointF, x.tolist(), y.tolist())))
 
 
+def draw_line(painter: QPainter, x: np.ndarray, y: np.ndarray, pen: QPen) -> None:
+    """Join points in order of x, skipping any that is not finite. A lone point is a dot.
+
+    Where many share a column of pixels, only their extremes are drawn.
+    """
+    x, y = (values[np.isfinite(y)] for values in (x, y))
+    starts = np.flatnonzero(np.diff(np.floor(x), prepend=-np.inf))
+    is_dense = len(x) > 2 * len(starts)
+    if is_dense:
+        extremes = np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts)
+        x, y = x[starts].repeat(2), np.column_stack(extremes).ravel()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(QPen(pen.color(), 1) if is_dense else pen)  # A wide pen is slow on a zigzag.
+    if len(x) == 1:
+        painter.drawEllipse(QPointF(x[0], y[0]), 1.5, 1.5)
+    painter.drawPolyline(polygon(x, y))
+
+
 @dataclass(frozen=True)
 class PlotAxes:
     """An x and a y scale on a rectangle. `x` and `y` map data values to pixels."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from playground.data.readers.times import to_datetimes
 from playground.ui.widgets.formatting import format_number, format_tick
 
 _TINY = 1e-300
@@ -74,6 +75,26 @@ def exact(low: float, high: float, intervals: int) -> AxisScale:
     stride = _round_up((high - low) / (intervals + 1), (1, 2, 5))
     indices = range(ceil(low / stride - 1e-9), floor(high / stride + 1e-9) + 1)
     return AxisScale(low, high, tuple((i * stride, format_tick(i * stride)) for i in indices))
+
+
+def plain_numbers(low: float, high: float, intervals: int) -> AxisScale:
+    """Return `exact`, with labels that are written out, as years must be."""
+    ticks = exact(low, high, intervals).ticks
+    return AxisScale(low, high, tuple((value, f"{value:.12g}") for value, _ in ticks))
+
+
+def dates(low: float, high: float, intervals: int) -> AxisScale:
+    """Return a scale of days since 1970, with ticks on whole years, months, days or less."""
+    ends = to_datetimes(np.array([low, high]))
+    for unit in ("Y", "M", "D", "h", "m", "s", "ms"):
+        first, last = ends.astype(f"datetime64[{unit}]")
+        if (count := int((last - first).astype(int))) >= 2:
+            break
+    moments = np.arange(first + 1, last + 1, max(1, ceil(count / intervals)))
+    days = (moments - np.datetime64(0, "ms")) / np.timedelta64(1, "D")
+    texts = map(str, moments.astype("datetime64[m]") if unit == "h" else moments)
+    labels = (text.rpartition("T")[2] for text in texts)
+    return AxisScale(low, high, tuple(zip(days.tolist(), labels, strict=True)))
 
 
 def padded(low: float, high: float, intervals: int) -> AxisScale:

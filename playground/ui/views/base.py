@@ -71,6 +71,12 @@ class ProbeView(QWidget, Generic[R]):
     def add_beside_title(self, widget: QWidget) -> None:
         self._heading.insertWidget(self._heading.count() - 1, widget)
 
+    def move_key_below_title(self) -> None:
+        """Give the colour key a row of its own, for names that would not fit beside the title."""
+        self._heading.removeWidget(self.key)
+        self._heading.insertStretch(1, 1)
+        self.add_row(self.key)
+
     def add_controls(self, *widgets: QWidget) -> None:
         """Put controls in a row under the title."""
         add_items(self._controls, *widgets, STRETCH)

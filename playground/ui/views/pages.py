@@ -7,6 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QScrollArea, QWidget
 
 from playground.probes.plane import has_boundary
+from playground.probes.words import reads_texts
+from playground.training.metrics.forecasts import is_forecast
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.ui.views.base import ProbeView
 from playground.ui.views.class_scores import ClassScoresView
@@ -14,6 +16,7 @@ from playground.ui.views.confusion import ConfusionView
 from playground.ui.views.controls import ValueComboBox
 from playground.ui.views.depth import ActivationsByDepthView, DeadUnitsView, GradientsByDepthView
 from playground.ui.views.distributions import HistogramView, OverTimeView
+from playground.ui.views.forecast import ForecastView
 from playground.ui.views.neurons import NeuronView
 from playground.ui.views.parameter import ParameterHeatmapView
 from playground.ui.views.predictions import ExamplesView, MistakesView
@@ -21,6 +24,7 @@ from playground.ui.views.saliency import SaliencyView
 from playground.ui.views.sampler_views import SamplerViews
 from playground.ui.views.scatter import BoundaryView, RegressionFitView
 from playground.ui.views.value_table import ValueTableView
+from playground.ui.views.words import WordsView
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button
 from playground.ui.widgets.layouts import hbox, vbox
@@ -48,19 +52,24 @@ class ViewPage(QScrollArea):
         self.setWidget(content)
 
     def arrange(
-        self, views: Sequence[ProbeView[Any]], stretches: tuple[int, int] = (1, 1), wide: int = 0
+        self,
+        views: Sequence[ProbeView[Any]],
+        stretches: tuple[int, int] = (1, 1),
+        *,
+        first_is_wide: bool | None = None,
     ) -> None:
-        """Show views two to a row. If their number is odd, the one at `wide` gets a whole row."""
+        """Show views two to a row. By default the first has its own row if their number is odd."""
         if views == self.views:
             return
         for view in self.views:
             self.grid.removeWidget(view)
             view.hide()
-        self.views, extra = list(views), len(views) % 2
+        self.views, extra = list(views), len(views) % 2 if first_is_wide is None else first_is_wide
         for index, view in enumerate(views):
-            row, column = divmod(index + extra if index > wide else index, 2)
+            row, column = divmod(index + extra, 2) if index else (0, 0)
+            is_alone = (extra and not index) or (view is views[-1] and not column)
             view.setMinimumHeight(_MIN_VIEW_HEIGHT)
-            self.grid.addWidget(view, row, column, 1, 1 + extra if index == wide else 1)
+            self.grid.addWidget(view, row, column, 1, 2 if is_alone else 1)
             view.show()
         for column, stretch in enumerate(stretches):
             self.grid.setColumnStretch(column, stretch)
@@ -156,6 +165,8 @@ class ResultsPage(ViewPage):
         self.examples, self.fit = ExamplesView(context), RegressionFitView(context)
         self.mistakes, self.saliency = MistakesView(context, self.confusion), SaliencyView(context)
         self.classes = ClassScoresView(context)
+        self.forecast, self.words = ForecastView(context), WordsView(context)
+        self.adopt(self.forecast, self.words)
         self.adopt(self.boundary, self.confusion, self.classes, self.examples, self.fit)
         self.sampler, self.note = SamplerViews(context), Label(role="muted", wrap=True)
         self.adopt(self.mistakes, self.saliency, *self.sampler.all)
@@ -173,11 +184,14 @@ class ResultsPage(ViewPage):
         target_shape = head.target.shape if head else plan.data.target_shape
         predicts_sequences = plan.is_classification and bool(target_shape)
         applies: dict[ProbeView[Any], bool] = {
+            self.forecast: is_forecast(plan),
             self.boundary: has_boundary(plan),
             self.confusion: plan.is_classification,
             self.fit: not (plan.is_classification or reconstructs),
             self.examples: reconstructs or predicts_sequences,
             self.classes: plan.is_classification and len(target_shape) != 1,
         }
-        views = [*(view for view in applies if applies[view]), self.mistakes, self.saliency]
-        self.arrange(views, wide=4 if len(views) == 5 else 0)
+        # Where words are averaged, every one has the same gradient, so saliency would say nothing.
+        inputs = self.words if reads_texts(plan) else self.saliency
+        views = [*(view for view in applies if applies[view]), self.mistakes, inputs]
+        self.arrange(views, first_is_wide=is_forecast(plan) or len(views) == 3)

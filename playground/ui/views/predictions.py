@@ -54,7 +54,8 @@ class _PredictionsView(ProbeView[SampleResults]):
             below = _IMAGE_HEIGHT + 2 if self._reconstructs else 2 * LINE_HEIGHT
             width = max(_CARD_WIDTH, (1 + self._further_fields) * (_IMAGE_HEIGHT + 2) + _GAP)
             return QSizeF(width, _IMAGE_HEIGHT + _GAP + below)
-        lines = 3 if plan.is_classification and (plan.data.target_shape or plan.data.tokens) else 2
+        has_steps = plan.data.target_shape or (plan.data.tokens and not plan.data.has_texts)
+        lines = 3 if plan.is_classification and has_steps else 2
         return QSizeF(self.plot_rect.width(), lines * LINE_HEIGHT + _GAP)
 
     def sample_rects(self) -> list[QRectF]:
@@ -200,7 +201,13 @@ def _side_by_side(box: QRectF, count: int, max_width: float) -> list[QRectF]:
 
 
 def _describe_prediction(sample: SampleResult) -> str:
-    return show_newlines(f"is {', '.join(sample.actual)}, predicted {', '.join(sample.predicted)}")
+    actual, predicted = (", ".join(values) for values in (sample.actual, sample.predicted))
+    if sample.time:  # A long horizon would leave no room for the prediction.
+        pairs = (
+            f"{x} predicted as {y}" for x, y in zip(sample.actual, sample.predicted, strict=True)
+        )
+        return f"{sample.time}: {', '.join(pairs)}"
+    return show_newlines(f"is {actual}, predicted {predicted}")
 
 
 class MistakesView(_PredictionsView):

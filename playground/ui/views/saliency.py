@@ -79,7 +79,9 @@ class SaliencyView(ProbeView[SaliencyMap]):
         theme, bars = self.theme, self._bar_rects(result)
         widest = text_width(painter, *(_label(result, index) for index in bars))
         # Numbered steps can skip some labels, but a text needs all of its tokens.
-        stride = 1 if result.labels else ceil((widest + 8) * len(bars) / self.plot_rect.width())
+        stride = (
+            1 if result.preview.tokens else ceil((widest + 8) * len(bars) / self.plot_rect.width())
+        )
         for index, box in bars.items():
             finite, label = np.isfinite(fractions[index]), _label(result, index)
             fraction, width = float(fractions[index]) if finite else 1.0, box.width()

@@ -116,6 +116,10 @@ def _format_score(scores: Scores, baseline: bool) -> str:
         name, value, majority = accuracies[0]
         text = f"{name} {value:.1%}"
         return f"{text} (baseline {majority:.1%})" if baseline else text
+    if forecast := scores.forecast:
+        text = f"error {format_amount(forecast.rmse)}"
+        others = ", ".join(f"{name} {format_amount(x)}" for name, x in forecast.baselines.items())
+        return f"{text} ({others})" if baseline else text
     if not scores.errors:
         return "no predictions to score"
     if len(errors := scores.errors) == 1:

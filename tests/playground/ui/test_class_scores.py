@@ -67,8 +67,9 @@ def test_every_chart_is_drawn_for_the_chosen_class(launch):
     for index in range(view.chooser.count()):
         view.chooser.setCurrentIndex(index)
         choose(user, view.chooser, view.chooser.value)
-        assert "Classes" in visit_all_views(user)
         assert view.positive.isVisible() == (view.chooser.value is not ClassTable)
+        assert "Classes" in visit_all_views(user)
+        open_page(user, "Results")
     assert view.positive.currentText() == "Chinstrap"
     choose(user, view.positive, 2)
     assert view.result.counts.positives == user.snapshot.scores.classes.actual[2]

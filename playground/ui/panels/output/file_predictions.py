@@ -22,6 +22,7 @@ from playground.ui.widgets.layouts import add_items
 from playground.worker.protocol import Cancelled, Failure
 
 _FAILED = "No predictions were written."
+_TABLES = f"Tables (*{' *'.join(TABLE_SUFFIXES)} *.txt)"
 
 
 class FilePredictions(TitledSection):
@@ -115,8 +116,10 @@ def _sample_format(plan: Plan) -> tuple[str, str]:
         return f"sample of an .npz file with {', '.join([INPUT_FIELD, *others])}", "Arrays (*.npz)"
     if plan.data.is_autoregressive:
         return "line of a text file", "Text (*.txt)"
+    if plan.data.forecast:
+        return "step that follows the series in a table", _TABLES
     if plan.document.data.input_names():
-        return "row of a table", f"Tables (*{' *'.join(TABLE_SUFFIXES)} *.txt)"
+        return "row of a table", _TABLES
     if takes_images(plan):
         return "image", f"Images and arrays ({IMAGE_PATTERNS} *.npz)"
     return "sample of an .npz file", "Arrays (*.npz)"

@@ -13,6 +13,7 @@ from playground.data.source import INPUT_FIELD
 from playground.model.planning.plan import Plan
 from playground.probes.generated import sampler_of
 from playground.probes.sample import PredictedMaskProbe, PredictionProbe
+from playground.probes.words import reads_texts
 from playground.training.prediction import writes_text
 from playground.training.records import UserSample
 from playground.ui.panels.output.drawing import DrawingInput, takes_images
@@ -23,6 +24,7 @@ from playground.ui.panels.output.row import RowInput
 from playground.ui.panels.output.sample_files import SampleFiles
 from playground.ui.panels.output.sample_input import SampleInput
 from playground.ui.panels.output.scores import ScoresView
+from playground.ui.panels.output.sentence import SentenceInput
 from playground.ui.panels.output.showcase import Showcase
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.context import ViewContext
@@ -33,7 +35,7 @@ from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 
 
 class OutputPanel(SidePage):
-    """Any samples and the test scores, above the input that suits: a drawing, a row or a prompt."""
+    """Any samples and the test scores, above the input that suits: a drawing, a row or a text."""
 
     query_changed = Signal()
     showcase_opened = Signal()
@@ -43,18 +45,19 @@ class OutputPanel(SidePage):
         super().__init__("Output", theme)
         self._editor, self._run, self._focus = editor, run, focus
         self._input: SampleInput | None = None
-        self.showcase = Showcase(ViewContext(editor, run, focus, theme))
+        context = ViewContext(editor, run, focus, theme)
+        self.showcase, self.sentence = Showcase(context), SentenceInput(context)
         self.scores, self.losses = ScoresView(theme), LossesView(theme)
         self.drawing, self.row = DrawingInput(theme), RowInput(theme)
         self.generation = GenerationView(editor, run, theme)
         self.files = FilePredictions(editor, run, theme)
         self.sample_files = SampleFiles(editor, run, theme)
         self._separator, self._last_separator = separator(), separator()
-        inputs = self.drawing, self.row, self.generation
+        inputs = self.drawing, self.row, self.sentence, self.generation
         add_items(self.column, self.showcase, self.losses, self.scores, self._separator)
         add_items(self.column, *inputs, self._last_separator, self.sample_files, self.files)
         self.column.addStretch(1)  # Otherwise a section with its own stretch would grow.
-        for sample_input in (self.drawing, self.row):
+        for sample_input in (self.drawing, self.row, self.sentence):
             sample_input.query_changed.connect(self.query_changed)
             editor.loaded.connect(sample_input.clear)
         # Deferred until the layout has made room for the report.
@@ -111,17 +114,19 @@ class OutputPanel(SidePage):
     def _on_load(self) -> None:
         self.showcase.clear()
         self.showcase.show_plan(self._editor.plan)
-        if self.showcase.views:
+        if self.showcase.views or reads_texts(self._editor.plan):
             self.showcase_opened.emit()
 
     def _show_plan(self) -> None:
         plan, before = self._editor.plan, self.query
         has_columns = plan.document.data.input_names()
         self._input = self.drawing if takes_images(plan) else self.row if has_columns else None
-        if not _predicts_from_input(plan):
+        if reads_texts(plan):
+            self._input = self.sentence
+        elif plan.data.has_texts or not _predicts_from_input(plan):
             self._input = None
         self.showcase.show_plan(plan)
-        for sample_input in (self.drawing, self.row):
+        for sample_input in (self.drawing, self.row, self.sentence):
             sample_input.show_plan(plan)
             sample_input.setVisible(sample_input is self._input)
         has_prompt = writes_text(plan) if plan.program else plan.data.is_autoregressive

@@ -1,7 +1,16 @@
-"""Test scores, each beside that of a baseline which ignores the input."""
+"""Test scores, each beside that of a baseline which needs no network."""
 
 from playground.model.planning.plan import Plan
-from playground.training.records import EXACT_MATCH, MEAN_IOU, METRIC_TITLES, Scores, TargetRmse
+from playground.text import format_count
+from playground.training.metrics.forecasts import is_forecast
+from playground.training.records import (
+    EXACT_MATCH,
+    MEAN_IOU,
+    METRIC_TITLES,
+    ForecastErrors,
+    Scores,
+    TargetRmse,
+)
 from playground.ui.panels.output.bars import BarList, ValueBar
 from playground.ui.panels.output.sample_input import target_names
 from playground.ui.panels.output.section import NotesLabel, TitledSection
@@ -44,6 +53,12 @@ class ScoresView(TitledSection):
             notes = (_NOTES[x] for x in (scores.metrics if scores else ()) if x in _NOTES)
             self.help.setText(next(notes, _BALANCED_NOTE if is_lopsided else _ACCURACY_NOTE))
             bars = _accuracy_bars(scores)
+        elif (forecast := plan.data.forecast) and is_forecast(plan):
+            self.title.setText(f"Test error in {forecast.target}")
+            ahead = format_count(forecast.horizon, forecast.spacing.name)
+            ahead = f"up to {ahead}" if forecast.horizon > 1 else ahead
+            self.help.setText(f"The root mean square error, {ahead} ahead. Shorter is better.")
+            bars = _forecast_bars(scores.forecast if scores else None)
         elif len(targets) > 1:
             self.title.setText("Test errors")
             self.help.setText(
@@ -96,6 +111,17 @@ def _error_bars(error: TargetRmse | None) -> list[ValueBar]:
         ValueBar(_NETWORK, format_amount(error.value), error.value / worst, strong=True),
         ValueBar(_MEAN, format_amount(error.baseline), error.baseline / worst),
     ]
+
+
+def _forecast_bars(errors: ForecastErrors | None) -> list[ValueBar]:
+    if errors is None:
+        return [
+            ValueBar(_NETWORK, NO_VALUE, strong=True),
+            ValueBar("Baseline: the last value", NO_VALUE),
+        ]
+    rows = {_NETWORK: errors.rmse} | {f"Baseline: {k}": x for k, x in errors.baselines.items()}
+    worst = max(rows.values()) or 1
+    return [ValueBar(k, format_amount(x), x / worst, k == _NETWORK) for k, x in rows.items()]
 
 
 def _relative_error_bar(error: TargetRmse) -> ValueBar:

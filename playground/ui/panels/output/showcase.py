@@ -5,8 +5,10 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from playground.model.planning.plan import Plan
+from playground.training.metrics.forecasts import is_forecast
 from playground.ui.views.base import ProbeView
 from playground.ui.views.decoding import DecodingView
+from playground.ui.views.forecast import ForecastView
 from playground.ui.views.predictions import ExamplesView
 from playground.ui.views.sampler_views import SamplerViews
 from playground.ui.widgets.context import ViewContext
@@ -17,15 +19,15 @@ _HEIGHT_ALONE, _HEIGHT_SHARED = 336, 216
 
 
 class Showcase(QWidget):
-    """Shows whichever apply of generated samples, greedy decoding, masks and pairs."""
+    """Shows whichever apply of generated samples, greedy decoding, forecasts, masks and pairs."""
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__()
         self.sampler, self.decoding = SamplerViews(context), DecodingView(context)
-        self.examples = ExamplesView(context)
+        self.examples, self.forecast = ExamplesView(context), ForecastView(context)
         self.views: list[ProbeView[Any]] = []
         """The views that are shown."""
-        self._all = *self.sampler.all, self.decoding, self.examples
+        self._all = *self.sampler.all, self.decoding, self.examples, self.forecast
         vbox(*self._all, parent=self, margins=(0, 4, 0, 0), spacing=context.theme.gap)
         self._arrange([])
 
@@ -33,6 +35,8 @@ class Showcase(QWidget):
         views, head = self.sampler.choose(plan), plan.head
         if head and head.decodes:
             views.append(self.decoding)
+        elif is_forecast(plan):
+            views.append(self.forecast)
         elif head and (head.has_masks or len(head.given_fields) > 1) and not views:
             views.append(self.examples)
         return views
@@ -49,6 +53,7 @@ class Showcase(QWidget):
         self.views = views
         for view in self._all:
             if view is not self.decoding:  # Which is as high as its sequence is long.
-                view.surface.setFixedHeight(_HEIGHT_SHARED if views[1:] else _HEIGHT_ALONE)
+                is_low = views[1:] or view is self.forecast
+                view.surface.setFixedHeight(_HEIGHT_SHARED if is_low else _HEIGHT_ALONE)
             view.setVisible(view in views)
         self.setVisible(bool(views))
