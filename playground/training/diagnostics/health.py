@@ -74,7 +74,7 @@ _ADVICE = {
     Diagnosis.OVERFITTING: "Stop earlier, or try weight decay, Dropout, fewer neurons or "
     "more data.",
     Diagnosis.IGNORED_CLASS: "Missing a rare class costs little, so the loss needs class weights. "
-    "Set them to balanced, and train on.",
+    "Set them to balanced, then Reset and train again.",
 }
 
 _NAIVE_FORECAST = "that of repeating the last value or season, whichever is better"

@@ -13,7 +13,10 @@ from playground.training.records import ClassScores, Scores
 _PATIENCE = 500
 _MIN_RECALL, _MIN_TESTED, _MAX_NAMED = 0.5, 3, 3
 """A rare class is ignored if less of it is found, among at least this many test samples."""
-_ADVICE_IF_WEIGHTED = "The loss has class weights. Train on, or give that class a larger weight."
+_ADVICE_IF_WEIGHTED = (
+    "The loss has class weights. If they are new, Reset and train again. Otherwise give that class "
+    "a larger weight, or try the fixes."
+)
 
 
 def with_ignored_classes(

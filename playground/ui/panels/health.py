@@ -40,7 +40,7 @@ class FindingCard(QFrame):
         tip = "Train the likely fixes side by side, and compare them."
         self.fix = make_button("Try Fixes", tip, self._try_fixes, "repair")
         self.setProperty("role", "card")
-        tip = "Make every class count the same in the loss. The run keeps its weights."
+        tip = "Make every class count the same in the loss. Then Reset, and train again."
         self.balance = make_button("Use Class Weights", tip, self._repair, "repair")
         heading = hbox((self.title, 1), self.reveal, self.fix)
         margins = theme.margin - 2, theme.gap, theme.margin - 2, theme.gap
