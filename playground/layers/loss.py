@@ -33,13 +33,6 @@ def _warn_unless_logits(x: TensorSpec, built_in: str) -> ShapeError | None:
     return ShapeError(f"{message} slows learning. Remove it.", RemoveProducer())
 
 
-def _weighted_call(loss: Loss, weights: tuple[float, ...]) -> ConstructorCall:
-    """The call of a loss's counterpart in `helpers.py`, whose weights are in no `state_dict`."""
-    smoothing = loss.values().get("label_smoothing")
-    options = {"label_smoothing": smoothing} if smoothing else {}
-    return ConstructorCall(f"Weighted{loss.kind}", weights, options)
-
-
 def _with_weight(expression: str) -> str:
     return expression.replace("target", "weight · target")
 
@@ -76,11 +69,6 @@ class _LabelLoss(Loss, abstract=True):
 
     def balanced(self, counts: tuple[int, ...], *inputs: TensorSpec) -> Loss:
         return replace(self, weight=balanced_text(inputs[1], balanced_weights(counts)))
-
-    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall | None:
-        if weights := self.class_weights(x, *others):
-            return _weighted_call(self, weights)
-        return super().constructor(x, *others)
 
     def expressions(self) -> tuple[str, str]:
         term, derivative = super().expressions()
@@ -258,11 +246,6 @@ class BCEWithLogitsLoss(Loss):
     def balanced(self, counts: tuple[int, ...], *inputs: TensorSpec) -> Loss:
         weights = balanced_pos_weights(counts, score_count(*inputs))
         return replace(self, pos_weight=balanced_text(inputs[1], weights))
-
-    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall | None:
-        if weights := self.class_weights(x, *others):
-            return _weighted_call(self, weights)
-        return super().constructor(x, *others)
 
     def expressions(self) -> tuple[str, str]:
         return self.weighted_expressions if self.has_class_weights else super().expressions()

@@ -9,6 +9,7 @@ from math import prod
 from typing import Any, ClassVar, cast
 
 from playground.layers.base import CATALOGUE, Family, ForwardContext, Layer, ShapeError, TensorSpec
+from playground.layers.calls import ConstructorCall
 from playground.layers.fixes import MatchOutputShape, ReplaceLayer
 from playground.layers.footprints import BatchBytes, Footprint, batch_bytes
 from playground.layers.formulas import Formulas
@@ -132,6 +133,14 @@ class Loss(Layer, abstract=True):
     def label_weights(self, *inputs: TensorSpec) -> tuple[float, ...]:
         """Each class's weight, if the mean is over the weights of the labels, not their number."""
         return ()
+
+    def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall | None:
+        if not (weights := self.class_weights(x, *others)):
+            return super().constructor(x, *others)
+        # PyTorch's modules would put their weights in the state_dict. Those of helpers.py do not.
+        smoothing = self.values().get("label_smoothing")
+        options = {"label_smoothing": smoothing} if smoothing else {}
+        return ConstructorCall(f"Weighted{self.kind}", weights, options)
 
     def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
         # The target is counted as the loss's output. Labels are int64.
