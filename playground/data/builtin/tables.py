@@ -128,7 +128,7 @@ def _write_review(label: str, rng: np.random.Generator) -> str:
     def remark(opinion: str) -> str:
         return f"The {pick(_SUBJECTS)} was {pick(_DEGREES)}{pick(_OPINIONS[opinion].split())}."
 
-    sentences = [remark(label), *(pick(_ASIDES) for _ in range(rng.integers(3)))]
+    sentences = [remark(label), *rng.choice(_ASIDES, rng.integers(3), replace=False)]
     if rng.random() < 0.5:  # A second opinion, which may then outweigh one to the contrary.
         sentences.append(pick(_VERDICTS[label]) if rng.random() < 0.7 else remark(label))
         if rng.random() < 0.5:

@@ -55,7 +55,7 @@ def describe_texts(
     names = " and ".join(field.name for field in fields if field.role == INPUT)
     cut = sum(len(text) > length for text in texts)
     return (
-        f"The network reads the first {length:,} words of {names} (--max-length)"
+        f"The network reads the first {length:,} words of {names}"
         + (f", which cuts {format_count(cut, 'training text')} short" if cut else "")
         + f". Its vocabulary has {len(vocabulary) - len(SPECIAL_TOKENS):,} words."
     )

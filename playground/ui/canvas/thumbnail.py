@@ -9,6 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem
 
+from playground.data.source import INPUT_FIELD
 from playground.layers import Input
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
@@ -65,7 +66,7 @@ class NotRunYet:
     """Thumbnail content for a node that stepping has not reached yet."""
 
 
-ThumbnailContent = QImage | TensorHeatmap | ProbabilityBars | LossReadout | NotRunYet | None
+ThumbnailContent = QImage | str | TensorHeatmap | ProbabilityBars | LossReadout | NotRunYet | None
 
 
 def thumbnail_contents(
@@ -83,9 +84,12 @@ def thumbnail_contents(
         return {path[-1]: NotRunYet() for path in plan.nodes if path[:-1] == open_path} | contents
     if plan.program and not (open_path or sample.gradients):
         head, classes = plan.head, plan.head.classes if plan.head else ()
-        for planned in plan.program.network.nodes if sample.pictures else ():
-            if isinstance(planned.layer, Input) and planned.sources[0] in sample.pictures:
-                contents[planned.node.id] = rgb_image(sample.pictures[planned.sources[0]])
+        for planned in plan.program.network.nodes:
+            field = planned.sources[0] if isinstance(planned.layer, Input) else ""
+            if field in sample.pictures:
+                contents[planned.node.id] = rgb_image(sample.pictures[field])
+            elif field == INPUT_FIELD and sample.text:
+                contents[planned.node.id] = sample.text
         is_classified = sample.label is not None and len(sample.result) == len(classes)
         if head and is_classified and np.isfinite(sample.result).all():
             contents[head.port[0][0]] = _probabilities(sample, classes)
@@ -188,6 +192,8 @@ class ThumbnailItem(QGraphicsRectItem):
                 self._paint_values(painter, self.content)
             case QImage():
                 painter.drawImage(fit_rect(QSizeF(self.content.size()), area), self.content)
+            case str(text) if self.fonts.is_legible:
+                self._paint_text(painter, area, text)
             case ProbabilityBars():
                 self._paint_bars(painter, area, self.content)
             case LossReadout():
@@ -208,6 +214,17 @@ class ThumbnailItem(QGraphicsRectItem):
             badge = QRectF(self._area.topLeft(), QSizeF(14, 14))
             painter.fillRect(badge, QColor(theme.card))
             draw_text(painter, badge, "∂", theme.text)
+
+    def _paint_text(self, painter: QPainter, area: QRectF, text: str) -> None:
+        """Draw the start of a text, in as many whole lines as fit."""
+        painter.setFont(self.fonts.small)
+        painter.setPen(QColor(self._theme.text))
+        metrics = QFontMetricsF(self.fonts.small)
+        lines = max(1, area.height() // metrics.lineSpacing())
+        room = 0.8 * lines * area.width()  # Wrapping leaves the ends of lines empty.
+        shown = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
+        area = QRectF(area.topLeft(), QSizeF(area.width(), lines * metrics.lineSpacing()))
+        painter.drawText(area, Qt.TextFlag.TextWordWrap, shown)
 
     def _paint_bars(self, painter: QPainter, area: QRectF, content: ProbabilityBars) -> None:
         """Draw a bar per class, with the true class highlighted."""

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import pytest
+from PySide6.QtWidgets import QGraphicsView
 
-from playground.data import ImageSource, Penguins, Plane
+from playground.data import BUILT_IN, ImageSource, Penguins, Plane
 from playground.model.presets.starter import make_starter
+from playground.ui.canvas.thumbnail import ThumbnailItem
 from tests.playground.ui.importing import write_images
 from tests.playground.ui.panels import start
 
@@ -47,6 +49,35 @@ def test_a_pending_change_is_not_applied_to_the_next_project(user, penguins):
     start(user, make_starter(Plane("moons")))
     assert wait_for_job(user) == Plane("moons")
     assert user.window.data.points.isVisible()
+
+
+def test_a_starter_follows_the_horizon_and_the_task(user):
+    start(user, make_starter(BUILT_IN["monthly-sales"].fit()))
+    user.press("Ctrl+9")
+    user.fill("Window", 13)
+    user.fill("Horizon", 4)
+    assert wait_for_job(user).describe().input_shape == (13, 1)
+    assert "last 13 months → the next 4 months" in user.window.data.summary.text()
+    assert user.window.editor.plan.head.loss.inputs[0].shape == (4,)
+    user.choose("Task", "r")
+    assert wait_for_job(user).task == "regression"
+    assert user.window.editor.plan.problems == ()
+
+
+def test_texts_have_a_length_limit_and_show_on_their_card(user):
+    start(user, make_starter(BUILT_IN["reviews"].fit()))
+    user.press("Ctrl+9")
+    user.fill("Length limit", 5)
+    source = wait_for_job(user)
+    assert "Up to 5 words → 2 classes" in user.window.data.summary.text()
+    words = [source.vocabulary[id] for id in source.load().x_test[0]]
+
+    def shown():
+        scenes = [view.scene() for view in user.window.findChildren(QGraphicsView)]
+        items = (x for scene in scenes for x in scene.items() if isinstance(x, ThumbnailItem))
+        return [item.content.split() for item in items if isinstance(item.content, str)]
+
+    user.wait_until(lambda: shown() == [words])
 
 
 def test_images_that_have_moved_can_be_located(user, tmp_path):
