@@ -46,7 +46,7 @@ class ForecastSamples(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Series:
+class TimeSeries:
     """The known values of a series, in time order, and the place of each sample in it."""
 
     forecast: Forecast

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from playground.data import cache
-from playground.data.forecasting import Forecast, Series
+from playground.data.forecasting import Forecast, TimeSeries
 from playground.data.readers.files import Progress, ignore_progress
 from playground.data.readers.image_files import ImageReader
 from playground.data.readers.new_rows import TableReader
@@ -196,7 +196,7 @@ class DataArrays:
 
     extra: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict, kw_only=True)
     """The arrays of the description's `extra_fields`, by subset and then by field."""
-    series: Series | None = field(default=None, kw_only=True)
+    series: TimeSeries | None = field(default=None, kw_only=True)
     """The time series that the samples were cut from, if the description has a `forecast`."""
 
     def subset(self, name: str) -> dict[str, np.ndarray]:

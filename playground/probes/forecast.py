@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playground.data.forecasting import ForecastSamples, Series
+from playground.data.forecasting import ForecastSamples, TimeSeries
 from playground.probes.base import Probe, ProbeContext
 from playground.probes.results import scored_batches
 from playground.training import prediction
@@ -18,7 +18,7 @@ _MAX_SAMPLES = 5000
 class SeriesForecast:
     """A series, and what was forecast for its test period from some steps before."""
 
-    series: Series
+    series: TimeSeries
     ahead: int
     samples: np.ndarray
     """The index of each forecast in the test set. Of a very long period, these are the latest."""

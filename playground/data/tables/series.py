@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from playground.data import splitting
-from playground.data.forecasting import Forecast, Series
+from playground.data.forecasting import Forecast, TimeSeries
 from playground.data.readers.cells import TIME_UNIT, name_key
 from playground.data.readers.columns import Column
 from playground.data.readers.fields import (
@@ -132,10 +132,12 @@ def _choose_window(room: int, season: int | None) -> int:
     return max(1, plain // season) * season + 1
 
 
-def make_series(rows: SeriesRows, forecast: Forecast, test_fraction: float) -> Series:
+def make_series(rows: SeriesRows, forecast: Forecast, test_fraction: float) -> TimeSeries:
     """Place the samples in a series. Raises an error if gaps leave a subset without any."""
     periods = _periods(len(rows.values), test_fraction, forecast.horizon)
-    series = Series(forecast, rows.times, rows.values, forecast.spacing.steps(rows.times), periods)
+    series = TimeSeries(
+        forecast, rows.times, rows.values, forecast.spacing.steps(rows.times), periods
+    )
     for subset in SUBSETS:
         if not series.origins(subset).size:
             raise UserError(
@@ -146,7 +148,7 @@ def make_series(rows: SeriesRows, forecast: Forecast, test_fraction: float) -> S
     return series
 
 
-def describe_series(series: Series, time: Sequence[TableField]) -> list[str]:
+def describe_series(series: TimeSeries, time: Sequence[TableField]) -> list[str]:
     """Return remarks on how a series is ordered and spaced, and on its gaps."""
     forecast, names = series.forecast, ", ".join(field.name for field in time)
     spacing = forecast.spacing
@@ -168,7 +170,7 @@ def describe_series(series: Series, time: Sequence[TableField]) -> list[str]:
 
 
 def load_windows(
-    reader: SeriesReader, columns: _Columns, rows: SeriesRows, series: Series
+    reader: SeriesReader, columns: _Columns, rows: SeriesRows, series: TimeSeries
 ) -> DataArrays:
     """Cut a series into samples, scaled as its reader scales new ones."""
     features = reader.encode_steps(columns, rows.rows)
@@ -180,7 +182,7 @@ def load_windows(
     return DataArrays(*arrays, series=series)
 
 
-def time_keys(series: Series) -> tuple[splitting.Keys, splitting.Keys]:
+def time_keys(series: TimeSeries) -> tuple[splitting.Keys, splitting.Keys]:
     """Hash the times of the training period, and the later ones. The window has no part in it."""
     salt = splitting.keys_of_texts([name_key(series.forecast.target)])
     keys = splitting.mix_bits(splitting.keys_of_numbers(series.times) ^ salt)

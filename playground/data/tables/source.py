@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from playground.data import cache, fitting
-from playground.data.forecasting import MAX_STEPS, Forecast, Series
+from playground.data.forecasting import MAX_STEPS, Forecast, TimeSeries
 from playground.data.readers.cells import name_key
 from playground.data.readers.columns import Column, by_name
 from playground.data.readers.fields import (
@@ -299,7 +299,7 @@ class TableSource(SplitSource, EmbeddedSource):
             return replace(samples, given_subsets=np.take(match_labels(names, SUBSET_NAMES), codes))
         return samples
 
-    def _series(self, columns: _Columns, forecast: Forecast) -> tuple[SeriesRows, Series]:
+    def _series(self, columns: _Columns, forecast: Forecast) -> tuple[SeriesRows, TimeSeries]:
         time = self._series_reader(forecast).time_fields
         rows = order_series(time, series.check_roles(self.fields), columns)
         return rows, series.make_series(rows, forecast, self.test_fraction)

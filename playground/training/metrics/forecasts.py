@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from playground.data.forecasting import Series
+from playground.data.forecasting import TimeSeries
 from playground.data.source import TARGET_FIELD
 from playground.model.planning.plan import Plan
 from playground.training.records import ForecastErrors, TargetRmse
@@ -18,7 +18,7 @@ def is_forecast(plan: Plan) -> bool:
 
 
 def forecast_errors(
-    series: Series, rows: np.ndarray, steps: Sequence[TargetRmse]
+    series: TimeSeries, rows: np.ndarray, steps: Sequence[TargetRmse]
 ) -> ForecastErrors:
     """Pool the errors of each step ahead, and score the baselines on the same test samples."""
     samples = series.samples("test")

@@ -34,7 +34,8 @@ def test_trials_get_validation_samples_that_are_neither_trained_nor_tested_on(na
         0.5 if name == "counting" else 0.01
     )
     assert np.array_equal(data.x_test, full.x_test)
-    assert np.array_equal(data.x_train, full.x_train) == source.can_generate
+    has_its_own = name in ("monthly-sales", "reviews")
+    assert np.array_equal(data.x_train, full.x_train) == (source.can_generate or has_its_own)
 
 
 def test_fixes_are_chosen_by_validation_loss_and_adopted_with_all_the_data():

@@ -154,7 +154,7 @@ def test_a_run_that_nobody_rewinds_keeps_only_its_latest_checkpoints(monkeypatch
 def test_the_summary_adds_up_and_counts_the_state_that_a_trained_file_brings(tmp_path):
     def total_memory(run):
         save_project(path := tmp_path / "a.playground", run.to_saved())
-        content = summary(Namespace(project=str(path))).content
+        content = summary(Namespace(project=str(path), settings=False)).content
         assert content["memory"] == sum(content["memory_parts"].values())
         return content["memory"]
 
