@@ -18,7 +18,10 @@ JSON_KEYS = {
     "sizes.test",
     "summary xor": "memory memory_parts.parameters memory_parts.activations "
     "memory_parts.checkpoints memory_parts.data memory_parts.runtime",
-    "train --data table.csv --steps 1 --save table.playground": "notes saved test_samples",
+    "train --data table.csv --steps 1 --save table.playground": "notes saved test_samples "
+    "metrics.balanced_accuracy metrics.recall metrics.precision metrics.auc",
+    "sweep xor --vary optimizer.lr=0.1 --steps 1": "runs choices best.settings best.seed "
+    "best.validation_loss best.test_loss best.spread best.within_spread",
 }
 """For each command, the keys of its `--json` output that the manual shows."""
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,8 +23,7 @@ from playground.cli.sources import (
 from playground.data import ImageSource, Source, TableSource
 from playground.data.source import user_data_parts
 from playground.errors import UserError
-from playground.model.document import Document
-from playground.model.named_settings import with_settings
+from playground.model.named_settings import with_fitted_settings
 from playground.model.planning.memory import RECENT_CHECKPOINTS
 from playground.model.planning.planner import make_plan
 from playground.model.presets.starter import make_starter
@@ -70,9 +69,7 @@ def _file_and_data(args: Namespace, file: ProjectFile | None) -> tuple[ProjectFi
     if file is None:
         raise UserError("Name a project or an example to train, or give --data.")
     if has_column_choices(args):
-        raise UserError(
-            "--target, --ignore, --group, --task, --split and --missing go with --data."
-        )
+        raise UserError("The choices of what to learn, such as --target or --task, go with --data.")
     return file, prepare_again(refresh_data(file.document.data), args)
 
 
@@ -96,7 +93,7 @@ def prepare(args: Namespace, file: ProjectFile | None, *, anew: bool = False) ->
     is_other_data = args.data is not None or image_settings(args)
     if is_other_data and (old.is_pretrained or needs_head):
         document = fine_tuning.fitted_document(file.document, source)
-    document = _with_settings(document, by_name(args.set))
+    document = with_fitted_settings(document, by_name(args.set), _fit)
     if args.seed is not None:
         document = replace(document, training=replace(document.training, seed=args.seed))
     if args.lr is not None:
@@ -128,12 +125,9 @@ def prepare(args: Namespace, file: ProjectFile | None, *, anew: bool = False) ->
     return project
 
 
-def _with_settings(document: Document, values: Mapping[str, str]) -> Document:
-    changed = with_settings(document, values)
-    if changed.data == document.data or not changed.data.needs_fitting:
-        return changed
+def _fit(source: Source) -> Source:
     with progress_bar() as progress:
-        return replace(changed, data=changed.data.fit(progress))
+        return source.fit(progress)
 
 
 def _resolve_ended_runs(args: Namespace, project: Project) -> None:

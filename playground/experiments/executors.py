@@ -104,13 +104,14 @@ def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
     """Connect to a Dask scheduler. Yields an executor, and the number of workers."""
     try:
         from distributed import Client
-        from distributed.comm import resolve_address
+        from distributed.comm.addressing import resolve_address
     except ImportError:
         raise UserError(
             "--scheduler needs Dask. In the project's folder, run: pip install '.[dask]'"
         ) from None
     # It would log a traceback for each failure that is reported here in a sentence.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         resolve_address(address)  # A client that fails on a malformed one hangs as it is deleted.
         client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]

@@ -74,7 +74,7 @@ class PlanePath:
 
 
 @dataclass(frozen=True)
-class Plane:
+class WeightPlane:
     """The weights `origin + a × directions[0] + b × directions[1]`, with orthonormal directions."""
 
     origin: np.ndarray
@@ -90,7 +90,7 @@ class Plane:
         return np.asarray(self.origin + np.array([a, b], np.float32) @ self.directions)
 
 
-def plane_through(path: np.ndarray) -> Plane:
+def plane_through(path: np.ndarray) -> WeightPlane:
     """Fit a plane through a path's last row. Directions that the path does not give are random."""
     origin = path[-1].copy()
     offsets = path - origin
@@ -103,7 +103,7 @@ def plane_through(path: np.ndarray) -> Plane:
     directions = np.linalg.qr(np.array([*found, *spare]).T)[0].T
     directions *= np.where(directions @ offsets[0] > 0, -1, 1)[:, None]  # It starts lower left.
     explained = float(squares[useful].sum() / squares.sum()) if useful else None
-    return Plane(origin, directions, explained)
+    return WeightPlane(origin, directions, explained)
 
 
 class Landscape:
@@ -113,7 +113,7 @@ class Landscape:
         self.plan, self.race = run.trainer.plan, race
         self._number, self._end, self._log = run.number, run.end, run.log
         self.is_exact = is_exact(self.plan)
-        self.plane: Plane | None = None
+        self.plane: WeightPlane | None = None
         self.path = PlanePath(np.empty(0), np.empty((0, 2)))
         self.racers: Mapping[str, PlanePath] = {}
         self.bounds = np.zeros((2, 2))
@@ -172,7 +172,7 @@ class Landscape:
             raise UserError("The weights are not finite.")
         path = np.array(list(rows.values()))
         plane = (
-            Plane(np.zeros(2, np.float32), np.eye(2, dtype=np.float32))
+            WeightPlane(np.zeros(2, np.float32), np.eye(2, dtype=np.float32))
             if self.is_exact
             else plane_through(path)
         )
@@ -210,7 +210,7 @@ class Landscape:
         self.racers = {name: path for name, path in paths.items() if name}
         return shown
 
-    def _measure(self, trainer: Trainer, plane: Plane) -> Work[None]:
+    def _measure(self, trainer: Trainer, plane: WeightPlane) -> Work[None]:
         """Measure ever finer grids, until the next would take too long."""
         plan, known = self.plan, dict[tuple[float, float], float]()
         wanted = _MAX_EXACT_SAMPLES if self.is_exact else plan.statistics_batch_size

@@ -4,16 +4,19 @@ The name of a part alone, such as "optimizer" or "relu1", stands for its kind.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
+from playground.data import Source
 from playground.errors import UserError
 from playground.model import parts
 from playground.model.document import Document, Scope
 from playground.model.parts import DocumentPart
+from playground.model.planning.planner import make_plan
+from playground.model.presets.starter import adapt_to_data
 from playground.schema import Record, Setting, Value
 
 KIND = "kind"
@@ -120,6 +123,25 @@ def with_settings(document: Document, values: Mapping[str, Value]) -> Document:
         if f"data.{name}" in values:
             raise UserError(f"data.{name} has no effect on this data, as its other settings are.")
     return document
+
+
+def with_fitted_settings(
+    document: Document, values: Mapping[str, Value], fit: Callable[[Source], Source]
+) -> Document:
+    """Change settings by name, and have `fit` fit the data if that has changed.
+
+    A network that no longer suits the data, as after another horizon, is repaired before the other
+    settings apply, so that no repair overrides one of them.
+    """
+    changed = with_settings(document, values)
+    if (data := changed.data) == document.data:
+        return changed
+    document = replace(document, data=fit(data) if data.needs_fitting else data)
+    if make_plan(document).program is None and (adapted := adapt_to_data(document)):
+        document = adapted[0]
+    known = named_settings(document)
+    of_data = {name for name in values if name in known and known[name].part is parts.DATA}
+    return with_settings(document, {name: values[name] for name in values if name not in of_data})
 
 
 def _affected_parts(document: Document, part: DocumentPart) -> list[DocumentPart]:

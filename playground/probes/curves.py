@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from playground.model.planning.plan import Plan
 from playground.probes.base import Probe, ProbeContext, ProbeSource, SourceProbe
+from playground.training.diagnostics.sharpness import SHARPNESS, stability_limit
 from playground.training.metrics import history as keys
 from playground.training.metrics.history import Pin
 from playground.training.records import Curve
@@ -30,6 +32,8 @@ class CurveSet:
     """If there are several losses, the training and the test curve of each, by its node's name."""
     balanced_accuracy: Curve | None = None
     """The test set's, if classes are lopsided."""
+    sharpness: Mapping[str, Curve] = field(default_factory=dict)
+    """The sharpness and, for SGD, the limit up to which it is stable. Empty unless measured."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,15 @@ def curve_set(source: ProbeSource, points: int, span: tuple[float, float] | None
         len(layers),
         losses,
         balanced if len(balanced.steps) else None,
+        _with_limit(source.plan, curve(SHARPNESS)) if SHARPNESS in history else {},
     )
+
+
+def _with_limit(plan: Plan, sharpness: Curve) -> dict[str, Curve]:
+    """The limit is for the optimizer as it is now, with its schedule."""
+    limits = np.array([stability_limit(plan, round(step)) for step in sharpness.steps], float)
+    limit = {"limit": Curve(sharpness.steps, limits, limits, limits)}
+    return {"measured": sharpness} | (limit if np.isfinite(limits).any() else {})
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,9 @@ def read_samples(
     fields = sorted({INPUT_FIELD, *fields}, key=list(source.describe().fields).index)
     if len(inputs) == 1 and isinstance(inputs[0], str | os.PathLike):
         return _read_file(source, fields, Path(inputs[0]))
-    if len(inputs) == 1 and isinstance(source.reader(), TableReader):
+    if len(inputs) == 1 and isinstance(reader := source.reader(), TableReader):
         with tempfile.TemporaryDirectory() as folder:
-            _write_table(source, inputs[0], path := Path(folder, "rows.csv"))
+            _write_table(reader, inputs[0], path := Path(folder, "rows.csv"))
             try:
                 return _read_file(source, fields, path)
             except UserError as error:
@@ -51,11 +51,11 @@ def _read_file(source: Source, fields: Sequence[str], path: Path) -> dict[str, n
     return {INPUT_FIELD: samples.x} | new_samples.read_fields(source, path, fields)
 
 
-def _write_table(source: Source, rows: Any, path: Path) -> None:
+def _write_table(reader: TableReader, rows: Any, path: Path) -> None:
     """Write rows as a file, whose reader matches columns and parses cells as in training."""
     import pandas as pd
 
-    names = source.input_names()
+    names = [field.name for field in reader.inputs]
     try:
         table = pd.DataFrame(to_array(rows) if hasattr(rows, "detach") else rows)
         if isinstance(table.columns, pd.RangeIndex):

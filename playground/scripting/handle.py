@@ -140,7 +140,8 @@ class ProjectHandle:
         """The run's curves so far, each as `(steps, values)`.
 
         The keys are "train_loss", "test_loss", and where they apply, "test_accuracy",
-        "validation_loss" and "sharpness". Beyond 4,096 points, older ones are averaged together.
+        "test_balanced_accuracy", "validation_loss" and "sharpness". Beyond 4,096 points, older
+        ones are averaged together.
         """
         monitor = self._project.session.trainer.monitor
         monitor.flush()

@@ -4,17 +4,18 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Self
 
-from playground.data import Source, validation
+from playground.data import validation
 from playground.errors import UserError
 from playground.experiments.experiment import CONTEST_NOTE, Experiment
 from playground.experiments.sweeps.spec import SweepSpec
 from playground.experiments.trials import Status, Trial, TrialResult
 from playground.layers import Loss
-from playground.model.document import Document
+from playground.layers.class_weights import BALANCED
 from playground.model.edits import MAX_NAME_LENGTH
-from playground.model.named_settings import find_setting, with_settings
+from playground.model.named_settings import find_setting, with_fitted_settings
 from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
+from playground.schema import Value
 from playground.text import elide
 from playground.training import changes
 from playground.training.pretrained import follow_edits, have_equal_weights
@@ -139,19 +140,18 @@ class Sweep(Experiment[Trial]):
         """Give each trial its own document. That is slow if the data has to be fitted again."""
         base, count = self.start.document, len(self.spec.choices)
 
-        @cache
-        def fit(source: Source) -> Source:
-            return source.fit() if source.needs_fitting and source != base.data else source
-
+        fit = cache(lambda source: source.fit())
         for choice in range(len(self.plans), count):
             yield 0.0
-            document, error = self._documents[choice], ""
+            document, judge, error, settings = base, None, "", self.spec.settings(choice)
             try:
-                document = replace(document, data=fit(document.data))
+                document = with_fitted_settings(base, settings, fit)
+                if self._loss_names:
+                    others = {k: x for k, x in settings.items() if k not in self._loss_names}
+                    judge = with_fitted_settings(base, others | self._balanced_weights, fit)
             except UserError as refusal:
-                document, error = replace(document, data=base.data), str(refusal)
+                error = str(refusal)
             pretrained = follow_edits(self.start.pretrained, [base, document])
-            judge = self._judge(choice, document)
             for index in range(choice, len(self.trials), count):
                 training = replace(document.training, seed=self.seed_of(index))
                 trial = replace(
@@ -161,12 +161,13 @@ class Sweep(Experiment[Trial]):
                 self.trials[index] = trial.failed(error) if error else trial
             self.plans.append(make_plan(document))
 
-    def _judge(self, choice: int, document: Document) -> Document | None:
-        """A choice's document with the project's own loss, if the sweep varies that."""
-        others = {k: x for k, x in self.spec.settings(choice).items() if k not in self._loss_names}
-        if len(others) == len(self.spec.names):
-            return None
-        return replace(with_settings(self.start.document, others), data=document.data)
+    @cached_property
+    def _balanced_weights(self) -> dict[str, Value]:
+        """Balanced class weights, if they are tried. A plain loss would always rank them last."""
+        tried = (self.spec.settings(i).items() for i in range(len(self.spec.choices)))
+        return {
+            k: x for items in tried for k, x in items if k in self._loss_names and x == BALANCED
+        }
 
     @cached_property
     def _loss_names(self) -> list[str]:
@@ -182,7 +183,10 @@ class Sweep(Experiment[Trial]):
                 f"{held_out.validation_size:,} training samples are held out for validation."
             )
         if self._loss_names:
-            notes.append("Trials differ in their loss, so all are ranked by the project's own.")
+            loss = (
+                "one with balanced class weights" if self._balanced_weights else "the project's own"
+            )
+            notes.append(f"Trials differ in their loss, so all are ranked by {loss}.")
         if any(x.data != self._documents[0].data for x in self._documents):
             notes.append("Trials differ in their data, so their losses are of different samples.")
         if len(self.start.document.objectives) > 1:

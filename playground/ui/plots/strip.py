@@ -33,6 +33,7 @@ _LOSS_HELP = "The loss on each training batch, and periodically on {}."
 _ACCURACY_HELP = (
     "The fraction of correct predictions on {}. A balanced one is the mean over classes."
 )
+_SHARPNESS_HELP = "The Hessian's largest eigenvalue. Above the limit, SGD's steps grow."
 _TEST_SET = "the test set"
 _SMOOTHING = 45
 
@@ -79,7 +80,7 @@ class _Strip(QWidget):
 
 
 class PlotStrip(_Strip):
-    """The charts of the loss, each of several losses, accuracy, gradient norm and update ratio."""
+    """The charts of the loss, each of several losses, accuracy, norms and sharpness."""
 
     def __init__(self, context: ViewContext) -> None:
         axis, theme = StepAxis(), context.theme
@@ -100,12 +101,16 @@ class PlotStrip(_Strip):
             layer_colours, axis, theme, log=True,
         )  # fmt: skip
         self.losses = Chart("Losses", "", layer_colours, axis, theme)
-        charts = self.loss, self.losses, self.accuracy, self.gradients, self.updates
+        self.sharpness = Chart(
+            "Sharpness", _SHARPNESS_HELP, lambda theme, _: (theme.accent, theme.error), axis, theme
+        )
+        charts = self.loss, self.losses, self.accuracy, self.gradients, self.updates, self.sharpness
         super().__init__(context, axis, *charts)
         self.test_losses = QCheckBox("Test losses")
         self.test_losses.setToolTip("Plot each loss on the test set, and not on training batches.")
         self._has_chosen_scale = False
         self.losses.hide()
+        self.sharpness.hide()
         self.test_losses.hide()
         self.losses.log.clicked.connect(lambda: self._keep_scale(True))
         context.editor.loaded.connect(lambda: self._keep_scale(False))
@@ -137,7 +142,7 @@ class PlotStrip(_Strip):
     def _show_overlays(self, overlays: Sequence[RunOverlay] | None) -> None:
         """Overlay the loss and accuracy of each compared run, and the other curves of the last."""
         theme, open_run = self._context.theme, self._context.run.snapshot.location.run
-        losses, each, accuracies, norms, ratios = (
+        losses, each, accuracies, norms, ratios, sharpness = (
             dict[str, ComparisonCurve]() for _ in self.charts
         )
         for overlay in overlays or ():
@@ -154,13 +159,15 @@ class PlotStrip(_Strip):
                 losses[f"{name}, validation"] = curve
             kind, accuracy = next(iter(_accuracies(curves).items()))
             accuracies[name] = ComparisonCurve(accuracy, kind, colour, is_other)
+            if measured := curves.sharpness.get("measured"):
+                sharpness[name] = ComparisonCurve(measured, "measured", colour, is_other)
             each, norms, ratios = (
                 {f"{name}, {layer}": ComparisonCurve(table[layer], layer) for layer in table}
                 for table in (self._each_loss(curves), curves.gradient_norm, curves.update_ratio)
             )
         self._update_last_step()
         for chart, shown in zip(
-            self.charts, (losses, each, accuracies, norms, ratios), strict=True
+            self.charts, (losses, each, accuracies, norms, ratios, sharpness), strict=True
         ):
             chart.show_comparisons(shown)
 
@@ -185,6 +192,9 @@ class PlotStrip(_Strip):
         self.with_accuracy.setVisible(is_classification)
         self.accuracy.setVisible(show_accuracy)
         self.updates.setVisible(not show_accuracy)
+        show_sharpness = self._context.plan.document.training.sharpness
+        self.sharpness.setVisible(show_sharpness)
+        self.gradients.setVisible(not show_sharpness)
         if program := self._context.plan.program:
             where = subset if self.test_losses.isChecked() else "each training batch"
             self.losses.help = f"Each loss on {where}, without its weight."
@@ -213,6 +223,7 @@ class PlotStrip(_Strip):
         self.accuracy.show_curves(_accuracies(curves))
         self.gradients.show_curves(curves.gradient_norm, curves.layer_count)
         self.updates.show_curves(curves.update_ratio, curves.layer_count)
+        self.sharpness.show_curves(curves.sharpness)
 
 
 class PinStrip(_Strip):

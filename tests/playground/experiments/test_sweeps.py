@@ -214,3 +214,19 @@ def test_data_that_is_varied_is_fitted_again():
     sizes = [len(Trainer(trial.document).data.dataset.x_test) for trial in sweep.trials]
     assert sizes[1] > 2 * sizes[0]
     assert "different samples" in sweep.caveats()[-1]
+
+
+def test_class_weights_are_ranked_as_the_headline_would_rank_them():
+    sweep = swept(Project.open("rare-class"), {"loss.weight": "none, balanced"}, steps=200)
+    plain, balanced = sweep.results
+    assert (plain.validation_loss < balanced.validation_loss, plain.score < balanced.score) == (
+        True,
+        True,
+    )
+    assert plain.rank > balanced.rank == balanced.validation_loss
+
+
+def test_the_network_follows_a_change_in_the_shape_of_the_data():
+    sweep = swept(Project.open("forecasting"), {"data.horizon": "1, 3"}, steps=1)
+    assert [plan.head.target.shape[0] for plan in sweep.plans] == [1, 3]
+    assert {result.status for result in sweep.results} == {Status.FINISHED}

@@ -137,3 +137,17 @@ def test_contours_put_the_lowest_point_where_it_is_and_what_is_not_finite_on_top
     levels = contour_levels(losses)
     centre = np.argwhere(levels == 0).mean(0) / len(levels)
     assert (centre, levels[-1, -1]) == (pytest.approx([0.25, 0.25], abs=0.02), 1)
+
+
+def test_sharpness_is_plotted_once_it_is_turned_on(launch):
+    user = launch("loss-landscape")
+    chart = user.window.plots.sharpness
+    assert not chart.isVisible()
+    user.press("Ctrl+5")
+    user.field("Plot sharpness").click()
+    user.train(20)
+    user.wait_until(lambda: chart.isVisible() and chart.lines)
+    curves = user.window.plots._watch.value.sharpness
+    assert list(chart.lines) == ["measured", "limit"]
+    assert curves["limit"].mean == pytest.approx(2 / 0.03)
+    assert curves["measured"].steps[:3].tolist() == [0, 10, 20]
