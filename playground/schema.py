@@ -11,6 +11,7 @@ from playground.errors import UserError
 
 Value = bool | int | float | str | None
 
+_MAX_LISTED = 16
 _BOOLEANS = dict.fromkeys(("true", "on", "yes", "1"), True)
 _BOOLEANS |= dict.fromkeys(("false", "off", "no", "0"), False)
 _NUMBER = r"[-+]?(\d{1,9}(\.\d*)?|\.\d+)(e-?\d)?"
@@ -90,7 +91,9 @@ class Setting:
         if self.pattern:
             return self.pattern[1]
         if self.choices:
-            return "one of " + ", ".join(self.choices)
+            rest = len(self.choices) - _MAX_LISTED
+            listed = ", ".join(self.choices[:_MAX_LISTED])
+            return f"one of {listed} and {rest} more" if rest > 0 else f"one of {listed}"
         kind = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
         span = "" if self.limits is None else " from {:,} to {:,}".format(*self.limits)
         return kind[self.type] + span

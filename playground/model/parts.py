@@ -6,9 +6,10 @@ from functools import cache
 from operator import attrgetter
 from typing import Any
 
-from playground.layers import CATALOGUE, Block, Family, Layer, Loss
+from playground.layers import CATALOGUE, Block, Layer, Loss
 from playground.model import blocks, edits, objectives, optimizers
 from playground.model.document import Document, Node, Scope
+from playground.model.editing import palette
 from playground.model.schedules import SCHEDULES
 from playground.schema import Record
 
@@ -60,7 +61,7 @@ def objective_optimizer(index: int) -> DocumentPart:
 
 
 def layer_of(scope: Scope, node: Node) -> DocumentPart:
-    """A node's layer, which may become any other of its family."""
+    """A node's layer, which may become any other that has an input."""
 
     def get(document: Document) -> Layer:
         return document.graph_of(scope).by_id[node.id].layer
@@ -69,13 +70,13 @@ def layer_of(scope: Scope, node: Node) -> DocumentPart:
         return blocks.edit(document, scope, lambda graph: edits.set_layer(graph, node.id, layer))
 
     is_fixed = isinstance(node.layer, Block) or not node.layer.inputs
-    kinds = {} if is_fixed else _kinds_in(node.layer.family)
+    kinds = {} if is_fixed else _replacements(node.layer.kind)
     return DocumentPart(node.name, get, put, kinds, _switch_layer, (scope, node.id))
 
 
 @cache
-def _kinds_in(family: Family) -> dict[type[Record], str]:
-    return {kind: name for name, kind in CATALOGUE.items() if kind.family is family}
+def _replacements(kind: str) -> dict[type[Record], str]:
+    return {other: other.__name__ for other in palette.replacements_for(CATALOGUE[kind])}
 
 
 def _switch_layer(layer: Layer, kind: type[Layer]) -> Layer:

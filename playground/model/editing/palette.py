@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from playground.layers import PALETTE, Block, Family, LayerHelp, Output, TensorSpec
+from playground.layers import PALETTE, Block, Family, Layer, LayerHelp, Output, TensorSpec
 from playground.model.document import Document, Scope
 from playground.model.fragments import Fragment
 from playground.model.presets.builtin_blocks import BUILTIN_BLOCKS
@@ -98,3 +98,9 @@ def prefer_matching_dims(entries: Sequence[PaletteEntry], x: TensorSpec) -> list
         if len(x.shape) < 3 and title.endswith("2d") and other > index:
             result[index], result[other] = result[other], result[index]
     return result
+
+
+def replacements_for(kind: type[Layer]) -> list[type[Layer]]:
+    """The kinds of layer that could take one's place, with those of its own section first."""
+    kinds = (x for x in PALETTE if x().inputs)
+    return sorted(kinds, key=lambda other: other.family is not kind.family)
