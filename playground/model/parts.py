@@ -6,7 +6,7 @@ from functools import cache
 from operator import attrgetter
 from typing import Any
 
-from playground.layers import CATALOGUE, Block, Layer, Loss
+from playground.layers import CATALOGUE, Layer, Loss
 from playground.model import blocks, edits, objectives, optimizers
 from playground.model.document import Document, Node, Scope
 from playground.model.editing import palette
@@ -69,14 +69,15 @@ def layer_of(scope: Scope, node: Node) -> DocumentPart:
     def put(document: Document, layer: Layer) -> Document:
         return blocks.edit(document, scope, lambda graph: edits.set_layer(graph, node.id, layer))
 
-    is_fixed = isinstance(node.layer, Block) or not node.layer.inputs
-    kinds = {} if is_fixed else _replacements(node.layer.kind)
+    kinds = _replacements(node.layer.kind)
     return DocumentPart(node.name, get, put, kinds, _switch_layer, (scope, node.id))
 
 
 @cache
 def _replacements(kind: str) -> dict[type[Record], str]:
-    return {other: other.__name__ for other in palette.replacements_for(CATALOGUE[kind])}
+    """Empty for a layer that could not be put back, such as an Input or a block."""
+    kinds = palette.replacements_for(CATALOGUE[kind])
+    return {other: other.__name__ for other in kinds} if CATALOGUE[kind] in kinds else {}
 
 
 def _switch_layer(layer: Layer, kind: type[Layer]) -> Layer:

@@ -193,3 +193,13 @@ def test_the_window_has_a_copy_with_the_run(tmp_path, monkeypatch):
     finally:
         window.kill()
     assert read_project(autosaves[0], autosave=True).state.position.step == 7
+
+
+def test_a_series_is_continued_from_rows_as_from_their_file(tmp_path):
+    (project := playground.open("forecasting")).train(5)
+    rows = [[f"{2030 + n // 12}-{1 + n % 12:02}", 500 + n * 7 % 40] for n in range(48)]
+    (path := tmp_path / "a.csv").write_text(
+        "month,sales\n" + "".join(f"{a},{b}\n" for a, b in rows)
+    )
+    np.testing.assert_equal(project.predict(rows), project.predict(path))
+    assert project.predict(rows).shape == (1, 6)
