@@ -85,7 +85,8 @@ def thumbnail_contents(
     if plan.program and not (open_path or sample.gradients):
         head, classes = plan.head, plan.head.classes if plan.head else ()
         for planned in plan.program.network.nodes:
-            field = planned.sources[0] if isinstance(planned.layer, Input) else ""
+            # The Input of a watched script's outline reads no field.
+            field = next(iter(planned.sources), "") if isinstance(planned.layer, Input) else ""
             if field in sample.pictures:
                 contents[planned.node.id] = rgb_image(sample.pictures[field])
             elif field == INPUT_FIELD and sample.text:

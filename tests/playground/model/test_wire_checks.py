@@ -19,7 +19,9 @@ def test_checking_all_ports_at_once_agrees_with_planning_each_wire(name):
             for port, verdict in checker.check_all().items():
                 assert verdict is checker.explain(port)[0], checker.wire(port)
                 verdicts.add(verdict)
-    assert verdicts == set(WireVerdict)
+    # Every value of that example is one number, so any wire has the right shape.
+    impossible = {WireVerdict.SHAPE_ERROR} if name == "loss-landscape" else set()
+    assert verdicts == set(WireVerdict) - impossible
 
 
 def test_sources_that_fit_are_offered_first_and_loops_never():
