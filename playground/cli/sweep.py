@@ -63,7 +63,10 @@ def sweep(args: Namespace) -> Report:
         raise UserError(f"No trial could train. {sweep.results[0].error}")
     if args.save:
         store.save_unfinished()
+        unused = start.session.run
         _open_best(store.project, sweep)
+        if start.session.run is not unused:
+            start.delete_run(unused.number)
     store.finish()
     return sweep_report(sweep, store.saver)
 

@@ -1,5 +1,6 @@
 """The Sweep page: a band of curves for each choice, beside a table or a grid of the results."""
 
+import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
 
@@ -12,6 +13,7 @@ from playground.ui.panels.sweep import table
 from playground.ui.panels.sweep.grid import SweepGrid, grid_sides
 from playground.ui.panels.sweep.table import SweepTable
 from playground.ui.plots.chart import Chart
+from playground.ui.plots.scales import finite_range
 from playground.ui.plots.steps import StepAxis
 from playground.ui.theme.colours import layer_colours
 from playground.ui.views.controls import ValueComboBox
@@ -34,9 +36,11 @@ class SweepPage(QWidget):
         super().__init__()
         self._context, theme, self._axis = context, context.theme, StepAxis(self)
         self.chart = Chart(
-            "Validation loss", _CHART_HELP, layer_colours, self._axis, theme, log=True, bands=True
+            "Validation loss", _CHART_HELP, layer_colours, self._axis, theme, bands=True
         )
         self.chart.legend.hide()
+        self._has_chosen_scale = False
+        self.chart.log.clicked.connect(self._keep_scale)
         self.chart.plot.setMinimumWidth(200)
         self.chart.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.choices, self.trials = SweepTable("Choices", theme), SweepTable("Trials", theme)
@@ -64,6 +68,9 @@ class SweepPage(QWidget):
         vbox((row, 1), self.verdict, parent=self, margins=margins, spacing=theme.gap)
         self.watch = ProbeWatcher(self, context.run, self._make_probe, self._show)
         theme.changed.connect(lambda: self._show(self.watch.value))
+
+    def _keep_scale(self) -> None:
+        self._has_chosen_scale = True
 
     def _make_probe(self) -> SweepProbe:
         return SweepProbe(selection[0] if (selection := self._selection) else None)
@@ -102,6 +109,9 @@ class SweepPage(QWidget):
         )
         self._axis.last = spec.steps or self._axis.last
         self.chart.show_curves({spec.describe(choice): band for choice, band in bands.items()})
+        if not self._has_chosen_scale:
+            low, high = finite_range(np.concatenate([band.mean for band in bands.values()]))
+            self.chart.log.setChecked(0 < 10 * low < high)
         left = sum(result.status is Status.UNFINISHED for result in report.results)
         has_failures = any(result.status is Status.FAILED for result in report.results)
         self.progress.setText(f"{len(report.results) - left:,} / {len(report.results):,}")
