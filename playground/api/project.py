@@ -289,6 +289,8 @@ class Project:
         """Make one of the sweep's trials the open run, unless it is among the runs already."""
         sweep = self._require_sweep()
         yield from sweep.prepare()
+        if refusal := sweep.refusals.get(sweep.choice_of(index)):
+            raise UserError(refusal)
         if run := next((x for x in self.session.runs if sweep.is_trial(x, index)), None):
             self.session.switch(run.number)
         else:

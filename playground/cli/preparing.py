@@ -23,7 +23,7 @@ from playground.cli.sources import (
 from playground.data import ImageSource, Source, TableSource
 from playground.data.source import user_data_parts
 from playground.errors import UserError
-from playground.model.named_settings import with_fitted_settings
+from playground.model.named_settings import with_fitted_settings, with_settings
 from playground.model.planning.memory import RECENT_CHECKPOINTS
 from playground.model.planning.planner import make_plan
 from playground.model.presets.starter import make_starter
@@ -69,14 +69,17 @@ def _file_and_data(args: Namespace, file: ProjectFile | None) -> tuple[ProjectFi
     if file is None:
         raise UserError("Name a project or an example to train, or give --data.")
     if has_column_choices(args):
-        raise UserError("The choices of what to learn, such as --target or --task, go with --data.")
+        raise UserError("Choices of what to learn, such as --target or --task, go with --data.")
     return file, prepare_again(refresh_data(file.document.data), args)
 
 
 def prepare_start(args: Namespace, file: ProjectFile | None) -> Project:
-    """Make a project at step 0, with the data and the weights that the arguments give."""
+    """Make a project of one untrained run, with the data and weights that the arguments give."""
     plain: dict[str, object] = {"set": [], "lr": None, "save": None, "remove_unused_data": False}
-    return prepare(Namespace(**vars(args) | plain), file, anew=True)
+    project = prepare(Namespace(**vars(args) | plain), file, anew=True)
+    for number in project.session.run_numbers - {project.session.run.number}:
+        project.delete_run(number)
+    return project
 
 
 def prepare(args: Namespace, file: ProjectFile | None, *, anew: bool = False) -> Project:
@@ -119,6 +122,9 @@ def prepare(args: Namespace, file: ProjectFile | None, *, anew: bool = False) ->
         print_notice(reason.partition(f", and {old.name} is kept")[0] + ending)
     project.plan.require_program()
     fine_tuning.apply_flags(project, args)
+    # --freeze and --from-scratch are for every layer, and --set makes the exceptions.
+    exceptions = {name: value for name, value in args.set if name.endswith(".frozen")}
+    project.edit(with_settings(project.plan.document, exceptions))
     run = project.session.run
     if run.trainer.device == CPU:  # A GPU reports divergence late, and may have to go further back.
         run.checkpoints.keep_last = RECENT_CHECKPOINTS

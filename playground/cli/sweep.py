@@ -12,7 +12,7 @@ from threading import Event
 from tqdm import tqdm
 
 import engine
-from engine.utils.files import file_stamp
+from engine.utils.files import file_stamp, same_file
 from playground.api.project import Project
 from playground.cli import preparing
 from playground.cli.interrupts import catching_interrupt
@@ -26,8 +26,9 @@ from playground.experiments.sweeps import comparison
 from playground.experiments.sweeps.spec import make_spec
 from playground.experiments.sweeps.sweep import Sweep
 from playground.experiments.trials import Status
-from playground.project import open_project
+from playground.project import ProjectFile, open_project
 from playground.text import format_count
+from playground.training.devices import CPU
 from playground.training.work import run_to_end
 
 
@@ -38,7 +39,7 @@ def sweep(args: Namespace) -> Report:
     file = None if args.project is None else open_project(args.project)
     if args.save:
         preparing.check_destination(args, file, replaceable=True)
-    start = preparing.prepare_start(args, file)
+    start = preparing.prepare_start(args, _before_own_sweep(args, file) or file)
     spec = make_spec(
         start.plan.document, preparing.by_name(args.vary), preparing.by_name(args.set),
         seeds=args.seeds, steps=args.steps, random=args.random,
@@ -69,6 +70,18 @@ def sweep(args: Namespace) -> Report:
             start.delete_run(unused.number)
     store.finish()
     return sweep_report(sweep, store.saver)
+
+
+def _before_own_sweep(args: Namespace, file: ProjectFile | None) -> ProjectFile | None:
+    """The project as it was, if this command has swept it before and left its best trial open."""
+    if not (file and file.sweep and args.save and same_file(args.save, file.path)):
+        return None
+    if {name for name, _ in (*args.vary, *args.set)} != set(file.sweep.record.spec.names):
+        return None
+    earlier, run = Sweep.from_saved(file.sweep, CPU), Project(file).session.run
+    run_to_end(earlier.prepare())
+    is_trial = any(earlier.is_trial(run, index) for index in range(len(earlier.trials)))
+    return replace(file, runs=[file.sweep.start]) if is_trial else None
 
 
 @contextmanager

@@ -75,6 +75,10 @@ def _destination(args: Namespace, file: ProjectFile | None, sweep: Sweep) -> Pro
         return None
     existing = file if file and same_file(args.save, file.path) else None
     is_own = existing is not None
+    if existing and existing.document.held_parts != sweep.start.document.held_parts:
+        raise UserError(
+            "A sweep on other data cannot be added to the project. Save it as a new file."
+        )
     with suppress(UserError):
         existing = existing or read_project(args.save)
     earlier = existing.sweep if existing else None

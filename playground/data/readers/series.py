@@ -122,7 +122,9 @@ class SeriesReader(TableReader):
         x = self.encode_steps(columns, series.rows)
         if filled := self.window - np.count_nonzero(steps > steps[-1] - self.window):
             notes.append(f"{filled:,} of the last steps have no value, and take the one before.")
-        times = self.spacing.format(self.spacing.following(series.times, self.horizon))
+        given = {field.name: column for field, column in zip(self.inputs, cells, strict=True)}
+        last = str(given[self.time[0]][series.rows[-1]]) if self.time else ""
+        times = self.spacing.format(self.spacing.following(series.times, self.horizon), last)
         window = cut_windows(x, steps, np.array([-1]), self.window)
         return NewSamples(window, {self.time_name: times}, (*series.notes, *notes))
 

@@ -13,6 +13,9 @@ from playground.errors import UserError
 
 _DAY_SECONDS, _MONTH_DAYS = 86_400, 365.25 / 12
 _MONTH_NAMES = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_ZONE = re.compile(
+    r":\d\d(\.\d+)? ?(?P<zone>Z|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)\s*$"
+)
 _WHOLE_WEEK = "1111111"
 _MAX_SEASON = 288
 """A day is the season of steps of five minutes or more, and an hour that of shorter ones."""
@@ -77,6 +80,8 @@ class Spacing:
     """For daily steps, a 1 for each day from Monday on that is a step: 1111100 for working days."""
     is_even: bool = True
     """Whether the times keep to `size`. If not, each row is one step after the row before it."""
+    has_years: bool = False
+    """Whether the times are plain numbers that could be years, such as 1949.083."""
 
     def __post_init__(self) -> None:
         is_week = re.fullmatch("[01]{7}", self.weekdays) and "1" in self.weekdays
@@ -96,7 +101,8 @@ class Spacing:
         if has_dates and is_even and size == 1 and times[-1] - times[0] >= 21:
             seen = set(((np.floor(times) + 3) % 7).tolist())  # 1970 began on a Thursday.
             weekdays = "".join("01"[day in seen] for day in range(7))
-        return cls(size, has_dates, weekdays, is_even)
+        has_years = bool(not has_dates and 1000 <= times[0] <= times[-1] < 2200)
+        return cls(size, has_dates, weekdays, is_even, has_years)
 
     @property
     def months(self) -> int:
@@ -109,8 +115,10 @@ class Spacing:
         """The number of steps in the calendar's shortest cycle: a year, week, day or hour."""
         if not self.is_even:
             return None
-        if not self.has_dates:  # Years may be written with fractions, as in 1949.083.
-            return next((n for n in (4, 12, 52) if abs(n * self.size - 1) < 0.05), None)
+        if not self.has_dates:
+            return next(
+                (n for n in (4, 12, 52) if self.has_years and abs(n * self.size - 1) < 0.05), None
+            )
         if self.size == 1:
             return self.weekdays.count("1")
         if self.months:
@@ -159,10 +167,17 @@ class Spacing:
             dates = np.busday_offset(days[-1], ahead, "backward", self.weekdays)
         return np.asarray(last + (dates - days[-1]).astype(np.float64))
 
-    def format(self, times: np.ndarray) -> list[str]:
-        """Write times as text: dates in ISO 8601, with a time of day only if they need one."""
+    def format(self, times: np.ndarray, like: str = "") -> list[str]:
+        """Write times as text: dates in ISO 8601, with a time of day only if they need one.
+
+        Dates are read as UTC. If the cell `like` has a time zone, they are written in that.
+        """
         if not self.has_dates:
             return [f"{time:.12g}" for time in times.tolist()]
+        if zone := _ZONE.search(like):
+            minutes = 60 * int(zone["hours"] or 0) + int(zone["minutes"] or 0)
+            local = to_datetimes(times + (-minutes if zone["sign"] == "-" else minutes) / 1440)
+            return [f"{date}{zone['zone']}" for date in local.astype("datetime64[s]")]
         dates = to_datetimes(times)
         units = ("D", "m", "s", "ms") if self.size >= 1 else ("m", "s", "ms")
         exact = (dates.astype(f"datetime64[{unit}]") for unit in units)

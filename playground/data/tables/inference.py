@@ -41,6 +41,7 @@ T = TypeVar("T", bound=TableSource)
 _TARGET = re.compile(r"(target|label|class|species|outcome|survived|diagnosis)s?|y\d*", re.I)
 _PIXEL = re.compile(r"(column |pixel|pix|px|[pvx])?[-_ .]?\d+([-_x.]\d+)?", re.I)
 _MIN_IMAGE_SIZE, _MAX_LABELS = 8, 100
+_SUBJECT_NAME = re.compile(r"text|message|sms|review|sentence|tweet|content|body", re.I)
 _SENTENCE_WORDS, _MAX_RIVALS, _MAX_ANSWERS = 6, 3, 12
 
 
@@ -117,7 +118,8 @@ def _choose_texts(
 ) -> tuple[list[ColumnProfile], list[str]]:
     """Decide whether to learn from texts or from the `usable` columns. Return texts, and remarks.
 
-    Texts win if there is nothing else, or if they are sentences to classify beside few columns.
+    Texts win if there is nothing else, or if they are sentences to classify beside few columns,
+    under a name such as "message".
     """
     texts = [p for p in others if p.is_free_text and 2 * p.missing < rows]
     # Stray cells make columns that are nearly empty, and a row's number says nothing of its text.
@@ -131,7 +133,9 @@ def _choose_texts(
         return [], []
     ours, theirs = (format_names([p.name for p in group]) for group in (sentences, rivals))
     note = f"A network reads either the text in {ours} or {theirs}, and by default"
-    if task == CLASSIFICATION and len(rivals) <= _MAX_RIVALS:
+    # An address or a comment beside a few numbers is not what a table is about.
+    is_subject = all(_SUBJECT_NAME.search(p.name) for p in sentences)
+    if task == CLASSIFICATION and is_subject and len(rivals) <= _MAX_RIVALS:
         return sentences, [f"{note} the text. To change that, leave the text out (--ignore)."]
     return [], [f"{note} not the text. To change that, make the text an input (--text)."]
 

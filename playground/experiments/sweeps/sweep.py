@@ -66,6 +66,8 @@ class Sweep(Experiment[Trial]):
     def __init__(self, start: Trial, spec: SweepSpec) -> None:
         self.start, self.spec = replace(start, steps=spec.steps), spec
         self.is_running = False
+        self.refusals: dict[int, str] = {}
+        """Why the data does not suit a choice, for each choice that it does not."""
         self.plans: list[Plan] = []
         """The plan of each choice that has been prepared."""
         self._documents = spec.documents(start.document)
@@ -131,7 +133,7 @@ class Sweep(Experiment[Trial]):
 
     def retry_failed(self) -> None:
         for index, trial in enumerate(self.trials):
-            if trial.result.status is Status.FAILED:
+            if trial.result.status is Status.FAILED and self.choice_of(index) not in self.refusals:
                 self.trials[index] = trial.restarted()
 
     # The trials' documents
@@ -150,7 +152,7 @@ class Sweep(Experiment[Trial]):
                     others = {k: x for k, x in settings.items() if k not in self._loss_names}
                     judge = with_fitted_settings(base, others | self._balanced_weights, fit)
             except UserError as refusal:
-                error = str(refusal)
+                error = self.refusals[choice] = str(refusal)
             pretrained = follow_edits(self.start.pretrained, [base, document])
             for index in range(choice, len(self.trials), count):
                 training = replace(document.training, seed=self.seed_of(index))

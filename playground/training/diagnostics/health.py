@@ -8,6 +8,7 @@ from math import floor, inf, isfinite
 
 import numpy as np
 
+from playground.data.splitting import TIME
 from playground.layers import Layer
 from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
@@ -86,6 +87,8 @@ MIN_SKILL = 0.4
 """A network that removes a smaller fraction of the baseline's error has yet to learn its task."""
 _MIN_FALL = 0.2
 """So has one whose skill cannot be told, if its loss has fallen by a smaller fraction."""
+_SOLVED_FRACTION = 1e-6
+"""A training loss that has fallen to this fraction of the first has nowhere left to go."""
 _VANISHING_RATIO, _EXPLODING_RATIO = 1e-3, 1e3
 _LOW_UPDATE_RATIO, _HIGH_UPDATE_RATIO = 2e-5, 0.1
 
@@ -153,9 +156,16 @@ class _HealthCheck:
         span = min(200, max(20, step // 4))
         self._window, self._period = (step - span, step), f"Over the last {span} steps"
         self._loss = history.mean(keys.TRAIN_LOSS, *self._window)
-        self._is_tested = bool(len(history[keys.TEST_LOSS].table))
-        """False for a watched script, of which only the training loss is known."""
-        self._first_loss = history.first(keys.TEST_LOSS if self._is_tested else keys.TRAIN_LOSS)
+        self._starts_from_test = (
+            bool(len(history[keys.TEST_LOSS].table)) and plan.data.split != TIME
+        )
+        """Whether the first test loss can stand for the first training loss, which is noisier.
+
+        A watched script has none, and a later period's may be of quite another size.
+        """
+        self._first_loss = history.first(
+            keys.TEST_LOSS if self._starts_from_test else keys.TRAIN_LOSS
+        )
         program = plan.require_program()
         self._is_contest = len(program.objectives) > 1
         """Whether objectives may work against each other, so that their losses need not fall."""
@@ -268,7 +278,7 @@ class _HealthCheck:
             yield self._finding(Diagnosis.RATE_TOO_LOW, self._describe_updates(path))
 
     def _describe_updates(self, fastest: NodePath) -> str:
-        first = "the test loss" if self._is_tested else "it"
+        first = "the test loss" if self._starts_from_test else "it"
         return (
             f"{self._period} the training loss averaged {self._loss:.3g}; {first} was "
             f"{self._first_loss:.3g} before training. The layer that moved most, "
@@ -280,7 +290,8 @@ class _HealthCheck:
         step, span = self._step, min(2000, max(_STALL_STEPS // 2, self._step // 4))
         before = self._history.mean(keys.TRAIN_LOSS, step - 2 * span, step - span)
         now = self._history.mean(keys.TRAIN_LOSS, step - span, step)
-        is_flat = now > before - 0.01 * abs(before) and not self._is_contest
+        is_solved = 0 <= now < _SOLVED_FRACTION * self._first_loss
+        is_flat = now > before - 0.01 * abs(before) and not (self._is_contest or is_solved)
         if step >= _STALL_STEPS and self._is_poor and is_flat:
             yield self._finding(
                 Diagnosis.STALLED,

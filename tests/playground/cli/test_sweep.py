@@ -12,8 +12,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from playground.api.project import Project
 from playground.cli import main
+from playground.errors import UserError
 from playground.project import examples, open_project
+from playground.training.work import run_to_end
 from tests.playground.data.noise import noise
 from tests.playground.pytorch_reference import trained
 
@@ -199,3 +202,38 @@ def test_a_scheduler_that_goes_away_ends_the_sweep_with_its_trials_kept(cluster)
     assert "connection to the scheduler was lost" in errors
     statuses = {result.status.value for result in open_project("s").sweep.record.results}
     assert statuses == {"finished", "unfinished"}
+
+
+def test_a_choice_that_the_data_refuses_stays_a_failed_row(run):
+    line = "sweep forecasting --vary data.window=13,900 --steps 2 --jobs 1 --save s --json"
+    for report in (run(line), run(line)):
+        fits, refused = report["runs"]
+        assert (fits["status"], refused["status"]) == ("finished", "failed")
+        assert "choose a shorter window" in refused["error"]
+    with pytest.raises(UserError, match="choose a shorter window"):
+        run_to_end(Project.open("s").open_trial(1))
+
+
+def test_a_sweep_on_other_data_goes_to_a_file_that_has_only_that(run, refusal, project):
+    noise(150).to_csv("a.csv", index=False)
+    line = (
+        f"sweep {project} --data a.csv --ignore x3 --vary optimizer.lr=0.1,0.2 --steps 1 --jobs 1"
+    )
+    assert "Save it as a new file" in refusal(f"{line} --save {project} --force")
+    run(f"{line} --save s")
+    (best,) = open_project("s").runs
+    assert [x.name for x in best.document.data.columns() if not x.is_stored] == ["x3"]
+
+
+def test_a_project_that_is_its_own_sweeps_file_can_be_swept_further(run, capsys, project):
+    line = f"sweep {project} --vary optimizer.lr=0.1,0.2 --steps 2 --jobs 1 --save {project}"
+    run(f"{line} --seeds 2")
+    assert main(f"{line} --seeds 3".split()) == 0
+    assert "4 of the 6 trials are done already" in capsys.readouterr().err
+
+
+def test_set_makes_an_exception_to_freeze(run):
+    run("train spiral --steps 1 --save a")
+    run("train a --freeze --set fc1.frozen=false --steps 1 --save a")
+    settings = run("summary a --settings --json")["settings"]
+    assert (settings["fc1.frozen"], settings["fc2.frozen"]) == (False, True)

@@ -10,6 +10,7 @@ import pytest
 
 from playground import project
 from playground.data import BUILT_IN, opening
+from playground.data.readers.times import Spacing
 from playground.errors import UserError
 from playground.model.planning.planner import make_plan
 from playground.model.presets.starter import adapt_to_data, make_starter
@@ -276,3 +277,16 @@ def test_a_forecaster_of_several_columns_exports_and_verifies(app, target):
     app("train --data a.csv --target sales --horizon 2 --steps 3 --save p.playground")
     report = app(f"export p.playground -o out --to {target} --verify")
     assert report["verification"]["outcome"] == "verified"
+
+
+@pytest.mark.parametrize("zone", ["+02:00", "-05:30", "Z"])
+def test_forecast_times_keep_the_series_time_zone(zone):
+    hours = pd.date_range("2021-01-01", periods=100, freq="h").strftime(f"%Y-%m-%dT%H:%M:%S{zone}")
+    frame = pd.DataFrame({"time": hours, "value": np.sin(np.arange(100.0))})
+    reader = read(frame).reader()
+    assert reader.read(Path("a.csv")).columns == {"time": [f"2021-01-05T04:00:00{zone}"]}
+
+
+@pytest.mark.parametrize(("start", "season"), [(0, None), (1949, 4)])
+def test_only_numbers_that_could_be_years_have_a_season(start, season):
+    assert Spacing.detect(start + np.arange(40) / 4, has_dates=False).season == season

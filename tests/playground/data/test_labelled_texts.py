@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from playground.api.project import Project
 from playground.data import new_samples, opening
 from playground.data.readers.grid import ReadOptions
 from playground.data.readers.texts import PADDING_ID, UNKNOWN_ID, look_up_words, split_words
@@ -267,3 +268,21 @@ def test_a_classifier_of_a_folder_exports_and_verifies(app, target):
     shutil.rmtree("mail")
     report = app(f"export p.playground -o out --to {target} --verify")
     assert report["verification"]["outcome"] == "verified"
+
+
+def test_sentences_that_are_not_the_subject_leave_the_other_columns_as_inputs():
+    rows = [(*row, n % 7 + 0.5) for n, row in enumerate(messages())]
+    source = preview(write("a.csv", ("label", "address", "size"), rows)).source
+    assert [field.name for field in source.inputs] == ["size"]
+
+
+def test_a_vocabulary_with_other_ids_starts_a_new_run():
+    (project := Project.open("text-classification")).train(2)
+    document = project.plan.document
+    longer, refitted = (
+        replace(document.data, **x).fit() for x in ({"max_length": 40}, {"test_fraction": 0.1})
+    )
+    assert project.edit(replace(document, data=longer)) is None
+    assert refitted.vocabulary != longer.vocabulary
+    assert "vocabulary has changed" in project.edit(replace(document, data=refitted))
+    assert [run.end.step for run in project.session.runs] == [2, 0]

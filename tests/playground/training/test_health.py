@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from playground import layers as L
+from playground.api.project import Project
 from playground.errors import DivergenceError
 from playground.model import edits
 from playground.model.document import Document
@@ -190,3 +191,10 @@ def test_the_first_layer_to_give_a_nan_is_named(first, second, culprit):
     run.trainer.runtime.net.fc1.weight.data.fill_(first)
     run.trainer.runtime.net.fc2.weight.data.fill_(second)
     assert culprit in str(diverge(run))
+
+
+@pytest.mark.slow
+def test_a_loss_that_has_reached_zero_has_not_stalled():
+    (project := Project.open("loss-landscape")).train(1000)
+    assert project.session.run.train_loss() < 1e-9
+    assert project.session.run.findings == ()

@@ -28,6 +28,8 @@ from playground.ui.widgets.labels import ElidedLabel, Label, make_button
 from playground.ui.widgets.layouts import hbox, make_grid
 from playground.ui.widgets.visibility import ProbeWatcher
 
+_SCORES_HELP = "The validation loss, by which the best is chosen, and the test {}."
+
 
 class LRRangeView(ProbeView[LRRangeReport]):
     """Plots the loss against the learning rate, with a line at the suggested one."""
@@ -133,7 +135,9 @@ class FixesPanel(QWidget):
             if (style := f"color: {colours[index]}") != title.styleSheet():
                 title.setStyleSheet(style)
             score.setText(_describe_result(result))
-            score.setToolTip(tooltip(result.error) if result.error else "")
+            score.setToolTip(
+                tooltip(result.error or _SCORES_HELP.format(result.score_name or "score"))
+            )
             adopt.setVisible(index > 0)
             adopt.setEnabled(report.best is not None and result.status is Status.FINISHED)
             adopt.setAccessibleDescription(fix.title)
@@ -165,7 +169,7 @@ def _describe_result(result: TrialResult) -> str:
         f"loss {format_number(result.validation_loss)}",
         format_score(result.score_name, result.score),
     )
-    return f"{text} · test {result.score_name} {score}" if score else text
+    return f"{text} · test {score}" if score else text
 
 
 def _summary(report: TrialsReport | LRRangeReport | None, takes_turns: bool) -> str:
