@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from playground.cli.report import Report, finite_or_none, format_table, progress_bar
+from playground.cli.report import Report, format_table, progress_bar
 from playground.cli.sources import preview_data
 from playground.data import Source, TableSource
 from playground.data.opening import DataPreview
@@ -15,6 +15,7 @@ from playground.data.source import DataDescription
 from playground.errors import UserError
 from playground.layers import format_shape
 from playground.text import format_count
+from playground.training.records import finite_or_none
 
 
 def show(args: Namespace) -> Report:

@@ -4,11 +4,12 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from playground.api.project import Project
-from playground.cli.report import Report, finite_or_none, format_table
+from playground.cli.report import Report, format_table
 from playground.errors import UserError
 from playground.interop.export.folder import conflicting_files
 from playground.interop.export.options import ONNX, ExportOptions
 from playground.interop.verification.compare import Verification, VerificationStatus
+from playground.training.records import finite_or_none
 from playground.training.work import run_to_end
 
 _STATUS = {

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from math import isfinite
 from typing import TextIO
 
 from tqdm import tqdm
@@ -47,11 +46,6 @@ def _print(text: str, stream: TextIO) -> None:
         # The reader has seen enough, or the terminal has closed. Python would flush again on its
         # way out, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def finite_or_none(value: float | None) -> float | None:
-    """The value, or None for NaN and infinity, which JSON cannot hold."""
-    return value if value is not None and isfinite(value) else None
 
 
 def format_table(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:

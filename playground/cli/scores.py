@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from playground.cli.report import finite_or_none, format_table
+from playground.cli.report import format_table
 from playground.model.planning.plan import Plan
-from playground.training.records import ClassScores, Metric, Scores
+from playground.training.records import ClassScores, Metric, Scores, finite_or_none
 
 _MAX_LISTED = 10
 

@@ -5,7 +5,7 @@ from playground.cli.saving import Saver
 from playground.experiments.sweeps import comparison
 from playground.experiments.sweeps.comparison import ChoiceSummary
 from playground.experiments.sweeps.sweep import Sweep
-from playground.experiments.trials import format_score
+from playground.experiments.trials import TrialResult, format_score
 
 _MAX_ERRORS = 10
 
@@ -19,9 +19,9 @@ def sweep_report(sweep: Sweep, saver: Saver | None) -> Report:
         errors[_MAX_ERRORS:] = [f"And {len(errors) - _MAX_ERRORS:,} more. --json lists them all."]
     saved = saver if saver and sweep.done_count else None
     lines = [*_table(sweep, summaries), "", *errors, *filter(None, [verdict]), *notes]
-    in_order = sorted(range(len(results)), key=sweep.choice_of)
+    in_order, ended = sorted(range(len(results)), key=sweep.choice_of), sweep.record.results
     content: dict[str, object] = {
-        "runs": [_run_json(sweep, index) for index in in_order],
+        "runs": [_run_json(sweep, index, ended[index]) for index in in_order],
         "choices": [_choice_json(sweep, summary) for summary in summaries],
         "best": None,
         "verdict": verdict,
@@ -48,9 +48,7 @@ def _table(sweep: Sweep, summaries: list[ChoiceSummary]) -> list[str]:
     return format_table(rows, "<" * len(spec.varied_names) + ">>>")
 
 
-def _run_json(sweep: Sweep, index: int) -> dict[str, object]:
-    result = sweep.trials[index].result
-    result = result if sweep.trials[index].is_done else sweep.trials[index].restarted().result
+def _run_json(sweep: Sweep, index: int, result: TrialResult) -> dict[str, object]:
     return {
         "settings": sweep.spec.settings(sweep.choice_of(index)),
         "seed": sweep.seed_of(index),

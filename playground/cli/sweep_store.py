@@ -1,6 +1,5 @@
 """Where a sweep's results are kept as they come, so that the same command can resume it."""
 
-import time
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +15,6 @@ from playground.project import ProjectFile, codec, read_project, sweeps
 from playground.training.replay.log import arithmetic_id
 
 _MAX_TIME_FRACTION = 0.03
-_MAX_AGE_SECONDS = 30 * 24 * 3600
 
 
 class SweepStore:
@@ -56,9 +54,7 @@ class SweepStore:
             self.saver.save_finally()
         with suppress(OSError):
             self._cached.unlink(missing_ok=True)
-            for abandoned in self._cached.parent.glob("*.json"):
-                if abandoned.stat().st_mtime < time.time() - _MAX_AGE_SECONDS:
-                    abandoned.unlink()
+            cache.evict_old(self._cached.parent, "*.json")
 
     def _write_to_cache(self) -> None:
         try:
@@ -82,9 +78,10 @@ def _destination(args: Namespace, file: ProjectFile | None, sweep: Sweep) -> Pro
     with suppress(UserError):
         existing = existing or read_project(args.save)
     earlier = existing.sweep if existing else None
+    is_resumed = False
     if earlier and sweep.has_same_start(earlier):
         sweep.take_results(earlier.record)
-    is_resumed = earlier is not None and sweep.includes(earlier)
+        is_resumed = sweep.includes(earlier.record)
     if existing and (is_resumed or (is_own and (args.force or not earlier))):
         return Project(existing, args.device)
     if not args.force:

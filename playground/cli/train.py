@@ -16,13 +16,13 @@ from playground.api.project import Project
 from playground.cli import preparing
 from playground.cli.interrupts import catching_interrupt
 from playground.cli.outputs import check_output
-from playground.cli.report import Report, finite_or_none, print_notice, progress_bar
+from playground.cli.report import Report, print_notice, progress_bar
 from playground.cli.saving import Saver
 from playground.cli.scores import score_lines, scores_json
 from playground.errors import EXIT_INTERRUPTED, DivergenceError, UserError
 from playground.interop.predictions import write_csv, write_errors
 from playground.project import ProjectFile, open_project
-from playground.training.records import Scores
+from playground.training.records import Scores, finite_or_none
 from playground.training.work import run_to_end
 
 _HISTORY_START = b"step,train_loss"

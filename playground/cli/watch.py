@@ -16,9 +16,10 @@ from playground.attach.ending import SavedCapture, explain_no_steps, save_at_end
 from playground.attach.script import Script
 from playground.attach.watcher import Watcher
 from playground.cli.outputs import check_output
-from playground.cli.report import Report, finite_or_none, print_notice
+from playground.cli.report import Report, print_notice
 from playground.errors import UserError
 from playground.project import check_savable
+from playground.training.records import finite_or_none
 
 
 class WatchCommand:

@@ -112,10 +112,15 @@ def put_in_user_cache(arrays: Arrays) -> str:
     path = _user_cache_path(key := content_hash(content := encode(arrays)))
     with suppress(OSError):
         _write(path, content)
-        for old in path.parent.glob("*.safetensors"):
-            if old.stat().st_mtime < time.time() - _MAX_AGE_SECONDS:
-                old.unlink()
+        evict_old(path.parent, "*.safetensors")
     return key
+
+
+def evict_old(folder: Path, pattern: str) -> None:
+    """Delete the matching files that have gone unused for 30 days."""
+    for old in folder.glob(pattern):
+        if old.stat().st_mtime < time.time() - _MAX_AGE_SECONDS:
+            old.unlink()
 
 
 def copy_from_user_cache(key: str) -> None:

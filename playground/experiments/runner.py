@@ -1,7 +1,5 @@
 """Training trials on a `concurrent.futures.Executor`, a slice at a time. See Note [Slices]."""
 
-import os
-import sys
 import threading
 from collections import Counter
 from collections.abc import Generator, Sequence
@@ -13,7 +11,7 @@ from itertools import count, islice
 from typing import Any, TypeVar
 
 import engine
-from engine.threads import blas_threads
+from engine.threads import blas_threads, core_count
 from playground.data import cache, validation
 from playground.errors import UserError
 from playground.experiments.executors import LocalProcesses
@@ -34,10 +32,6 @@ _LIVE_TRIALS, _LIVE_BYTES = 12, 256 * 2**20
 """How many trials may take turns so that their curves grow together, and the room they get."""
 _MAX_DEATHS = 2
 _MEMORY_FRACTION = 0.6
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def default_jobs(plans: Sequence[Plan], threads: int, device: str) -> int:

@@ -21,6 +21,7 @@ from playground.model.planning.memory import RECENT_CHECKPOINTS
 from playground.model.planning.planner import make_plan
 from playground.training.devices import CPU
 from playground.training.metrics import history
+from playground.training.records import finite_or_none
 from playground.training.replay.early_stopping import EarlyStopping
 from playground.training.replay.log import RunLog, SavedRun
 from playground.training.replay.run import Run
@@ -73,10 +74,6 @@ def format_score(name: str, score: float | None) -> str:
     if score is None or not name:
         return ""
     return f"{score:.1%}" if "accuracy" in name else f"{score:.4g}"
-
-
-def _finite(value: float | None) -> float | None:
-    return value if value is not None and isfinite(value) else None
 
 
 @dataclass(frozen=True)
@@ -182,7 +179,7 @@ class Trial:
             ranking_loss, state = None, run.trainer.state(with_history=False)
             with suppress(UserError):  # The project's loss may not suit this trial's network.
                 trainer = Trainer(_with_validation(self.judge), state, self.device)
-                ranking_loss = _finite(trainer.evaluator.estimate().validation_loss)
+                ranking_loss = finite_or_none(trainer.evaluator.estimate().validation_loss)
         return replace(result, status=Status.FINISHED, ranking_loss=ranking_loss)
 
     def to_run(self) -> Work[Run]:
@@ -211,8 +208,8 @@ def _with_scores(result: TrialResult, trainer: Trainer) -> TrialResult:
     assert scores is not None
     name, score = scores.headline or ("", None)
     return replace(
-        result, validation_loss=_finite(scores.validation_loss), test_loss=_finite(scores.loss),
-        score_name=name, score=_finite(score),
+        result, validation_loss=finite_or_none(scores.validation_loss),
+        test_loss=finite_or_none(scores.loss), score_name=name, score=finite_or_none(score),
     )  # fmt: skip
 
 

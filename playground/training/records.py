@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from math import isfinite
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -16,6 +17,11 @@ METRIC_TITLES = {EXACT_MATCH: "exact match", MEAN_IOU: "mean IoU"}
 
 Metric = float | Mapping[str, float | None] | None
 """A score, or one for each class by its name. None stands for one that is not defined."""
+
+
+def finite_or_none(value: float | None) -> float | None:
+    """The value, or None for NaN and infinity, which JSON cannot hold."""
+    return value if value is not None and isfinite(value) else None
 
 
 class Phase(Enum):

@@ -119,10 +119,9 @@ class Sweep(Experiment[Trial]):
             return False
         return not changes.affects_training(make_plan(ours.document), make_plan(theirs.document))
 
-    def includes(self, earlier: SavedSweep) -> bool:
-        """Whether every trial of an earlier sweep is one of this one's."""
-        is_subset = earlier.record.by_trial().keys() <= self.record.by_trial().keys()
-        return is_subset and self.has_same_start(earlier)
+    def includes(self, earlier: SweepRecord) -> bool:
+        """Whether every trial of a sweep that had the same start is one of this one's."""
+        return earlier.by_trial().keys() <= self.record.by_trial().keys()
 
     def take_results(self, earlier: SweepRecord) -> None:
         """Take over the results of the same trials in a sweep that had the same start."""

@@ -1,6 +1,5 @@
 """A worker process, and the pipe to it."""
 
-import os
 import sys
 from contextlib import suppress
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import psutil
 from PySide6.QtCore import QObject, QProcess, QProcessEnvironment
 
+from engine.threads import core_count
 from playground.app.events import Signal
 from playground.worker.jobs import Job
 from playground.worker.protocol import Decoder, Request, encode
@@ -95,6 +95,5 @@ def _environment() -> QProcessEnvironment:
     """The worker's environment. It leaves one core for the window, unless the user has chosen."""
     environment = QProcessEnvironment.systemEnvironment()
     if not environment.contains("OMP_NUM_THREADS"):
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        environment.insert("OMP_NUM_THREADS", str(max(1, cores - 1)))
+        environment.insert("OMP_NUM_THREADS", str(max(1, core_count() - 1)))
     return environment
