@@ -66,6 +66,23 @@ def field_features(source: Source, field: DataField) -> list[InputFeature]:
     return [InputFeature(f"input {i}", x.mean, x.std) for i, x in enumerate(scales)]
 
 
+def renumbers_inputs(old: Source, new: Source) -> bool:
+    """Whether texts have other word ids, or a change of categories moves a table's features."""
+    if not (isinstance(old, TableSource) and isinstance(new, TableSource)):
+        return False
+    if old.has_texts and new.has_texts:
+        return old.vocabulary != new.vocabulary
+    if [x.name for x in old.inputs] != [x.name for x in new.inputs]:
+        return False
+    before, after = (
+        {x.name: i for i, x in enumerate(field_features(t, t.describe().fields[INPUT_FIELD]))}
+        for t in (old, new)
+    )
+    if old.forecast and new.forecast and len(before) != len(after):  # Features repeat by step.
+        return True
+    return any(after.get(name, index) != index for name, index in before.items())
+
+
 def to_own_units(features: Sequence[InputFeature], prepared: np.ndarray) -> np.ndarray:
     """Undo the scaling of values that have these features. With none, they stay as they are."""
     if not features:

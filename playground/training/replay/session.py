@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from playground.data import DataDescription, Source
+from playground.data import Source
+from playground.data.features import renumbers_inputs
 from playground.errors import UserError
 from playground.model import freezing
 from playground.model.document import Document
@@ -44,10 +45,6 @@ def _is_short(run: Run) -> bool:
 def _has_other_data(run: Run, document: Document) -> bool:
     """Whether a run has some of the user's data that a document does not use."""
     return bool(run.trainer.plan.document.held_parts - document.held_parts)
-
-
-def _renumbers_words(old: DataDescription, new: DataDescription) -> bool:
-    return old.has_texts and new.has_texts and old.tokens != new.tokens
 
 
 def _require_room(plan: Plan, others: Sequence[Run]) -> None:
@@ -165,10 +162,9 @@ class Session:
             reason = "These weights have been trained on random samples. So a new run starts"
         elif run.trained_samples(self.position).leaks_into(data):
             reason = NEW_SPLIT_MESSAGE
-        elif self.position.step and _renumbers_words(was.describe(), data.describe()):
-            reason = (
-                "The vocabulary has changed, so the word vectors no longer fit. A new run starts"
-            )
+        elif self.position.step and renumbers_inputs(was, data):
+            changed = "vocabulary has" if data.describe().has_texts else "categories have"
+            reason = f"The {changed} changed, so the weights no longer fit. A new run starts"
         else:
             return None
         has_weights = run.pretrained and run.pretrained.weights

@@ -13,7 +13,8 @@ from PIL import Image
 
 from playground.api.project import Project
 from playground.data import BUILT_IN, ImageSource, Plane, cache, opening
-from playground.data.readers.fields import GROUP, INPUT, UNUSED
+from playground.data.features import renumbers_inputs
+from playground.data.readers.fields import GROUP, INPUT, TARGET, UNUSED
 from playground.model.presets.starter import make_starter
 from playground.project import open_project, save_project
 from playground.training.replay.log import SavedRun
@@ -153,6 +154,29 @@ def test_rows_that_are_added_or_wholly_new_leave_the_run_going(app):
         assert use(session, table(frame, session.trainer.plan.document.data)) is None
         train(session, 1)
     assert [run.end.step for run in session.runs] == [6]
+
+
+def test_a_category_whose_new_values_move_the_inputs_starts_a_new_run(app):
+    frame = noise(300).assign(kind=[f"a{n}" if n < 20 else "xyz"[n % 3] for n in range(300)])
+    session = train(Session([SavedRun(overfitter(first := table(frame)))]), 3)
+    refitted = replace(first, test_fraction=0.05).fit()
+    assert len(refitted.fields[-1].levels) > len(first.fields[-1].levels)
+    assert use(session, replace(refitted, fields=first.fields, frozen=True).fit()) is None
+    assert "categories have changed" in use(session, refitted)
+    assert [run.end.step for run in session.runs] == [3, 0]
+
+
+def test_a_series_whose_category_gains_a_last_value_is_renumbered(app):
+    def series(kinds):
+        days = pd.date_range("2020-01-01", periods=120)
+        frame = pd.DataFrame({"day": days, "sales": np.sin(np.arange(120)), "kind": kinds * 20})
+        source = table(frame)
+        roles = {"day": INPUT, "sales": TARGET, "kind": INPUT}
+        fields = tuple(replace(x, role=roles[x.name]) for x in source.fields)
+        return replace(source, task="forecast", fields=fields).fit()
+
+    assert not renumbers_inputs(series([*"ababab"]), series([*"aaabbb"]))
+    assert renumbers_inputs(series([*"ababab"]), series([*"abcabc"]))
 
 
 def test_a_new_split_starts_a_new_run_and_keeps_the_old(app):
