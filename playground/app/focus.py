@@ -5,7 +5,7 @@ from playground.api.results import ProjectInfo
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.app.events import Signal
-from playground.explain.subjects import ParameterSubject, Subject
+from playground.explain.subjects import Highlight, ParameterSubject, Subject
 from playground.model.planning.plan import Plan
 from playground.probes.base import SampleChoice
 from playground.probes.latent import LatentAxes, latent_size
@@ -39,6 +39,8 @@ class Focus:
         """The tensor of that parameter that is shown: its weight, gradient, update or state."""
         self.element: Pin | None = None
         """The weight that was last clicked."""
+        self.highlight: Highlight | None = None
+        """The paths of the chain rule that Explain shows."""
         self.pins: tuple[Pin, ...] = ()
         self.breakpoints: tuple[Breakpoint, ...] = ()
         editor.changed.connect(lambda: self._drop_stale_breakpoints(editor.plan))
@@ -114,4 +116,4 @@ class Focus:
         self.pins, self.breakpoints = (), ()
         self.pins_changed.emit()
         self.breakpoints_changed.emit()
-        self.set(sample=0, axes=None, latent_axes=(0, 1), element=None)
+        self.set(sample=0, axes=None, latent_axes=(0, 1), element=None, highlight=None)

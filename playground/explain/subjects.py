@@ -45,6 +45,17 @@ class ParameterSubject:
 Subject = ActivationSubject | ParameterSubject
 
 
+@dataclass(frozen=True)
+class Highlight:
+    """The way from the loss to one weight, which the canvas and the neurons light up."""
+
+    element: Pin
+    nodes: frozenset[NodePath]
+    """Every node on the way, from the weight's own to the loss. A wire between two is on it."""
+    units: frozenset[tuple[NodePath, int]] = frozenset()
+    """The elements of those nodes' outputs that it passes through, as flat indices in a sample."""
+
+
 def element_of(tensor: Subject, index: tuple[int, ...]) -> Subject:
     """The subject at an index of a tensor. The loss has no index, and stands for its target too."""
     if isinstance(tensor, ParameterSubject):

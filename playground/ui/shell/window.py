@@ -153,10 +153,10 @@ class MainWindow(QMainWindow):
             PanelSpec("Costs", self.costs, RIGHT, "Ctrl+6"),
             PanelSpec("Step", self.step, RIGHT, "Ctrl+Shift+T", starts_open=False),
             PanelSpec("Problems", self.problems, BOTTOM, "Ctrl+7", starts_open=False),
-            PanelSpec("Health", self.health, BOTTOM, "Ctrl+Shift+H", starts_open=False),
+            PanelSpec("Health", self.health, RIGHT, "Ctrl+Shift+H", starts_open=False),
             PanelSpec("Pinned", self.pinned, BOTTOM, "Ctrl+Shift+I", starts_open=False),
             PanelSpec("Explain", self.explain, BOTTOM, "Ctrl+Shift+X", starts_open=False),
-            PanelSpec("Runs", self.runs, BOTTOM, "Ctrl+Shift+R", starts_open=False),
+            PanelSpec("Runs", self.runs, RIGHT, "Ctrl+Shift+R", starts_open=False),
             PanelSpec("Fixes", self.fixes, BOTTOM, "Ctrl+Shift+F", starts_open=False),
             PanelSpec("Breakpoints", self.breakpoints, BOTTOM, "Ctrl+Shift+B", starts_open=False),
         )
