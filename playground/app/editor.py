@@ -8,7 +8,7 @@ from playground.errors import UserError
 from playground.layers import Layer
 from playground.model import blocks, edits, fragments, freezing
 from playground.model.document import Document, Graph, Node, NodePath, Port, Scope, Wire
-from playground.model.editing import grouping, insertion, palette, roles
+from playground.model.editing import grouping, insertion, palette, replacement, roles
 from playground.model.editing.insertion import InsertionPoint
 from playground.model.editing.selection import Selection
 from playground.model.editing.undo import UndoStack
@@ -190,6 +190,11 @@ class Editor:
 
     def insert(self, fragment: Fragment, spot: InsertionPoint, at: Point | None = None) -> None:
         self._add(lambda document: insertion.insert(document, self.scope, fragment, spot, at))
+
+    def replace_layer(self, node: int, fragment: Fragment) -> None:
+        """Put another kind of layer in a node's place, and select it."""
+        if self.try_edit(lambda x: replacement.replace_node(x, self.scope, node, fragment)):
+            self.reveal((*self.path, node))
 
     def splice(self, node: int, wire: Wire, at: Point) -> None:
         self.try_edit(lambda document: insertion.splice(document, self.scope, node, wire, at))

@@ -18,10 +18,14 @@ _Item = TypeVar("_Item", Node, CanvasNote)
 
 def add(graph: Graph, layer: Layer, x: float = 0.0, y: float = 0.0) -> Graph:
     """Add a node with a unique name. It becomes the last of the graph's nodes."""
-    usually_alone = isinstance(layer, Input | Output | Loss | Flatten | Generate)
-    name = unique_name(layer.stem if usually_alone else f"{layer.stem}1", graph.names)
-    node = Node(graph.next_id, name, layer, x, y)
+    node = Node(graph.next_id, unique_name(first_name(layer), graph.names), layer, x, y)
     return replace(graph, nodes=(*graph.nodes, node), next_id=graph.next_id + 1)
+
+
+def first_name(layer: Layer) -> str:
+    """The automatic name of the first layer of its kind in a graph."""
+    usually_alone = isinstance(layer, Input | Output | Loss | Flatten | Generate)
+    return layer.stem if usually_alone else f"{layer.stem}1"
 
 
 def unique_name(name: str, taken: Container[str], separator: str = "") -> str:

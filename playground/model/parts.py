@@ -6,10 +6,10 @@ from functools import cache
 from operator import attrgetter
 from typing import Any
 
-from playground.layers import CATALOGUE, Layer, Loss
-from playground.model import blocks, edits, objectives, optimizers
+from playground.layers import CATALOGUE, Layer
+from playground.model import blocks, objectives, optimizers
 from playground.model.document import Document, Node, Scope
-from playground.model.editing import palette
+from playground.model.editing import palette, replacement
 from playground.model.schedules import SCHEDULES
 from playground.schema import Record
 
@@ -67,7 +67,9 @@ def layer_of(scope: Scope, node: Node) -> DocumentPart:
         return document.graph_of(scope).by_id[node.id].layer
 
     def put(document: Document, layer: Layer) -> Document:
-        return blocks.edit(document, scope, lambda graph: edits.set_layer(graph, node.id, layer))
+        return blocks.edit(
+            document, scope, lambda g: replacement.replace_layers(g, {node.id: layer})
+        )
 
     kinds = _replacements(node.layer.kind)
     return DocumentPart(node.name, get, put, kinds, _switch_layer, (scope, node.id))
@@ -82,7 +84,4 @@ def _replacements(kind: str) -> dict[type[Record], str]:
 
 def _switch_layer(layer: Layer, kind: type[Layer]) -> Layer:
     """Change to another kind of layer, with the settings that the two have in common."""
-    if isinstance(layer, Loss) and issubclass(kind, Loss):
-        return layer.as_kind(kind)
-    shared = (x.name for x in kind.settings() if x in layer.settings())
-    return kind.from_values({name: getattr(layer, name) for name in shared})
+    return replacement.with_settings_of(layer, kind())

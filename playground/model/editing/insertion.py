@@ -1,14 +1,15 @@
 """Adding and deleting layers with their wiring. Clicks, drops and keys all come through here."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from playground.errors import UserError
-from playground.layers import Constant, Generate, Input, Layer, Loss, Output, ValueType
+from playground.layers import Constant, Generate, Input, Layer, Loss, Output
 from playground.layers.base import MAX_PORTS, numbered_ports
 from playground.layers.loss_base import TARGET_PORT
 from playground.model import blocks, edits, fragments
 from playground.model.document import Document, Graph, Node, Port, Scope, Wire
+from playground.model.editing import replacement
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
 from playground.model.layout.grid import PITCH_X, Point
@@ -121,8 +122,7 @@ def append(
     if not layer.inputs:
         point = InsertionPoint(None, _ports_to_feed(graph, layer, selected)[:1])
     elif isinstance(layer, Loss) and (old := _replaced_loss(graph, layer, point)):
-        loss = _replacement_loss(old.layer, layer)
-        return blocks.edit(document, scope, lambda g: edits.set_layer(g, old.id, loss)), old.id
+        return replacement.replace_node(document, scope, old.id, fragment), old.id
     elif not layer.outputs:
         has_end = graph.find(Loss, Output) is not None
         point = point or (end_of_chain(graph) if isinstance(layer, Generate) else None)
@@ -163,14 +163,6 @@ def _replaced_loss(graph: Graph, new: Loss, point: InsertionPoint | None) -> Nod
     # A loss with no target, such as a KL divergence, is a further term and not a substitute.
     is_substitute = len(losses) == 1 and TARGET_PORT in new.inputs
     return next(iter(targeted or (losses if is_substitute else ())), None)
-
-
-def _replacement_loss(old: Layer, new: Loss) -> Loss:
-    """Keep a loss's weight, and an autoencoder's target unless the new loss is only for classes."""
-    assert isinstance(old, Loss)
-    if old.reconstructs and ValueType.PROBABILITIES in new.target_types:
-        new = replace(new, target=old.target)
-    return replace(new, coefficient=old.coefficient) if new.coefficient == 1 else new
 
 
 def end_of_chain(graph: Graph) -> InsertionPoint:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from playground.errors import UserError
 from playground.layers import Block, Layer
 from playground.model.document import Node, Port
-from playground.model.editing import shorthand
+from playground.model.editing import replacement, shorthand
 from playground.model.editing.insertion import InsertionPoint
 from playground.model.editing.palette import PaletteEntry, prefer_matching_dims
 from playground.model.editing.wire_checks import WireVerdict, rank_sources
@@ -71,6 +72,25 @@ class PickerOptions:
                 )
                 for x in (prefer_matching_dims(matches, spec) if spec else matches)
             ]
+
+        return find
+
+    def replacements(self, node: Node, choose: Callable[[Fragment], None]) -> FindOptions:
+        """The layers that can take a node's place, with those of its own family first."""
+        editor, old = self._editor, node.layer
+        entries = [x for x in editor.palette() if replacement.can_replace(old, _layer_of(x))]
+        entries.sort(key=lambda entry: entry.family is not old.family)
+        source = next(iter(editor.graph.wired_inputs(node.id).values()), None)
+        spec = editor.plan.spec_at(editor.path, source) if source else None
+
+        def option(entry: PaletteEntry) -> PickerOption:
+            result = Fragment.from_layer(replacement.with_settings_of(old, _layer_of(entry)))
+            shown = replace(entry, fragment=result)
+            return self._layer_option(shown, partial(choose, entry.fragment), "")
+
+        def find(query: str) -> list[PickerOption]:
+            matches = shorthand.search(entries, query)
+            return [option(x) for x in (prefer_matching_dims(matches, spec) if spec else matches)]
 
         return find
 

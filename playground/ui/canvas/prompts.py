@@ -97,6 +97,12 @@ class CanvasPrompts(QObject):
         find = self._options.layers(where, partial(self._add, insert), where.source)
         self._pick(title, _EXAMPLE, find, QRectF(QPointF(*corner), QSizeF(WIDTH, 40)))
 
+    def replace_layer(self, node: Node) -> None:
+        """Ask for another kind of layer to take a node's place."""
+        choose = partial(self._add, partial(self._editor.replace_layer, node.id))
+        find = self._options.replacements(node, choose)
+        self._pick(f"Replace {node.name} by", _EXAMPLE, find, self._selected_region())
+
     def wire_input(self, node: Node) -> None:
         """Ask for the source of one of a node's inputs. A missing input is offered first."""
         missing = self._editor.missing_input(node)

@@ -11,7 +11,7 @@ from shiboken6 import isValid
 
 from playground.app.editor import Editor
 from playground.errors import UserError
-from playground.layers import Block
+from playground.layers import Block, Generate, Output
 from playground.model.document import Graph, Node
 from playground.model.editing import roles
 from playground.model.editing.selection import Selection
@@ -101,6 +101,7 @@ class CanvasActions(QObject):
         for_node = partial(self._add_for_node, menu)
         self._letter_actions = (
             add("&Add Layer…", prompts.add_layer, "A"),
+            for_node("Replace Layer…", prompts.replace_layer, "C", _is_replaceable),
             for_node("Add &Branch…", prompts.add_branch, "B", lambda node: node.layer.outputs),
             for_node("&Wire Input…", prompts.wire_input, "W", lambda node: node.layer.inputs),
             add("Use Again", editor.use_again, "U", when=self._has_weights),
@@ -138,8 +139,10 @@ class CanvasActions(QObject):
 
     def _add_view_actions(self, menu: QMenu) -> None:
         canvas = self._canvas
-        add_action(menu, "Zoom &In", partial(canvas.zoom, 1), "Ctrl++", "Ctrl+=")
-        add_action(menu, "Zoom &Out", partial(canvas.zoom, -1), "Ctrl+-")
+        self._limit_to_canvas(
+            add_action(menu, "Zoom &In", partial(canvas.zoom, 1), "+", "="),
+            add_action(menu, "Zoom &Out", partial(canvas.zoom, -1), "-"),
+        )
         add_action(menu, "&Actual Size", partial(canvas.zoom_to, 1.0), "Ctrl+Shift+A")
         add_action(menu, "&Fit Network", canvas.fit, "Ctrl+0")
         go_to_canvas = add_action(menu, "&Go to Canvas", canvas.show_requested.emit, "Ctrl+J")
@@ -262,6 +265,10 @@ class CanvasActions(QObject):
 
 def _is_block(node: Node) -> bool:
     return isinstance(node.layer, Block)
+
+
+def _is_replaceable(node: Node) -> bool:
+    return not isinstance(node.layer, Output | Generate)
 
 
 def _add_toggle(menu: QMenu, text: str, set_checked: Callable[[bool], object], key: str) -> None:
