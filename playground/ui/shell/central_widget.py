@@ -10,7 +10,8 @@ from playground.ui.panels.debugger.timeline import Timeline
 from playground.ui.panels.sweep.page import SweepPage
 from playground.ui.views.controls import ValueComboBox
 from playground.ui.views.landscape import LandscapeView
-from playground.ui.views.pages import LayersPage, NeuronsPage, ResultsPage, ViewPage, WeightsPage
+from playground.ui.views.neurons.page import NeuronsPage
+from playground.ui.views.pages import LayersPage, ResultsPage, ViewPage, WeightsPage
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import Label, separator, with_accessible_name
 from playground.ui.widgets.layouts import hbox, vbox

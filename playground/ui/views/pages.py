@@ -17,7 +17,6 @@ from playground.ui.views.controls import ValueComboBox
 from playground.ui.views.depth import ActivationsByDepthView, DeadUnitsView, GradientsByDepthView
 from playground.ui.views.distributions import HistogramView, OverTimeView
 from playground.ui.views.forecast import ForecastView
-from playground.ui.views.neurons import NeuronView
 from playground.ui.views.parameter import ParameterHeatmapView
 from playground.ui.views.predictions import ExamplesView, MistakesView
 from playground.ui.views.saliency import SaliencyView
@@ -79,20 +78,6 @@ class ViewPage(QScrollArea):
         for view in views:
             view.setParent(self.widget())
             view.hide()
-
-
-class NeuronsPage(ViewPage):
-    """The neuron diagram, beside the decision boundary if the data has one."""
-
-    def __init__(self, context: ViewContext) -> None:
-        super().__init__("Neurons", context)
-        self.neurons, self.boundary = NeuronView(context), BoundaryView(context)
-        self.adopt(self.neurons, self.boundary)
-        RefreshWhenVisible(self, self._update_views, context.editor.changed)
-
-    def _update_views(self) -> None:
-        views: list[ProbeView[Any]] = [self.neurons, self.boundary]
-        self.arrange(views if has_boundary(self.context.plan) else views[:1], (3, 2))
 
 
 class LayersPage(ViewPage):

@@ -1,0 +1,1 @@
+"""The Neurons page, which draws and edits a small dense network."""
