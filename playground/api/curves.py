@@ -12,6 +12,7 @@ CURVES = {
     "train_loss": history.TRAIN_LOSS,
     "validation_loss": history.VALIDATION_LOSS,
     "test_loss": history.TEST_LOSS,
+    "train_accuracy": history.TRAIN_ACCURACY,
     "test_accuracy": history.TEST_ACCURACY,
     "test_balanced_accuracy": history.BALANCED_ACCURACY,
     "sharpness": SHARPNESS,
@@ -53,7 +54,7 @@ class CurveTable:
         end, scores = self._run.end.step, self._run.trainer.evaluator.scores
         if scores and scores.step == end:
             last = {"validation_loss": scores.validation_loss, "test_loss": scores.loss}
-            last["test_accuracy"] = scores.accuracy
+            last |= {"train_accuracy": scores.train_accuracy, "test_accuracy": scores.accuracy}
             if self._values["test_balanced_accuracy"] and scores.headline:
                 last["test_balanced_accuracy"] = scores.headline[1]
             for name, value in last.items():

@@ -36,10 +36,10 @@ _CHUNK_SIZE = 2**15
 """The number of keys that stay in the CPU cache between passes over them."""
 
 
-def fraction_setting(default: float, *, last: bool = False) -> Any:
+def fraction_setting(default: float, *, last: bool = False, maximum: float = 0.9) -> Any:
     """Declare a source's `test_fraction` setting."""
     help = "The size of the test set."
-    return setting(default, "Test fraction", help, limits=(0.01, 0.9), last=last)
+    return setting(default, "Test fraction", help, limits=(0.01, maximum), last=last)
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,11 @@ def _lr_fix(title: str, factor: float) -> _Fix:
     return _optimizer_fix(f"{title} the learning rate", scale)
 
 
+def _decay_fix(weight_decay: float) -> _Fix:
+    change = partial(replace, weight_decay=weight_decay)
+    return _optimizer_fix(f"Weight decay of {weight_decay}", change)
+
+
 def _with_kaiming_init(layer: Layer) -> Layer:
     if isinstance(layer, L.Linear | L.ConvolutionLayer):
         return replace(layer, init="Kaiming normal")
@@ -69,9 +74,6 @@ _HIGHER_LR = _lr_fix("Ten times", 10), _lr_fix("A hundred times", 100)
 _ADAM = _optimizer_fix("Adam at 0.01", lambda _: Adam(0.01))
 _CLIP = _training_fix("Clip the norm at 1", clip_norm=1.0)
 _L1 = _training_fix("L1 of 0.001", l1=0.001)
-_DECAY = [
-    _optimizer_fix(f"Weight decay of {x}", partial(replace, weight_decay=x)) for x in (0.01, 0.1)
-]
 _LEAKY = _layer_fix("LeakyReLU for ReLU", lambda x: L.LeakyReLU() if x.can_die else x)
 _TANH = _layer_fix("Tanh for Sigmoid", lambda x: L.Tanh() if isinstance(x, L.Sigmoid) else x)
 _KAIMING = _layer_fix("Kaiming initialization", _with_kaiming_init)
@@ -87,11 +89,11 @@ _LIKELY_FIXES = {
     Diagnosis.DEAD: [*_LOWER_LR, _LEAKY, _KAIMING],
     Diagnosis.EXPLODING: [*_LOWER_LR, _CLIP, _LOWEST_LR],
     Diagnosis.RATE_TOO_HIGH: [*_LOWER_LR, _LOWEST_LR, _CLIP],
-    Diagnosis.SATURATED: [*_LOWER_LR, _RELU, _DECAY[0]],
+    Diagnosis.SATURATED: [*_LOWER_LR, _RELU, _decay_fix(0.01)],
     Diagnosis.VANISHING: [_TANH, _RELU, _KAIMING, _ADAM],
     Diagnosis.RATE_TOO_LOW: [*_HIGHER_LR, _ADAM],
     Diagnosis.STALLED: [_WIDER, _ADAM, _HIGHER_LR[0], _LOWER_LR[0]],
-    Diagnosis.OVERFITTING: [*_DECAY, _L1, _NARROWER],
+    Diagnosis.OVERFITTING: [_decay_fix(0.003), _decay_fix(0.03), _L1, _NARROWER],
     Diagnosis.IGNORED_CLASS: [_WIDER, _ADAM, _HIGHER_LR[0], _LOWER_LR[0]],
 }
 

@@ -23,6 +23,7 @@ class CurveSet:
     train_loss: Curve
     test_loss: Curve
     validation_loss: Curve
+    train_accuracy: Curve
     test_accuracy: Curve
     gradient_norm: Mapping[str, Curve]
     update_ratio: Mapping[str, Curve]
@@ -87,6 +88,7 @@ def curve_set(source: ProbeSource, points: int, span: tuple[float, float] | None
         curve(keys.TRAIN_LOSS),
         with_latest(keys.TEST_LOSS, scores.loss if scores else None),
         with_latest(keys.VALIDATION_LOSS, scores.validation_loss if scores else None),
+        with_latest(keys.TRAIN_ACCURACY, scores.train_accuracy if scores else None),
         with_latest(keys.TEST_ACCURACY, scores.accuracy if scores else None),
         gradients,
         updates,

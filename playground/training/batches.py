@@ -60,9 +60,12 @@ class BatchLoader:
     def validation_rows(self, count: int) -> np.ndarray:
         return _fixed_sample(self.description.validation_size, count)
 
+    def train_rows(self, count: int) -> np.ndarray:
+        """Return the indices of `count` random training samples, the same on every call."""
+        return _fixed_sample(self.description.train_size, count)
+
     def train_sample(self, count: int) -> Batch:
-        """Return `count` training samples, drawn at random but the same on every call."""
-        return self.train(_fixed_sample(self.description.train_size, count))
+        return self.train(self.train_rows(count))
 
     def test_rows(self, count: int) -> np.ndarray:
         """Return the indices of `count` random test samples, the same on every call."""

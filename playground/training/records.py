@@ -134,7 +134,9 @@ class Scores:
     sample_size: int | None = None
     """How many test samples were scored, or None if all were."""
     validation_loss: float | None = None
-    """The only score that is not of the test set. The app makes its choices by it."""
+    """The loss on the validation set. The app makes its choices by it."""
+    train_accuracy: float | None = None
+    """The accuracy on a fixed sample of the training set, measured as `accuracy` is."""
     losses: Mapping[NodePath, float] = field(default_factory=dict)
     """Each loss on its own, without its weight."""
     metrics: Mapping[str, float] = field(default_factory=dict)

@@ -62,7 +62,7 @@ class Plane(Source):
     pattern: str = setting("circle", "Pattern", "The last two are regression.", choices=PATTERNS)
     noise: float = setting(0.05, "Noise", "How far points are scattered.", limits=(0, 2))
     size: int = setting(500, "Points", "How many are generated.", limits=(10, 100_000))
-    test_fraction: float = splitting.fraction_setting(0.3)
+    test_fraction: float = splitting.fraction_setting(0.3, maximum=0.99)
     squares: bool = setting(False, "x², y²", "Also give the network each coordinate's square.")
     product: bool = setting(False, "x·y", "Also give the network the coordinates' product.")
     sines: bool = setting(False, "sin", "Also give the network sin 2x and sin 2y.")
@@ -77,7 +77,7 @@ class Plane(Source):
 
     @property
     def _generated_test_size(self) -> int:
-        return max(1, round(self.size * self.test_fraction))
+        return min(max(1, round(self.size * self.test_fraction)), self.size - 1)
 
     def _kept(self) -> np.ndarray:
         """Return a mask of the generated points that remain. No subset is ever left empty."""

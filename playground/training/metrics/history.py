@@ -15,6 +15,7 @@ from playground.training.records import Curve
 from playground.training.state import Arrays
 
 TRAIN_LOSS, TEST_LOSS, TEST_ACCURACY = "loss/train", "loss/test", "accuracy/test"
+TRAIN_ACCURACY = "accuracy/train"
 BALANCED_ACCURACY = "balanced_accuracy/test"
 """Recorded only where classes are lopsided."""
 SKILL = "skill/test"
@@ -22,7 +23,9 @@ SKILL = "skill/test"
 VALIDATION_LOSS, BEST_LOSS = "loss/validation", "loss/best"
 """`BEST_LOSS` has each validation loss that is the lowest so far, and infinity where an edit makes
 the earlier ones incomparable."""
-SCORE_KEYS = TEST_LOSS, TEST_ACCURACY, BALANCED_ACCURACY, SKILL, VALIDATION_LOSS, BEST_LOSS
+SCORE_KEYS = (
+    TEST_LOSS, TEST_ACCURACY, TRAIN_ACCURACY, BALANCED_ACCURACY, SKILL, VALIDATION_LOSS, BEST_LOSS
+)  # fmt: skip
 GRADIENT, UPDATE, DEAD, SATURATED = _LAYER_KINDS = "gradient", "update", "dead", "saturated"
 
 MAX_PINS = 6

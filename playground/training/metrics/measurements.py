@@ -125,6 +125,8 @@ def record_scores(history: History, scores: Scores) -> None:
         history.record_validation(scores.step, scores.validation_loss)
     if scores.accuracy is not None:
         history[keys.TEST_ACCURACY].append(scores.step, scores.accuracy)
+    if scores.train_accuracy is not None:
+        history[keys.TRAIN_ACCURACY].append(scores.step, scores.train_accuracy)
     if scores.is_lopsided:
         history[keys.BALANCED_ACCURACY].append(scores.step, scores.accuracies[0].value)
 

@@ -46,13 +46,19 @@ def validation_size(data: DataDescription) -> int:
     return min(data.validation_size, _max_samples(data))
 
 
+def train_sample_size(data: DataDescription) -> int:
+    """Return how many training samples are scored: few, so that they add little to the cost."""
+    return min(data.train_size, sample_size(data), max(1, _max_samples(data) // 4))
+
+
 def measure(
     plan: Plan, runtime: Runtime, data: BatchLoader, count: int, kept: list[Tensor] | None = None
 ) -> Work[list[Tensor]]:
-    """Measure what `scores` needs of `count` test samples, and of the validation samples.
+    """Measure what `scores` needs of `count` test samples, and of the other subsets.
 
-    That is each loss summed over the validation samples and over the test samples, the
-    `_head_sums` of each head, and any `_class_choices`. `kept` gets the main head's outputs.
+    That is each loss summed over the validation samples and over the test samples, the count of
+    right training labels, the `_head_sums` of each head, and any `_class_choices`. `kept` gets the
+    main head's outputs.
     """
     program, head = runtime.program, runtime.program.head
     validation, test = _LossTotals(runtime), _LossTotals(runtime)
@@ -81,7 +87,18 @@ def measure(
             output = runtime.head_output(batch, _noise(plan, count + start))
             choices.append(_class_choices(runtime, output))
         sums.append(engine.cat(choices).reshape(-1))
-    return [validation.totals, test.totals, *sums]
+    return [validation.totals, test.totals, _right_train_labels(plan, runtime, data), *sums]
+
+
+def _right_train_labels(plan: Plan, runtime: Runtime, data: BatchLoader) -> Tensor:
+    """Count the labels of the training sample that the main head gets right, if it has classes."""
+    head, right = runtime.program.head, engine.zeros(1, dtype=engine.int64, device=runtime.device)
+    if head and head.is_classification:
+        rows = data.train_rows(train_sample_size(plan.data))
+        for start, batch in _batches(runtime, data.train, rows):
+            predicted = runtime.predicted_class(runtime.head_output(batch, _noise(plan, start)))
+            right = right + (predicted == batch[head.field]).sum()
+    return right
 
 
 def _noise(plan: Plan, first_row: int) -> NoiseKey:
@@ -182,7 +199,7 @@ def scores(plan: Plan, data: BatchLoader, count: int, step: int, *totals: np.nda
         validation_loss=weighted_sum(program.losses, validation) / validated if validated else None,
         losses={x.path: loss for x, loss in zip(program.losses, losses, strict=True)},
     )  # fmt: skip
-    for head, sums in zip(program.heads, totals[2:], strict=False):
+    for head, sums in zip(program.heads, totals[3:], strict=False):
         own = _with_head(result, head, data, count, sums)
         if head is program.head:
             result = own
@@ -191,6 +208,9 @@ def scores(plan: Plan, data: BatchLoader, count: int, step: int, *totals: np.nda
             named = main | {f"rmse {x.name}".strip(): x.value for x in own.errors} | {**own.metrics}
             metrics = {f"{head.loss.node.name} {name}": value for name, value in named.items()}
             result = replace(result, metrics={**result.metrics, **metrics})
+    if program.head and program.head.is_classification:
+        labels = train_sample_size(plan.data) * prod(program.head.target.shape)
+        result = replace(result, train_accuracy=float(totals[2][0] / labels))
     if program.head and classes.has_one_label(program.head):
         result = replace(result, classes=_class_scores(program.head, data, count, totals[-1]))
     if (series := data.dataset.series) and is_forecast(plan):

@@ -16,11 +16,12 @@ from playground.probes.curves import (
 )
 from playground.probes.runs import RunOverlay, RunOverlaysProbe
 from playground.training.metrics.history import Pin
-from playground.training.metrics.scoring import sample_size
+from playground.training.metrics.scoring import sample_size, train_sample_size
 from playground.training.records import Curve
 from playground.ui.plots.chart import Chart, ComparisonCurve
 from playground.ui.plots.steps import StepAxis
 from playground.ui.theme.colours import layer_colours, run_colour
+from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button, with_accessible_name
 from playground.ui.widgets.layouts import add_items, hbox, vbox
@@ -31,18 +32,25 @@ R = TypeVar("R")
 _HELP = "Scroll to zoom, drag to pan, and click a name to hide its curve."
 _LOSS_HELP = "The loss on each training batch, and periodically on {}."
 _ACCURACY_HELP = (
-    "The fraction of correct predictions on {}. A balanced one is the mean over classes."
+    "The fraction of correct predictions on {} and on {}. A balanced one is the mean over classes."
 )
 _SHARPNESS_HELP = "The Hessian's largest eigenvalue. Above the limit, SGD's steps grow."
-_TEST_SET = "the test set"
+_TRAINING_SET, _TEST_SET = "the training set", "the test set"
 _SMOOTHING = 45
 
 
 def _accuracies(curves: CurveSet) -> dict[str, Curve]:
-    """The curves of the accuracy chart. The first is the one that runs are compared by."""
-    if curves.balanced_accuracy is None:
-        return {"test": curves.test_accuracy}
-    return {"balanced": curves.balanced_accuracy, "plain": curves.test_accuracy}
+    """The curves of the accuracy chart. The last is the one that runs are compared by."""
+    plain = {"train": curves.train_accuracy, "test": curves.test_accuracy}
+    return plain | ({"balanced": curves.balanced_accuracy} if curves.balanced_accuracy else {})
+
+
+def _subset_colours(theme: Theme, _: int) -> tuple[str, ...]:
+    return theme.accent, theme.positive, theme.good
+
+
+def _describe_sample(count: int, size: int, subset: str) -> str:
+    return f"{count:,} fixed samples of {subset}" if count < size else subset
 
 
 class _Strip(QWidget):
@@ -84,14 +92,9 @@ class PlotStrip(_Strip):
 
     def __init__(self, context: ViewContext) -> None:
         axis, theme = StepAxis(), context.theme
-        self.loss = Chart(
-            "Loss", _LOSS_HELP.format(_TEST_SET),
-            lambda theme, _: (theme.accent, theme.positive, theme.good), axis, theme,
-        )  # fmt: skip
-        self.accuracy = Chart(
-            "Accuracy", _ACCURACY_HELP.format(_TEST_SET),
-            lambda theme, _: (theme.positive, theme.muted), axis, theme,
-        )  # fmt: skip
+        self.loss = Chart("Loss", _LOSS_HELP.format(_TEST_SET), _subset_colours, axis, theme)
+        accuracy_help = _ACCURACY_HELP.format(_TRAINING_SET, _TEST_SET)
+        self.accuracy = Chart("Accuracy", accuracy_help, _subset_colours, axis, theme)
         self.gradients = Chart(
             "Gradient norm", "The Euclidean norm of each layer's gradient.",
             layer_colours, axis, theme, log=True,
@@ -115,7 +118,7 @@ class PlotStrip(_Strip):
         self.losses.log.clicked.connect(lambda: self._keep_scale(True))
         context.editor.loaded.connect(lambda: self._keep_scale(False))
         self.with_accuracy = QCheckBox("Accuracy")
-        self.with_accuracy.setToolTip("Plot the test accuracy in place of the updates.")
+        self.with_accuracy.setToolTip("Plot the accuracy in place of the updates.")
         self.smoothing = with_accessible_name(QSlider(Qt.Orientation.Horizontal), "Smoothing")
         self.smoothing.setMaximum(100)
         self.smoothing.setFixedWidth(80)
@@ -157,7 +160,7 @@ class PlotStrip(_Strip):
             if not is_other:
                 curve = ComparisonCurve(curves.validation_loss, "validation")
                 losses[f"{name}, validation"] = curve
-            kind, accuracy = next(iter(_accuracies(curves).items()))
+            kind, accuracy = _accuracies(curves).popitem()
             accuracies[name] = ComparisonCurve(accuracy, kind, colour, is_other)
             if measured := curves.sharpness.get("measured"):
                 sharpness[name] = ComparisonCurve(measured, "measured", colour, is_other)
@@ -183,9 +186,9 @@ class PlotStrip(_Strip):
             self.with_accuracy.hide()
             return
         is_classification, data = self._context.plan.is_classification, self._context.plan.data
-        count = sample_size(data)
-        subset = f"{count:,} fixed samples of {_TEST_SET}" if count < data.test_size else _TEST_SET
-        self.accuracy.help = _ACCURACY_HELP.format(subset)
+        subset = _describe_sample(sample_size(data), data.test_size, _TEST_SET)
+        trained = _describe_sample(train_sample_size(data), data.train_size, _TRAINING_SET)
+        self.accuracy.help = _ACCURACY_HELP.format(trained, subset)
         validation = " and the validation set" if data.validation_size else ""
         self.loss.help = _LOSS_HELP.format(subset + validation)
         show_accuracy = is_classification and self.with_accuracy.isChecked()
