@@ -8,6 +8,7 @@ from typing import Any
 from playground import layers as L
 from playground.layers import Layer
 from playground.model.document import Document, Graph
+from playground.model.editing.replacement import replace_layers
 from playground.model.optimizers import Adam, Optimizer
 from playground.model.planning.planner import make_plan
 from playground.training.diagnostics.health import Diagnosis
@@ -24,9 +25,8 @@ def _map_layers(change: Callable[[Layer], Layer], document: Document) -> Documen
 
     def map_graph(graph: Graph, skipped: Sequence[int] = ()) -> Graph:
         kept = {graph.by_id[id].weights_id for id in skipped}
-        return graph.with_layers(
-            {x.id: change(x.layer) for x in graph.nodes if x.weights_id not in kept}
-        )
+        layers = {x.id: change(x.layer) for x in graph.nodes if x.weights_id not in kept}
+        return replace_layers(graph, layers)
 
     blocks = {name: map_graph(graph) for name, graph in document.blocks.items()}
     return replace(document, graph=map_graph(document.graph, last), blocks=blocks)

@@ -1,5 +1,6 @@
 """Describing how two documents differ in the ways that affect training."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -43,12 +44,15 @@ def _objective_differences(before: Document, after: Document) -> Iterator[str]:
 def _graph_differences(before: Graph, after: Graph, prefix: str) -> Iterator[str]:
     old, new = before.by_id, after.by_id
     yield from (f"{prefix}without {old[id].name}" for id in old if id not in new)
+    yield from (
+        f"{prefix}with {node.name} ({node.layer.caption()})"
+        for id, node in new.items()
+        if id not in old
+    )
+    yield from _layer_differences(before, after, prefix)
     for id, node in new.items():
         if id not in old:
-            yield f"{prefix}with {node.name} ({node.layer.caption()})"
             continue
-        if old[id].layer != node.layer:
-            yield from _setting_differences(old[id].layer, node.layer, f"{prefix}{node.name} ")
         if old[id].weights_id != node.weights_id:
             owner = after.tie_group(id)[0]
             yield f"{prefix}{node.name} {'untied' if owner is node else f'tied to {owner.name}'}"
@@ -58,6 +62,21 @@ def _graph_differences(before: Graph, after: Graph, prefix: str) -> Iterator[str
         if is_rewired and all(x in old and x in new for x in sum(sources, ())):
             names = " and ".join(new[source].name for source in sources[1]) or "nothing"
             yield f"{prefix}{node.name} fed by {names}"
+
+
+def _layer_differences(before: Graph, after: Graph, prefix: str) -> Iterator[str]:
+    """Describe each change once, after all the layers that it was made to.
+
+    A layer that has changed its kind goes by its old name, since an automatic one follows the kind.
+    """
+    changed: dict[str, list[str]] = defaultdict(list)
+    for new in after.nodes:
+        if (old := before.by_id.get(new.id)) and old.layer != new.layer:
+            for change in _setting_differences(old.layer, new.layer, ""):
+                changed[change].append(new.name if old.layer.kind == new.layer.kind else old.name)
+    for change, (*others, last) in changed.items():
+        names = f"{', '.join(others)} and {last}" if others else last
+        yield f"{prefix}{names} {change}"
 
 
 def _setting_differences(before: Record, after: Record, prefix: str) -> Iterator[str]:

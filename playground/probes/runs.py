@@ -38,7 +38,7 @@ class RunSummary:
     steps: int
     scores: Scores | None
     difference: str
-    """How this run differs from the open one, in words. Empty for the open run itself."""
+    """How this run and the open one differ, from the older to the newer. Empty for the open run."""
     hidden: bool
 
 
@@ -54,7 +54,9 @@ class RunSummariesProbe(Probe[tuple[RunSummary, ...]]):
         def summary(run: Run) -> RunSummary:
             evaluator, difference = run.trainer.evaluator, ""
             if run is not session.run:
-                difference = _describe_difference(session.run, run)
+                difference = _describe_difference(
+                    *sorted((run, session.run), key=lambda x: x.number)
+                )
                 with suppress(UserError):  # Its graph may be unfinished, or its images missing.
                     evaluator.estimate()
             steps = run.end.step
@@ -63,30 +65,31 @@ class RunSummariesProbe(Probe[tuple[RunSummary, ...]]):
         return tuple(map(summary, session.runs))
 
 
-def _describe_difference(current: Run, other: Run) -> str:
-    """Describe how two runs' settings differ, where the runs part, and what each did after that."""
-    logs = current.log, other.log
-    settings = describe_differences(current.trainer.plan.document, other.trainer.plan.document)
-    if current.start != other.start:  # A file has left out the early part of a log.
-        return ", ".join(settings) or "Same settings"
-    if initial := describe_differences(current.log.document, other.log.document):
-        details = f" ({', '.join(initial)})" if initial != settings else ""
-        shared, divergence = 0, f"from the start{details}"
+def _describe_difference(earlier: Run, later: Run) -> str:
+    """Describe what changed from one run to a later one, where they part, and what each did then.
+
+    Each of these is a line.
+    """
+    logs = earlier.log, later.log
+    settings = describe_differences(earlier.trainer.plan.document, later.trainer.plan.document)
+    lines = [f"From {earlier.name} to {later.name}: {', '.join(settings) or 'same settings'}."]
+    if earlier.start != later.start:  # A file has left out the early part of a log.
+        return lines[0]
+    if initial := describe_differences(earlier.log.document, later.log.document):
+        undone = ", ".join(change for change in initial if change not in settings)
+        shared, details = 0, f" (at first: {undone})" if undone else ""
+        lines.append(f"They differ from the start{details}.")
     else:
-        pairs = zip(current.log.events, other.log.events, strict=False)
+        pairs = zip(earlier.log.events, later.log.events, strict=False)
         shared = len(list(takewhile(lambda pair: _is_same_event(*pair), pairs)))
         first_steps = [event.step for log in logs for event in log.events[shared : shared + 1]]
-        step = min(current.end.step, other.end.step, *first_steps)
-        divergence = f"after step {step:,}" if first_steps else f"the same up to step {step:,}"
-    sentences = [f"{', '.join(settings) or 'Same settings'}; {divergence}"]
-    later = [(run, run.log.events[shared:]) for run in (other, current)]
-    all_later = [event for _, events in later for event in events]
-    # A single edit is already described by the settings.
-    if len(all_later) > 1 or not all(isinstance(event.action, Document) for event in all_later):
-        sentences += (
-            f"{run.name} at step {x.step:,}: {x.note}" for run, events in later for x in events
-        )
-    return ". ".join(sentences)
+        step = min(earlier.end.step, later.end.step, *first_steps)
+        lines.append(f"They {'part after' if first_steps else 'are the same up to'} step {step:,}.")
+    since = [(run, event) for run in (earlier, later) for event in run.log.events[shared:]]
+    # A single edit of the later run is already described by the settings.
+    if [(run, type(event.action)) for run, event in since] != [(later, Document)]:
+        lines += (f"{run.name} at step {event.step:,}: {event.note}." for run, event in since)
+    return "\n".join(lines)
 
 
 def _is_same_event(first: LogEvent, second: LogEvent) -> bool:

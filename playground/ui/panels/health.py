@@ -29,13 +29,13 @@ _SCRIPT_CHECKS = (
 class FindingCard(QFrame):
     """One health finding, with buttons to select its layer and to try fixes."""
 
-    def __init__(self, context: ViewContext) -> None:
+    def __init__(self, context: ViewContext, *, compact: bool) -> None:
         super().__init__()
         self._context, theme = context, context.theme
         self.finding: Finding | None = None
         self.title = Label(role="warning", wrap=True)
-        self.evidence = Label(role="small", wrap=True)
-        self.advice = Label(role="caption", wrap=True)
+        self.evidence = Label(role="small" if compact else "", wrap=True)
+        self.advice = Label(role="caption" if compact else "muted", wrap=True)
         self.reveal = make_button("Show", "Select the layer.", self._reveal)
         tip = "Train the likely fixes side by side, and compare them."
         self.fix = make_button("Try Fixes", tip, self._try_fixes, "repair")
@@ -45,7 +45,7 @@ class FindingCard(QFrame):
         heading = hbox((self.title, 1), self.reveal, self.fix)
         margins = theme.margin - 2, theme.gap, theme.margin - 2, theme.gap
         rows = heading, self.evidence, self.advice, hbox(self.balance, STRETCH)
-        vbox(*rows, parent=self, margins=margins, spacing=2)
+        vbox(*rows, parent=self, margins=margins, spacing=2 if compact else 4)
 
     def show_finding(self, finding: Finding) -> None:
         self.finding = finding
@@ -75,7 +75,8 @@ class FindingList(QWidget):
 
     def __init__(self, context: ViewContext, *, beside_node: bool = False) -> None:
         super().__init__()
-        self._cards = [FindingCard(context) for _ in range(2 if beside_node else _MAX_LISTED)]
+        count = 2 if beside_node else _MAX_LISTED
+        self._cards = [FindingCard(context, compact=beside_node) for _ in range(count)]
         self._findings: Sequence[Finding] | None = None
         self.overflow = Label(role="muted")
         vbox(*self._cards, self.overflow, parent=self, spacing=4)

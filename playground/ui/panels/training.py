@@ -1,5 +1,6 @@
 """The Training panel: optimizer, schedule and the run's own settings."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +28,7 @@ from playground.ui.widgets.visibility import RefreshWhenVisible
 
 _CURVE_POINTS = 300
 _CHART_HEIGHT, _DESCRIPTION_HEIGHT = 130, 84
+_LENGTH_SETTINGS = frozenset({"epochs", "early_stopping"})
 
 
 class PartSection(QWidget):
@@ -45,9 +47,10 @@ class PartSection(QWidget):
             heading.addWidget(self.picker, 1)
         vbox(heading, self.note, self._fields, parent=self, margins=(0, 0, 0, 2), spacing=4)
 
-    def refresh(self, note: str) -> None:
+    def refresh(self, note: str, hidden: Collection[str] = ()) -> None:
         self.note.setText(note)
-        self._fields.show_record(self._part.get(self._editor.document), self.picker or self.note)
+        record = self._part.get(self._editor.document)
+        self._fields.show_record(record, self.picker or self.note, hidden)
 
 
 class TrainingPanel(SidePage):
@@ -57,8 +60,9 @@ class TrainingPanel(SidePage):
         super().__init__("Training settings", theme)
         self._editor = editor
         self.objectives, self._rule = ObjectiveList(editor, theme), separator()
-        sections = (PartSection(part, editor, theme) for part in (OPTIMIZER, SCHEDULE, RUN))
-        self.optimizer, self.schedule, self.run = sections
+        parts = OPTIMIZER, SCHEDULE, RUN, replace(RUN, title="Planned length")
+        sections = (PartSection(part, editor, theme) for part in parts)
+        self.optimizer, self.schedule, self.run, self.length = sections
         explanation = "The learning rate at each step. Past the end, it keeps its last value."
         self._axis = StepAxis(self)
         self.lr_chart = Chart(
@@ -72,7 +76,7 @@ class TrainingPanel(SidePage):
         self.description.entered.connect(self._set_description)
         add_items(self.column, self.objectives, self.optimizer, self._rule)
         add_items(self.column, self.schedule, self.lr_chart)
-        add_items(self.column, separator(), self.run, separator())
+        add_items(self.column, separator(), self.run, separator(), self.length, separator())
         add_items(self.column, Label("Description", "title"), self.description, STRETCH)
         RefreshWhenVisible(self, self._refresh, editor.changed)
 
@@ -84,7 +88,11 @@ class TrainingPanel(SidePage):
         for widget in (self.optimizer, self._rule):
             widget.setVisible(roles.is_project_optimizer_used(document))
         self.schedule.refresh(class_summary(type(document.schedule)))
-        self.run.refresh(f"An epoch is {format_count(plan.steps_per_epoch, 'step')}.")
+        epoch = f"An epoch is {format_count(plan.steps_per_epoch, 'step')}."
+        self.run.refresh(epoch, _LENGTH_SETTINGS)
+        self.length.refresh(
+            describe_length(plan), document.training.values().keys() - _LENGTH_SETTINGS
+        )
         self.description.show_text(document.description)
         self.lr_chart.setVisible(not isinstance(document.schedule, ConstantSchedule))
         if not self.lr_chart.isHidden():
@@ -93,6 +101,28 @@ class TrainingPanel(SidePage):
 
     def _set_description(self, text: str) -> None:
         self._editor.commit(replace(self._editor.document, description=text))
+
+
+def describe_length(plan: Plan) -> str:
+    """Say what the number of epochs does, since in the window it seldom ends training."""
+    document = plan.document
+    epochs, steps = format_count(document.training.epochs, "epoch"), plan.total_steps
+    length = f"{epochs} ({format_count(steps, 'step')})"
+    if plan.stops_early:
+        return (
+            f"Early stopping pauses a new run after {length}, and goes back to its best step. "
+            "From there, Train goes on until you pause it."
+        )
+    text = (
+        "In this window, training goes on until you pause it. "
+        f"The command line, sweeps and exported scripts stop after {length}."
+    )
+    if not isinstance(document.schedule, ConstantSchedule) and plan.schedule_length == steps:
+        text += " The schedule ends there too."
+    if document.training.early_stopping:
+        lacks = "one objective" if plan.data.validation_size else "a validation set"
+        text += f" Early stopping has no effect here, because it needs {lacks}."
+    return text
 
 
 def describe_data(plan: Plan) -> str:

@@ -1,11 +1,11 @@
 """A live line chart of several curves over training steps."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QObject, QPointF, Qt
+from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QToolButton, QWidget
 
@@ -13,8 +13,9 @@ from playground.data.readers.predictions import Columns
 from playground.probes.curves import MAX_LAYERS, evenly_spaced, moving_average
 from playground.training.records import Curve
 from playground.ui.plots import scales
-from playground.ui.plots.axes import text_width
-from playground.ui.plots.legend import Legend
+from playground.ui.plots.axes import LINE_HEIGHT, text_width
+from playground.ui.plots.comparisons import ComparisonCurve, ComparisonKey
+from playground.ui.plots.legend import Dashes, Legend
 from playground.ui.plots.scales import AxisScale
 from playground.ui.plots.steps import StepAxis
 from playground.ui.theme.colours import with_alpha
@@ -39,14 +40,14 @@ ColourPicker = Callable[[Theme, int], Sequence[str]]
 class CurveLine:
     """The pyqtgraph items of one curve: a smoothed line over a faint trace of its raw values."""
 
-    def __init__(self, colour: str, *, dashed: bool = False) -> None:
+    def __init__(self, colour: str, dashes: Dashes | None = None) -> None:
         self.raw = pg.PlotCurveItem(pen=pg.mkPen(with_alpha(colour, _RAW_ALPHA)), connect="finite")
         self.raw.setZValue(-0.1)
         # Pens stay one pixel wide: antialiasing anything wider costs more than twice as much.
-        pen = pg.mkPen(colour, dash=[4, 3] if dashed else None)
+        pen = pg.mkPen(colour, dash=dashes)
         self.mean = pg.PlotCurveItem(pen=pen, connect="finite", antialias=True)
         self.dots = pg.ScatterPlotItem(size=4, pen=None, brush=colour)
-        self.items = (self.mean,) if dashed else (self.raw, self.mean, self.dots)
+        self.items = (self.mean,) if dashes else (self.raw, self.mean, self.dots)
 
     def set_data(self, steps: np.ndarray, mean: np.ndarray, extremes: np.ndarray) -> None:
         """Update the line. `extremes` alternates the minimum and maximum behind each point."""
@@ -77,15 +78,6 @@ class CurveBand(CurveLine):
         self.raw.setData(there_and_back, np.append(low[known], high[known[::-1]]))
 
 
-class ComparisonCurve(NamedTuple):
-    """A dashed curve from another run. Without a colour, it takes that of its `counterpart`."""
-
-    curve: Curve
-    counterpart: str = ""
-    colour: str = ""
-    in_legend: bool = False
-
-
 class Chart(QWidget):
     """A titled plot with a legend. NaN, infinity, and zero on a log scale leave a gap."""
 
@@ -99,12 +91,16 @@ class Chart(QWidget):
         *,
         log: bool = False,
         bands: bool = False,
+        from_zero: bool = True,
     ) -> None:
+        """With `from_zero`, a linear scale reaches down to zero once the curves come near it."""
         super().__init__()
+        self._from_zero = from_zero
         self._make_line = CurveBand if bands else CurveLine
         self._highlighted: str | None = None
         self.help, self.lines = help, dict[str, CurveLine]()
         self.legend, self.plot = Legend(theme), _plot_widget(theme)
+        self.key = ComparisonKey(title, theme)
         self.log = QToolButton()
         self.log.setCheckable(True)
         self.log.setChecked(log)
@@ -118,8 +114,9 @@ class Chart(QWidget):
         self._drag_fraction: float | None = None
         self._lay_out(title)
         self.plot.viewport().installEventFilter(self)
-        self.legend.pointer_moved.connect(self._highlight_hovered)
-        for signal in (self.log.toggled, self.legend.toggled, axis.changed):
+        for legend in (self.legend, self.key):
+            legend.pointer_moved.connect(self._highlight_hovered)
+        for signal in (self.log.toggled, self.legend.toggled, self.key.toggled, axis.changed):
             signal.connect(self._draw)
         axis.pointer_moved.connect(self._update_readout)
         theme.changed.connect(self._recolour)
@@ -137,7 +134,7 @@ class Chart(QWidget):
         name = Label(title, "title")
         name.setToolTip(self.help)
         heading = hbox(name, (self.legend, 1), self.log, self.save, spacing=2)
-        vbox(heading, (self.plot, 1), parent=self, spacing=2)
+        vbox(heading, self.key, (self.plot, 1), parent=self, spacing=2)
 
     def show_curves(self, curves: Mapping[str, Curve], total: int = 0) -> None:
         """Show these curves. `total` is their number including any that were left out."""
@@ -147,9 +144,9 @@ class Chart(QWidget):
             self._replace_lines()
         self._draw()
 
-    def show_comparisons(self, comparisons: Mapping[str, ComparisonCurve]) -> None:
+    def show_comparisons(self, comparisons: Sequence[ComparisonCurve]) -> None:
         if comparisons or self._comparisons:
-            self._comparisons = comparisons
+            self._comparisons = {other.name: other for other in comparisons}
             self._replace_lines()
             self._draw()
 
@@ -158,8 +155,9 @@ class Chart(QWidget):
         return {name: other.curve for name, other in self._comparisons.items()} | dict(self._curves)
 
     def _is_hidden(self, name: str) -> bool:
-        other, hidden = self._comparisons.get(name), self.legend.hidden
-        return name in hidden or (other is not None and other.counterpart in hidden)
+        if other := self._comparisons.get(name):
+            return other.counterpart in self.legend.hidden or self.key.hides(other)
+        return name in self.legend.hidden
 
     def csv_columns(self) -> Columns:
         rows = [
@@ -244,9 +242,12 @@ class Chart(QWidget):
         self._highlight_hovered()
 
     def _highlight_hovered(self) -> None:
-        hovered = self.legend.hovered_name() or self._highlighted
+        chosen = {name for name, other in self._comparisons.items() if self.key.points_at(other)}
+        if hovered := self.legend.hovered_name() or self._highlighted:
+            chosen.add(hovered)
+        chosen = {name for name in chosen if not self._is_hidden(name)}
         for name, line in self.lines.items():
-            opacity = 1 if hovered in (None, name, *self.legend.hidden) else _DIMMED_OPACITY
+            opacity = _DIMMED_OPACITY if chosen and name not in chosen else 1
             for item in line.items:
                 item.setOpacity(opacity)
 
@@ -268,7 +269,7 @@ class Chart(QWidget):
         if low >= 0 and len(finite) > _MIN_POINTS_TO_CLIP:
             start = scales.max_abs(np.concatenate([curve[:1] for curve in curves]))
             high = min(high, _HEADROOM * max(start, np.percentile(finite, 90)) or high)
-        from_zero = 0 <= low <= high / 2 and self._axis.span is None
+        from_zero = self._from_zero and 0 <= low <= high / 2 and self._axis.span is None
         return scales.from_zero(high, 5) if from_zero else scales.padded(low, high, 4)
 
     def _set_scale(self, side: str, scale: AxisScale) -> None:
@@ -287,19 +288,26 @@ class Chart(QWidget):
         shown = evenly_spaced(list(self._curves), MAX_LAYERS)
         colours = dict(zip(shown, self._colours(self._theme, len(shown)), strict=False))
         self.lines = {name: self._make_line(colour) for name, colour in colours.items()}
-        extra = {name: other.colour for name, other in self._comparisons.items() if other.in_legend}
-        for name, other in self._comparisons.items():
-            colour = other.colour or colours.get(other.counterpart)
-            if colour and name not in self.lines:
-                self.lines[name] = CurveLine(colour, dashed=True)
+        others = [x for x in self._comparisons.values() if x.colour or x.counterpart in colours]
+        for other in others:
+            colour = other.colour or colours[other.counterpart]
+            self.lines[other.name] = CurveLine(colour, other.dashes)
         items = [item for line in self.lines.values() for item in line.items]
         for item in (*items, self.crosshair):
             self.plot.addItem(item, ignoreBounds=True)
-        self.legend.show_names(colours | extra, self._total + len(extra))
+        self.legend.show_names(colours, self._total)
+        self.key.show_comparisons(others)
+
+
+class _ValueAxis(pg.AxisItem):  # type: ignore[misc]
+    """An axis with room for its end labels. pyqtgraph leaves out any that reach past its bounds."""
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(super().boundingRect()).adjusted(0, -LINE_HEIGHT, 0, LINE_HEIGHT)
 
 
 def _plot_widget(theme: Theme) -> Any:
-    plot = pg.PlotWidget(enableMenu=False)
+    plot = pg.PlotWidget(enableMenu=False, axisItems={"left": _ValueAxis("left")})
     plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     plot.setMouseEnabled(x=False, y=False)
     plot.disableAutoRange()
@@ -308,8 +316,6 @@ def _plot_widget(theme: Theme) -> Any:
         axis = plot.getAxis(side)
         axis.setPen(QColor(Qt.GlobalColor.transparent))
         axis.setStyle(tickFont=theme.font(theme.small), tickLength=0)
-    # The labels at the ends of the scale reach past the axis, and would be left out of a low plot.
-    plot.getAxis("left").setStyle(hideOverlappingLabels=False)
     plot.getPlotItem().layout.setContentsMargins(1, 4, 1, 1)
     plot.getAxis("left").setGrid(160)
     plot.getAxis("left").setWidth(42)

@@ -18,7 +18,8 @@ from playground.probes.runs import RunOverlay, RunOverlaysProbe
 from playground.training.metrics.history import Pin
 from playground.training.metrics.scoring import sample_size, train_sample_size
 from playground.training.records import Curve
-from playground.ui.plots.chart import Chart, ComparisonCurve
+from playground.ui.plots.chart import Chart
+from playground.ui.plots.comparisons import ComparisonCurve
 from playground.ui.plots.steps import StepAxis
 from playground.ui.theme.colours import layer_colours, run_colour
 from playground.ui.theme.schemes import Theme
@@ -40,7 +41,7 @@ _SMOOTHING = 45
 
 
 def _accuracies(curves: CurveSet) -> dict[str, Curve]:
-    """The curves of the accuracy chart. The last is the one that runs are compared by."""
+    """The curves of the accuracy chart."""
     plain = {"train": curves.train_accuracy, "test": curves.test_accuracy}
     return plain | ({"balanced": curves.balanced_accuracy} if curves.balanced_accuracy else {})
 
@@ -94,7 +95,9 @@ class PlotStrip(_Strip):
         axis, theme = StepAxis(), context.theme
         self.loss = Chart("Loss", _LOSS_HELP.format(_TEST_SET), _subset_colours, axis, theme)
         accuracy_help = _ACCURACY_HELP.format(_TRAINING_SET, _TEST_SET)
-        self.accuracy = Chart("Accuracy", accuracy_help, _subset_colours, axis, theme)
+        self.accuracy = Chart(
+            "Accuracy", accuracy_help, _subset_colours, axis, theme, from_zero=False
+        )
         self.gradients = Chart(
             "Gradient norm", "The Euclidean norm of each layer's gradient.",
             layer_colours, axis, theme, log=True,
@@ -138,6 +141,14 @@ class PlotStrip(_Strip):
     def _keep_scale(self, is_chosen: bool) -> None:
         self._has_chosen_scale = is_chosen
 
+    def _losses(self, curves: CurveSet) -> dict[str, Curve]:
+        losses = {"train": curves.train_loss}
+        if not self._context.is_watching:
+            losses["test"] = curves.test_loss
+        if len(curves.validation_loss.steps):
+            losses["validation"] = curves.validation_loss
+        return losses
+
     def _each_loss(self, curves: CurveSet) -> dict[str, Curve]:
         is_test = self.test_losses.isChecked()
         return {name: test if is_test else train for name, (train, test) in curves.losses.items()}
@@ -145,34 +156,31 @@ class PlotStrip(_Strip):
     def _show_overlays(self, overlays: Sequence[RunOverlay] | None) -> None:
         """Overlay the loss and accuracy of each compared run, and the other curves of the last."""
         theme, open_run = self._context.theme, self._context.run.snapshot.location.run
-        losses, each, accuracies, norms, ratios, sharpness = (
-            dict[str, ComparisonCurve]() for _ in self.charts
-        )
+        shown = {chart: list[ComparisonCurve]() for chart in self.charts}
+        names: set[str] = set()
         for overlay in overlays or ():
             is_other, curves = overlay.number != open_run, overlay.curves
             name = overlay.name if is_other else "later"
+            names.add(name := f"{name} #{overlay.number}" if name in names else name)
             colour = run_colour(theme, overlay.number) if is_other else ""
-            if name in (*losses, "train", "test", "validation"):
-                name = f"{name} #{overlay.number}"
-            losses[name] = ComparisonCurve(curves.train_loss, "train", colour, is_other)
-            losses[f"{name}, test"] = ComparisonCurve(curves.test_loss, "test", colour)
-            # Another run's curves all have one colour, and three could not be told apart.
-            if not is_other:
-                curve = ComparisonCurve(curves.validation_loss, "validation")
-                losses[f"{name}, validation"] = curve
-            kind, accuracy = _accuracies(curves).popitem()
-            accuracies[name] = ComparisonCurve(accuracy, kind, colour, is_other)
-            if measured := curves.sharpness.get("measured"):
-                sharpness[name] = ComparisonCurve(measured, "measured", colour, is_other)
-            each, norms, ratios = (
-                {f"{name}, {layer}": ComparisonCurve(table[layer], layer) for layer in table}
-                for table in (self._each_loss(curves), curves.gradient_norm, curves.update_ratio)
-            )
+            losses, accuracies = self._losses(curves), _accuracies(curves)
+            if is_other:  # Its curves all have one colour, and three could not be told apart.
+                losses.pop("validation", None)
+                if "balanced" in accuracies:
+                    del accuracies["test"]
+            sharpness = {kind: x for kind, x in curves.sharpness.items() if kind == "measured"}
+            by_run = {self.loss: losses, self.accuracy: accuracies, self.sharpness: sharpness}
+            for chart, table in by_run.items():
+                shown[chart] += (ComparisonCurve(x, name, key, colour) for key, x in table.items())
+            for chart, by_name in (
+                (self.losses, self._each_loss(curves)),
+                (self.gradients, curves.gradient_norm),
+                (self.updates, curves.update_ratio),
+            ):
+                shown[chart] = [ComparisonCurve(x, name, key) for key, x in by_name.items()]
         self._update_last_step()
-        for chart, shown in zip(
-            self.charts, (losses, each, accuracies, norms, ratios, sharpness), strict=True
-        ):
-            chart.show_comparisons(shown)
+        for chart, comparisons in shown.items():
+            chart.show_comparisons([x for x in comparisons if len(x.curve.steps)])
 
     def _update_last_step(self) -> None:
         ends = (overlay.steps for overlay in self._overlays.value or ())
@@ -212,12 +220,7 @@ class PlotStrip(_Strip):
             for chart in self.charts:
                 chart.show_curves({})
             return
-        losses = {"train": curves.train_loss}
-        if not self._context.is_watching:
-            losses["test"] = curves.test_loss
-        if len(curves.validation_loss.steps):
-            losses["validation"] = curves.validation_loss
-        self.loss.show_curves(losses)
+        self.loss.show_curves(self._losses(curves))
         self.losses.show_curves(each := self._each_loss(curves))
         if self._context.is_watching:
             self.losses.setVisible(any(len(curve.steps) for curve in each.values()))

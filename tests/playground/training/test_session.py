@@ -148,7 +148,12 @@ def test_a_change_in_the_past_branches_and_the_list_says_what_differs():
     session.step()
     old, new = RunSummariesProbe().compute(ProbeContext(session.shown_trainer, session))
     assert (old.steps, new.steps, new.name) == (12, 6, "Run 2")
-    assert old.difference == "learning rate 0.5 → 0.01; after step 5"
+    assert (
+        old.difference == "From Run 1 to Run 2: learning rate 0.01 → 0.5.\nThey part after step 5."
+    )
+    session.switch(1)
+    _, new = RunSummariesProbe().compute(ProbeContext(session.shown_trainer, session))
+    assert new.difference == old.difference
     assert old.scores == trained(STATEFUL, 12).evaluator.evaluate()
 
 

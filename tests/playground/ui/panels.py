@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QApplication
 from playground import layers as L
 from playground.model.document import Document
 from playground.model.presets.builtin_blocks import RESIDUAL
+from playground.training.replay.breakpoints import StepBreakpoint
 from playground.ui.panels.health import FindingCard
 from playground.ui.panels.problems import ProblemCard
 from playground.ui.widgets import menus
@@ -24,6 +25,22 @@ def residual_network(repeat=1):
 def start(user, document):
     user.window.run.new(document)
     QApplication.processEvents()
+
+
+def rest(user):
+    """Wait until the worker has finished its requests and any task."""
+    user.settle()
+    user.wait_until(lambda: user.window.run.is_up_to_date and not user.snapshot.task)
+    user.settle()
+
+
+def train_to(user, step):
+    """Train to exactly this step. `User.train` goes on until the window has seen its goal."""
+    user.window.focus.toggle_breakpoint(StepBreakpoint(step))
+    user.press("F5")
+    user.wait_until(lambda: user.snapshot.step == step and not user.window.run.is_running)
+    user.window.focus.toggle_breakpoint(StepBreakpoint(step))
+    rest(user)
 
 
 def select(user, name):

@@ -12,22 +12,14 @@ from playground.probes.parameters import ParameterDetailProbe
 from playground.probes.runs import RunSummariesProbe
 from playground.project import examples, open_project
 from playground.training.records import Curve
-from playground.training.replay.breakpoints import StepBreakpoint, WatchedQuantity
-from playground.ui.panels.debugger.runs import DIFFERENCE
+from playground.training.replay.breakpoints import WatchedQuantity
 from playground.ui.panels.debugger.source import SourceDialog
-from playground.ui.plots.chart import ComparisonCurve
+from playground.ui.plots.comparisons import ComparisonCurve
 from playground.ui.widgets.formatting import format_plain
 from tests.playground.pytorch_reference import image_values, trained
-from tests.playground.ui.panels import cards, command, select, start
+from tests.playground.ui.panels import cards, command, rest, select, start, train_to
 from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.test_views import global_position
-
-
-def rest(user):
-    """Wait until the worker has finished its requests and any task."""
-    user.settle()
-    user.wait_until(lambda: user.window.run.is_up_to_date and not user.snapshot.task)
-    user.settle()
 
 
 def press(user, *keys):
@@ -38,14 +30,6 @@ def press(user, *keys):
 def on_timeline(user, step):
     slider = user.window.central.timeline.slider
     return slider.mapToGlobal(QPoint(round(slider.x_of(step)), slider.height() // 2))
-
-
-def train_to(user, step):
-    user.window.focus.toggle_breakpoint(StepBreakpoint(step))
-    user.press("F5")
-    user.wait_until(lambda: user.snapshot.step == step and not user.window.run.is_running)
-    user.window.focus.toggle_breakpoint(StepBreakpoint(step))
-    rest(user)
 
 
 def explained(user, title):
@@ -172,14 +156,16 @@ def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path
     user.press("Alt+Home")
     user.fill("Learning rate", 0.01)
     train_to(user, 300)
-    assert "Run 1" in user.window.plots.loss.legend.colours
-    assert user.window.plots.loss.lines["Run 1"].mean.getData()[0][-1] == 100
+    assert "Run 1" in user.window.plots.loss.key.runs.colours
+    assert user.window.plots.loss.lines["Run 1, train"].mean.getData()[0][-1] == 100
     press(user, "Ctrl+Shift+R")
     old, new = user.snapshot.result_of(RunSummariesProbe)
     assert (old.scores.accuracy < 0.8, new.scores.accuracy > 0.95) == (True, True)
-    runs = user.window.runs
-    assert runs.list.topLevelItem(0).text(DIFFERENCE) == "learning rate 0.01 → 1; from the start"
-    user.click(runs.rename)
+    runs = user.window.runs.cards
+    assert runs[1].difference.text() == (
+        "From Run 1 to Run 2: learning rate 1 → 0.01.\nThey differ from the start."
+    )
+    user.click(runs[2].rename)
     user.dialog(QInputDialog).setTextValue("<b>gentle</b>")
     user.dialog(QInputDialog).accept()
     user.return_to_window()
@@ -192,10 +178,10 @@ def test_dead_relu_is_rewound_fixed_compared_saved_and_reopened(launch, tmp_path
     user = launch(str(tmp_path / "two.playground"))
     user.wait_until(lambda: user.snapshot.step == 300)
     press(user, "Ctrl+Shift+R")
-    user.click_button("Open", within=user.window.runs)
+    user.click(user.window.runs.cards[1].open)
     rest(user)
     assert (user.snapshot.step, user.field("Learning rate").text()) == (100, "1")
-    user.click(user.window.runs.delete)
+    user.click(user.window.runs.cards[1].delete)
     user.answer("Yes")
     rest(user)
     assert (user.snapshot.step, user.snapshot.location.run_count) == (300, 1)
@@ -353,11 +339,6 @@ def test_a_sensitivity_labels_its_derivative(launch):
 
 def test_the_undrawn_range_of_another_run_does_not_widen_a_plot(launch):
     chart, ones = launch("circle").window.plots.loss, np.ones(5)
-    chart.show_comparisons(
-        {
-            "old": ComparisonCurve(
-                Curve(steps=np.arange(5), low=ones, mean=ones, high=60 * ones), "", "red"
-            )
-        }
-    )
+    curve = Curve(steps=np.arange(5), low=ones, mean=ones, high=60 * ones)
+    chart.show_comparisons([ComparisonCurve(curve, "old", "test", "red")])
     assert 1 <= chart.plot.viewRange()[1][1] < 2

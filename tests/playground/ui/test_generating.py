@@ -16,8 +16,8 @@ from playground.ui.panels.output.points import PointsView
 from tests.playground import generators
 from tests.playground.documents import id_of
 from tests.playground.pytorch_reference import trained
-from tests.playground.ui.panels import cells, command, select, start
-from tests.playground.ui.test_debugger import press, rest, train_to
+from tests.playground.ui.panels import cells, command, rest, select, start, train_to
+from tests.playground.ui.test_debugger import press
 from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.test_views import global_position, visit_all_views
 

@@ -70,9 +70,9 @@ def test_a_run_that_reset_ended_outlives_a_crash_and_one_click_brings_it_back(st
     crash(user)
     (user := start()).answer("Recover")
     user.press("Ctrl+Shift+R")
-    user.wait_until(lambda: user.window.runs.list.topLevelItemCount() == 2)
+    user.wait_until(lambda: len(user.window.runs.cards) == 2)
     assert user.snapshot.step == 0
-    user.click_button("Open", within=user.window.runs)
+    user.click(user.window.runs.cards[1].open)
     user.wait_until(lambda: user.snapshot.step == step)
     assert (user.snapshot.scores, user.snapshot.location.run_count) == (scores, 1)
 

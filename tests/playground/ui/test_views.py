@@ -22,7 +22,7 @@ from playground.ui.panels.parameter_table import GRADIENT, NAME
 from playground.ui.views.base import ProbeView
 from tests.playground.documents import chain, network
 from tests.playground.pytorch_reference import trained
-from tests.playground.ui.panels import cards, cells, select, start
+from tests.playground.ui.panels import cards, cells, rest, select, start, train_to
 from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.user import centre
 
@@ -302,7 +302,7 @@ def test_the_table_sorts_and_filters_and_keeps_its_selection(user):
 
 def test_plots_share_a_crosshair_and_a_zoom_and_a_curve_can_be_hidden(launch):
     user = launch("spiral")
-    user.train(900)
+    train_to(user, 900)  # Beyond 4,096 steps, the history averages the early ones.
     plots = user.window.plots
     user.hover(centre(plots.loss.plot))
     charts = plots.loss, plots.gradients, plots.updates
@@ -322,7 +322,7 @@ def test_plots_share_a_crosshair_and_a_zoom_and_a_curve_can_be_hidden(launch):
         False,
     )
     QApplication.sendEvent(plots.loss.plot.viewport(), wheel_event)
-    user.settle()
+    rest(user)
     assert len({tuple(chart.plot.viewRange()[0]) for chart in charts}) == 1
     assert set(np.diff(user.snapshot.result_of(CurvesProbe).train_loss.steps)) == {1}
     user.click(plots.show_all_button)

@@ -94,7 +94,7 @@ class FixesPanel(QWidget):
         tip = "Make this edit, and continue from this trial."
         grid.addWidget(self.summary, 0, 0, 1, 3)
         for index in range(1 + MAX_FIXES):
-            title, score = Label(role="small"), ElidedLabel(role="caption")
+            title, score = Label(), ElidedLabel(role="muted")
             adopt = make_button("Adopt", tip, partial(self._adopt, index), "small")
             title.setMinimumHeight(20)
             adopt.setFixedHeight(20)

@@ -2,127 +2,129 @@
 
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtWidgets import QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QFrame, QInputDialog
 
 from playground.api.project import Project
 from playground.app.dialogs import Question
 from playground.model.edits import MAX_NAME_LENGTH
-from playground.probes.runs import RunSummariesProbe, RunSummary
+from playground.probes.runs import MAX_OVERLAYS, RunSummariesProbe, RunSummary
+from playground.text import format_count
 from playground.ui.theme.colours import run_colour, swatch_pixmap
 from playground.ui.widgets import dialogs
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.formatting import NO_VALUE, format_number, format_scores, tooltip
-from playground.ui.widgets.labels import make_button, with_accessible_name
-from playground.ui.widgets.layouts import STRETCH, hbox, vbox
+from playground.ui.widgets.form_grid import SidePage
+from playground.ui.widgets.formatting import format_number, format_scores, tooltip
+from playground.ui.widgets.labels import ElidedLabel, Label, make_button
+from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 from playground.ui.widgets.visibility import ProbeWatcher
 
-NAME, OPEN, STEPS, LOSS, SCORE, DIFFERENCE = range(6)
-_HEADINGS = "Run", "", "Steps", "Test loss", "Score", "How it differs from the open run"
+_MAX_LINES = 6
+_HINT = "Reset, or training on from an earlier step, starts another run to compare with this one."
 
 
-def _row_keys(runs: tuple[RunSummary, ...]) -> list[tuple[int, bool]]:
-    """Each run's number, and whether it is the open one."""
-    return [(run.number, not run.difference) for run in runs]
+def _describe_scores(run: RunSummary) -> str:
+    parts = [format_count(run.steps, "step")]
+    if scores := run.scores:
+        parts += f"test loss {format_number(scores.loss)}", format_scores(scores, baseline=False)
+    return " · ".join(parts)
 
 
-class RunsPanel(QWidget):
-    """A table of runs, each of which can be opened, hidden from the plots, renamed or deleted."""
+def _shorten(difference: str) -> str:
+    lines = difference.splitlines()
+    if len(lines) > _MAX_LINES:
+        lines[_MAX_LINES - 1 :] = [f"And {len(lines) - _MAX_LINES + 1:,} more changes."]
+    return "\n".join(lines)
 
-    def __init__(self, context: ViewContext) -> None:
+
+class RunCard(QFrame):
+    """One run, which can be opened, hidden from the plots, renamed or deleted."""
+
+    def __init__(self, context: ViewContext, run: RunSummary) -> None:
         super().__init__()
-        self._context, theme = context, context.theme
-        self._runs: tuple[RunSummary, ...] = ()
-        self.list = with_accessible_name(QTreeWidget(), "Runs")
-        self.list.setRootIsDecorated(False)
-        self.list.setWordWrap(True)
-        self.list.setFont(theme.font(theme.compact))
-        self.list.setHeaderLabels(_HEADINGS)
-        self.list.setToolTip("A ticked run is drawn in the plots, with dashes.")
-        self.list.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.list.header().setSectionResizeMode(DIFFERENCE, QHeaderView.ResizeMode.Stretch)
-        self.rename = make_button("Rename…", "Give this run a name.", self._rename, "small")
-        self.delete = make_button("Delete…", "Delete this run.", self._delete, "small")
-        buttons = vbox(self.rename, self.delete, STRETCH)
-        hbox((self.list, 1), buttons, parent=self, margins=(theme.margin, 0, theme.margin, 2))
-        self.list.itemActivated.connect(self._open_item)
-        self.list.itemChanged.connect(self._on_check_changed)
-        self.list.currentItemChanged.connect(self._update_buttons)
-        ProbeWatcher(self, context.run, RunSummariesProbe, self._show)
-        theme.changed.connect(lambda: self._show(self._runs))
+        self._context, self.run, theme = context, run, context.theme
+        self.setProperty("role", "card")
+        self._swatch, self.name = Label(), ElidedLabel(role="title")
+        self.plotted, self._open_mark = QCheckBox("Plot"), Label("The open run", "muted")
+        self.plotted.setToolTip(f"Draw this run in the plots. The latest {MAX_OVERLAYS} are drawn.")
+        self.plotted.clicked.connect(self._set_plotted)
+        self.scores, self.difference = Label(wrap=True), Label(role="muted", wrap=True)
+        self.open = make_button("Open", "Switch to this run.", self._open)
+        self.rename = make_button("Rename…", "Give this run a name.", self._rename)
+        self.delete = make_button("Delete…", "Delete this run.", self._delete)
+        heading = hbox(
+            self._swatch, (self.name, 1), self.plotted, self._open_mark, spacing=theme.gap
+        )
+        buttons = hbox(STRETCH, self.open, self.rename, self.delete, spacing=theme.gap)
+        margins = theme.margin - 2, theme.gap, theme.margin - 2, 2
+        rows = heading, self.scores, self.difference, buttons
+        vbox(*rows, parent=self, margins=margins, spacing=3)
 
-    @property
-    def _selected(self) -> RunSummary | None:
-        index = self.list.currentIndex().row()
-        return self._runs[index] if 0 <= index < len(self._runs) else None
-
-    def _show(self, runs: tuple[RunSummary, ...] | None) -> None:
-        previous, self._runs = self._runs, runs or ()
-        with QSignalBlocker(self.list):
-            if _row_keys(self._runs) != _row_keys(previous):
-                self.list.clear()
-            for index, run in enumerate(self._runs):
-                self._fill_row(self.list.topLevelItem(index) or self._add_row(run), run)
-        self._update_buttons()
-
-    def _add_row(self, run: RunSummary) -> QTreeWidgetItem:
-        item = QTreeWidgetItem(self.list)
-        if run.difference:
-            link = make_button("Open", "Switch to this run.", partial(self._open, run.number))
-            self.list.setItemWidget(item, OPEN, link)
-            item.setSizeHint(OPEN, QSize(link.sizeHint().width() + 2 * self._context.theme.gap, 24))
-        return item
-
-    def _fill_row(self, item: QTreeWidgetItem, run: RunSummary) -> None:
-        theme, is_open = self._context.theme, not run.difference
-        item.setText(NAME, run.name)
-        item.setText(STEPS, f"{run.steps:,}")
-        item.setText(LOSS, format_number(run.scores.loss) if run.scores else NO_VALUE)
-        item.setText(SCORE, format_scores(run.scores, baseline=False) if run.scores else NO_VALUE)
-        item.setText(DIFFERENCE, run.difference or "This is the open run.")
-        name_width = self.list.fontMetrics().horizontalAdvance(run.name) * 1.15 + 60
-        item.setSizeHint(NAME, QSize(round(min(name_width, 260)), 24))
-        item.setToolTip(DIFFERENCE, tooltip(run.difference.replace(". ", ".\n")))
-        item.setFont(NAME, theme.font(theme.compact, bold=is_open))
+    def show_run(self, run: RunSummary) -> None:
+        self.run, theme, is_open = run, self._context.theme, not run.difference
         colour = theme.accent if is_open else run_colour(theme, run.number)
-        item.setIcon(NAME, swatch_pixmap(colour, 9, 3))
-        check_state = Qt.CheckState.Unchecked if run.hidden else Qt.CheckState.Checked
-        item.setData(NAME, Qt.ItemDataRole.CheckStateRole, None if is_open else check_state)
-        if is_open and not self._selected:
-            self.list.setCurrentItem(item)
+        self._swatch.setPixmap(swatch_pixmap(colour, 9, 3))
+        self.name.setText(run.name)
+        self.name.setToolTip(tooltip(run.name))
+        self.scores.setText(_describe_scores(run))
+        self.difference.set_text_or_hide(_shorten(run.difference))
+        self.difference.setToolTip(tooltip(run.difference))
+        self.plotted.setChecked(not run.hidden)
+        self._open_mark.setVisible(is_open)
+        for control in (self.plotted, self.open):
+            control.setVisible(not is_open)
+        for control in (self.plotted, self.open, self.rename, self.delete):
+            control.setAccessibleDescription(run.name)
 
-    def _update_buttons(self) -> None:
-        for button in (self.rename, self.delete):
-            button.setEnabled(self._selected is not None)
+    def _set_plotted(self, is_plotted: bool) -> None:
+        self._context.run.change(Project.hide_run, self.run.number, not is_plotted)
 
-    def _on_check_changed(self, item: QTreeWidgetItem) -> None:
-        run = self._runs[self.list.indexOfTopLevelItem(item)]
-        hidden = item.checkState(NAME) != Qt.CheckState.Checked
-        self._context.run.change(Project.hide_run, run.number, hidden)
-
-    def _open_item(self, item: QTreeWidgetItem) -> None:
-        self._open(self._runs[self.list.indexOfTopLevelItem(item)].number)
-
-    def _open(self, number: int) -> None:
-        self._context.run.change(Project.switch_run, number)
+    def _open(self) -> None:
+        self._context.run.change(Project.switch_run, self.run.number)
 
     def _rename(self) -> None:
-        if run := self._selected:
+        controller, number = self._context.run, self.run.number
 
-            def rename(name: str) -> None:
-                if name := name.strip()[:MAX_NAME_LENGTH]:
-                    self._context.run.change(Project.rename_run, run.number, name)
+        def rename(name: str) -> None:
+            if name := name.strip()[:MAX_NAME_LENGTH]:
+                controller.change(Project.rename_run, number, name)
 
-            dialog = QInputDialog(self.window())
-            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            dialog.setWindowTitle("Rename the Run")
-            dialog.setLabelText("Name")
-            dialog.setTextValue(run.name)
-            dialog.textValueSelected.connect(rename)
-            dialog.open()
+        dialog = QInputDialog(self.window())
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setWindowTitle("Rename the Run")
+        dialog.setLabelText("Name")
+        dialog.setTextValue(self.run.name)
+        dialog.textValueSelected.connect(rename)
+        dialog.open()
 
     def _delete(self) -> None:
-        if run := self._selected:
-            delete = partial(self._context.run.change, Project.delete_run, run.number)
-            question, detail = f"Delete {run.name}?", "Its weights and curves will be lost."
-            dialogs.ask_question(self.window(), Question(question, detail, {"Yes": delete}))
+        delete = partial(self._context.run.change, Project.delete_run, self.run.number)
+        question, detail = f"Delete {self.run.name}?", "Its weights and curves will be lost."
+        dialogs.ask_question(self.window(), Question(question, detail, {"Yes": delete}))
+
+
+class RunsPanel(SidePage):
+    """A card for each run, with the newest first."""
+
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__("Runs", context.theme)
+        self._context = context
+        self.cards: dict[int, RunCard] = {}
+        """The card of each run, by its number."""
+        self._list, self._hint = vbox(spacing=4), Label(_HINT, "muted", wrap=True)
+        add_items(self.column, self._list, self._hint, STRETCH)
+        watcher = ProbeWatcher(self, context.run, RunSummariesProbe, self._show)
+        context.theme.changed.connect(lambda: self._show(watcher.value))
+
+    def _show(self, runs: tuple[RunSummary, ...] | None) -> None:
+        runs = runs or ()
+        for number in self.cards.keys() - {run.number for run in runs}:
+            self._list.removeWidget(card := self.cards.pop(number))
+            card.hide()
+            card.deleteLater()
+        for index, run in enumerate(reversed(runs)):
+            if run.number not in self.cards:
+                self.cards[run.number] = RunCard(self._context, run)
+                self._list.insertWidget(index, self.cards[run.number])
+            self.cards[run.number].show_run(run)
+        self._hint.setVisible(len(runs) < 2)
