@@ -45,7 +45,7 @@ from playground.training.metrics.history import Pin
 from playground.training.records import Phase, Scores, TextPrompt
 from playground.training.replay.breakpoints import Breakpoint, BreakpointSet
 from playground.training.replay.early_stopping import EarlyStopping
-from playground.training.replay.log import LoadedWeights, SavedRun, WeightEdit
+from playground.training.replay.log import LoadedWeights, NeuronMove, SavedRun, WeightEdit
 from playground.training.replay.session import Session
 from playground.training.work import Work, run_to_end
 
@@ -116,6 +116,10 @@ class Project:
 
     def set_weight(self, element: Pin, value: float) -> None:
         self.session.perform(WeightEdit(element, value))
+
+    def move_neuron(self, node: int, source: int, target: int) -> None:
+        """Move a hidden neuron within its layer. An edit that narrows a layer drops the last."""
+        self.session.perform(NeuronMove(node, source, target))
 
     def load_weights(self, path: Path, partial: bool = False) -> WeightsMatch:
         """Replace the weights with those of a safetensors file or a PyTorch checkpoint.

@@ -1,25 +1,19 @@
 """Probes of a network over a plane that two of its input features span."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import pairwise
 
 import numpy as np
 
 import engine
 from playground.data import Plane
 from playground.data.source import INPUT_FIELD, TARGET_FIELD
-from playground.layers import Linear
-from playground.model.document import NodePath
 from playground.model.planning.plan import Plan
-from playground.model.planning.planned import ParameterSpec, PlannedNode
-from playground.probes import inputs, tensor_images
-from playground.probes.base import Probe, ProbeContext, parameter_tensors
+from playground.probes import inputs
+from playground.probes.base import Probe, ProbeContext
 from playground.training import prediction
 from playground.training.batches import Batch
-from playground.training.weights import WEIGHT, to_numpy
+from playground.training.weights import to_numpy
 
-MAX_NEURONS, MAX_DENSE_LAYERS = 32, 12
 _MAX_POINTS = 1000
 _MARGIN = 0.06
 
@@ -138,111 +132,3 @@ class BoundaryProbe(Probe[DecisionRegions]):
         targets = prediction.unscale_last_target(plan, y.reshape(len(y), -1)[:, -1])
         classes, points = plan.data.classes, grid.coordinates(x)
         return DecisionRegions(grid.area, values, confidence, classes, points, targets, samples)
-
-
-@dataclass(frozen=True)
-class NeuronLayer:
-    """One column of neurons: the inputs, or a Linear with the activations and norms after it."""
-
-    name: str
-    path: NodePath
-    """The last of those nodes, whose output the maps show."""
-    total: int
-    """How many neurons it has. Only the first `MAX_NEURONS` are shown."""
-    labels: tuple[str, ...]
-    maps: np.ndarray
-    """Each neuron's output over the plane: neurons × rows × columns."""
-    weight: ParameterSpec | None = None
-    connections: np.ndarray | None = None
-    """Neurons × previous neurons: the requested tensor of `weight`, if that exists yet."""
-    biases: np.ndarray | None = None
-    limit: float = 0.0
-    """The largest finite magnitude in the whole of that tensor."""
-
-    @cached_property
-    def peak(self) -> float:
-        """The largest finite magnitude in the maps."""
-        return float(np.abs(self.maps[np.isfinite(self.maps)]).max(initial=0))
-
-
-@dataclass(frozen=True)
-class NeuronDiagram:
-    """The neurons of a dense network, each with its output over a plane, and their connections."""
-
-    area: PlaneArea
-    layers: tuple[NeuronLayer, ...]
-    part: str
-
-
-def dense_groups(plan: Plan) -> list[list[PlannedNode]] | str:
-    """Group the nodes into the input and one group per Linear, or say why that is impossible."""
-    if plan.program is None:
-        return "The network is not finished."
-    if not has_plane(plan):
-        return (
-            "Neurons are drawn for points in a plane, and for tables with two columns of numbers."
-        )
-    if plan.head is None or plan.head.graph.fields != (INPUT_FIELD,):
-        return "Neurons are drawn for a network that predicts from its input alone."
-    nodes = plan.head.graph.nodes
-    groups = [[nodes[0]]]
-    for before, planned in pairwise(nodes):
-        layer = planned.layer
-        is_chained = planned.sources == ((before.node.id, 0),)
-        if not (is_chained and (layer.keeps_units or isinstance(layer, Linear))):
-            return (
-                "Neurons are drawn for a chain of Linear layers and activations. "
-                f"{planned.node.name} does not fit."
-            )
-        if isinstance(layer, Linear):
-            groups.append([])
-        groups[-1].append(planned)
-    if len(groups) > MAX_DENSE_LAYERS + 1:
-        return f"Neurons are drawn for up to {MAX_DENSE_LAYERS} Linear layers."
-    return groups
-
-
-@dataclass(frozen=True)
-class NeuronsProbe(Probe[NeuronDiagram]):
-    """Computes each neuron's output on a grid, for a chain of Linear layers."""
-
-    axes: AxisPair = None
-    part: str = WEIGHT
-    """The tensor that the connections show, such as the weight or its gradient."""
-    resolution: int = 32
-
-    def compute(self, context: ProbeContext) -> NeuronDiagram | None:
-        if isinstance(groups := dense_groups(context.plan), str):
-            return None
-        runtime, parts = context.trainer.runtime, []
-        grid = InputGrid(context, self.axes, self.resolution)
-        for batch in context.batches(grid.batch):
-            outputs = runtime.node_outputs(batch, graph=runtime.head.graph)
-            parts.append(
-                [to_numpy(outputs[group[-1].path, 0][:, :MAX_NEURONS]) for group in groups]
-            )
-        shape = -1, self.resolution, self.resolution
-        maps = (np.concatenate(batches).T.reshape(shape) for batches in zip(*parts, strict=True))
-        layers = (self._layer(context, *pair) for pair in zip(groups, maps, strict=True))
-        return NeuronDiagram(grid.area, tuple(layers), self.part)
-
-    def _layer(
-        self, context: ProbeContext, group: list[PlannedNode], maps: np.ndarray
-    ) -> NeuronLayer:
-        plan, first, last = context.plan, group[0], group[-1]
-        names = [feature.name for feature in inputs.features(plan)] if not first.ports else []
-        if first.ports and last.path == context.trainer.runtime.head.port[0]:
-            names = list(plan.data.classes) or [scale.name for scale in plan.data.target_scales]
-        total = last.output.features
-        labels = names[: len(maps)] if len(names) == total else map(str, range(len(maps)))
-        title = " → ".join(planned.node.name for planned in group)
-        layer = partial(NeuronLayer, title, last.path, total, tuple(labels), maps)
-        if not first.ports:
-            return layer()
-        spec, *bias_specs = plan.parameters_of(first)
-        if (weight := parameter_tensors(context, spec).get(self.part)) is None:
-            return layer(spec)
-        bias = parameter_tensors(context, bias_specs[0]).get(self.part) if bias_specs else None
-        biases = None if bias is None else to_numpy(bias[:MAX_NEURONS])
-        connections = to_numpy(weight[:MAX_NEURONS, :MAX_NEURONS])
-        return layer(spec, connections, biases, tensor_images.max_magnitude(weight))

@@ -32,6 +32,7 @@ from playground.training.replay.log import (
     LoadedWeights,
     LogEvent,
     LogPosition,
+    NeuronMove,
     RunLog,
     SavedRun,
     WeightEdit,
@@ -68,6 +69,12 @@ class _WeightEditJson(_EventJson):
     key: str
     index: tuple[Count, ...]
     value: Annotated[float, Meta(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
+
+
+class _NeuronMoveJson(_EventJson):
+    node: Positive
+    source: Count
+    target: Count
 
 
 class _LogJson(StrictStruct, kw_only=True):
@@ -170,6 +177,8 @@ class _RunWriter:
             return _LoadJson(step, note, self._add_shared(_WEIGHTS, encode_arrays(action.weights)))
         if isinstance(action, Phase):
             return _PhaseJson(step, note, action)
+        if isinstance(action, NeuronMove):
+            return _NeuronMoveJson(step, note, action.node, action.source, action.target)
         return _WeightEditJson(step, note, action.element.key, action.element.index, action.value)
 
     def _add_shared(self, name_format: str, content: bytes) -> int:
@@ -262,6 +271,9 @@ class _RunReader:
             case {"phase": _}:
                 stored = validation.convert(value, _PhaseJson, where)
                 action = stored.phase
+            case {"node": _}:
+                stored = validation.convert(value, _NeuronMoveJson, where)
+                action = NeuronMove(stored.node, stored.source, stored.target)
             case _:
                 stored = validation.convert(value, _WeightEditJson, where)
                 action = WeightEdit(Pin(stored.key, stored.index), stored.value)

@@ -5,6 +5,7 @@ from functools import partial
 import engine
 from playground.errors import UserError
 from playground.model.document import Document
+from playground.model.editing.neurons import hidden_layer
 from playground.model.planning.plan import Plan
 from playground.model.planning.planner import make_plan
 from playground.training import changes, devices
@@ -47,6 +48,26 @@ def set_weight(trainer: Trainer, element: Pin, value: float) -> None:
     trainer.runtime.slots[spec].set(element.index, value)
     trainer.rebuild()
     trainer.monitor.discard_losses()
+
+
+def move_neuron(trainer: Trainer, id: int, source: int, target: int) -> None:
+    """Give a neuron another place in the hidden layer whose Linear has this id.
+
+    Its weights in and out go with it, so the network computes and learns as before.
+    """
+    plan = trainer.plan
+    layer, following = hidden_layer(plan, id)
+    if not (0 <= source < layer.width and 0 <= target < layer.width):
+        raise UserError(f"{layer.first.name} no longer has that neuron.")
+    order = list(range(layer.width))
+    order.insert(target, order.pop(source))
+    trainer.monitor.flush()
+    own = {planned.weights_path for planned in layer.nodes}
+    for spec in (*plan.parameters, *plan.buffers):
+        if spec.weights_path in own and spec.shape[:1] == (layer.width,):
+            trainer.context.store.reorder(spec.key, 0, order)
+    trainer.context.store.reorder(plan.parameters_of(following.nodes[0])[0].key, 1, order)
+    trainer.rebuild()
 
 
 def load_weights(trainer: Trainer, weights: Arrays) -> None:

@@ -1,6 +1,6 @@
 """Weights that survive edits. They belong to a node's id, not to one build of the network."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -66,6 +66,12 @@ class ParameterSlot:
             else:
                 self.optimizer_state[name] = state.get(name, engine.zeros_like(self.parameter))
                 _copy_overlap(self.optimizer_state[name], values, num_chunks)
+
+    def reorder(self, axis: int, order: Sequence[int]) -> None:
+        """Permute the leading slices along an axis, in the value and in all that goes with it."""
+        self.mark_trained()
+        for tensor in self.tensors().values():
+            _reorder(tensor, axis, order)
 
     def mark_trained(self) -> None:
         """Count the parameter as trained, because the seed no longer determines its values."""
@@ -180,6 +186,15 @@ class WeightStore:
             if source in buffers and key not in buffers:
                 self._buffers[key, tuple(buffers[source].shape)] = buffers[source].clone()
 
+    def reorder(self, key: str, axis: int, order: Sequence[int]) -> None:
+        """Permute a parameter or a buffer, and its larger sizes that an undo may bring back."""
+        for (each, shape), slot in self._slots.items():
+            if each == key and shape[axis] >= len(order):
+                slot.reorder(axis, order)
+        for (each, shape), buffer in self._buffers.items():
+            if each == key and shape[axis] >= len(order):
+                _reorder(buffer, axis, order)
+
     def find(self, spec: ParameterSpec) -> ParameterSlot | None:
         return self._slots.get((spec.key, spec.shape))
 
@@ -260,6 +275,11 @@ def _copy_overlap(target: Tensor, source: Tensor, num_chunks: int) -> None:
         size = min(tensor.size(axis) for tensor in parts)
         parts = [x.narrow(axis, (x.size(axis) - size) // 2 if axis > 2 else 0, size) for x in parts]
     parts[0].copy_(parts[1])
+
+
+def _reorder(tensor: Tensor, axis: int, order: Sequence[int]) -> None:
+    leading = tensor.detach().narrow(axis, 0, len(order))
+    leading.copy_(leading.index_select(axis, engine.tensor(order, device=tensor.device)))
 
 
 def _parse_key(name: str, array: np.ndarray) -> _SizedKey:

@@ -52,6 +52,15 @@ class WeightEdit:
     value: float
 
 
+@dataclass(frozen=True)
+class NeuronMove:
+    """A neuron that has moved from one index to another, in the Linear with the id `node`."""
+
+    node: int
+    source: int
+    target: int
+
+
 @dataclass(frozen=True, eq=False)
 class LoadedWeights:
     """A `state_dict`, or the part of it that fits, that was loaded from a file."""
@@ -59,7 +68,7 @@ class LoadedWeights:
     weights: Arrays
 
 
-UserWeights = WeightEdit | LoadedWeights
+UserWeights = WeightEdit | NeuronMove | LoadedWeights
 Action = Document | Phase | UserWeights
 """What a log can hold. A document is an edit that affects training; a phase was run by hand."""
 

@@ -36,6 +36,7 @@ from playground.training.replay.log import (
     LoadedWeights,
     LogEvent,
     LogPosition,
+    NeuronMove,
     RunLog,
     SavedRun,
     UserWeights,
@@ -58,6 +59,8 @@ def apply_action(trainer: Trainer, action: Action) -> None:
             live_edits.set_document(trainer, action)
         case WeightEdit(element, value):
             live_edits.set_weight(trainer, element, value)
+        case NeuronMove(node, source, target):
+            live_edits.move_neuron(trainer, node, source, target)
         case LoadedWeights(weights):
             live_edits.load_weights(trainer, weights)
         case Phase():
@@ -294,6 +297,9 @@ class Run:
             note = f"{action.value} by hand"
         elif isinstance(action, LoadedWeights):
             note = "weights loaded from a file"
+        elif isinstance(action, NeuronMove):
+            name = self.trainer.plan.qualified_name((action.node,))
+            note = f"neuron {action.source} of {name} moved to place {action.target}"
         else:
             spec = next(filter(action.element.is_in, self.trainer.plan.parameters))
             note = f"{spec.element_name(action.element.index)} set to {action.value:g}"

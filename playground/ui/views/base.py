@@ -71,6 +71,12 @@ class ProbeView(QWidget, Generic[R]):
     def add_beside_title(self, widget: QWidget) -> None:
         self._heading.insertWidget(self._heading.count() - 1, widget)
 
+    def replace_title(self, *widgets: QWidget) -> None:
+        """Put controls in the title's place, for a view that its page already names."""
+        self.name.hide()
+        for widget in reversed(widgets):
+            self._heading.insertWidget(0, widget)
+
     def move_key_below_title(self) -> None:
         """Give the colour key a row of its own, for names that would not fit beside the title."""
         self._heading.removeWidget(self.key)
@@ -166,9 +172,13 @@ class ProbeView(QWidget, Generic[R]):
     def showEvent(self, event: object) -> None:
         self.refresh()
 
+    def reading(self, result: R) -> str | None:
+        """Return the caption that replaces the help: by default, for the pointer's place."""
+        point = self.surface.pointer
+        return None if point is None else self.describe(result, point)
+
     def _update_caption(self) -> None:
-        result, point = self.result, self.surface.pointer
-        text = None if result is None or point is None else self.describe(result, point)
+        text = None if self.result is None else self.reading(self.result)
         self.caption.setText(text or self._help)
         self.caption.set_role("small" if text else "caption")
 

@@ -108,14 +108,19 @@ class BoundaryView(_ScatterView[DecisionRegions]):
         axes, count = self.axes(result), len(result.classes)
         span = scales.finite_range(result.targets)
         axes.draw(painter, self.theme)
+        self.paint_surface(painter, axes, result)
+        fills = colours.target_colours(result.targets, count, span, self.theme)
+        self.draw_points(painter, result, fills, rings=True)
+
+    def paint_surface(self, painter: QPainter, axes: PlotAxes, result: DecisionRegions) -> None:
+        """Draw the predictions, which lie under the points."""
+        count, span = len(result.classes), scales.finite_range(result.targets)
         strength: Any = 0.5
         if result.confidence is not None:  # Blank at chance level, strongest at probability 1.
             strength = 0.45 * (result.confidence * count - 1) / max(1, count - 1)
         fills = colours.target_colours(result.values, count, span, self.theme)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(axes.area, colours.faded_image(fills, strength, self.theme))
-        fills = colours.target_colours(result.targets, count, span, self.theme)
-        self.draw_points(painter, result, fills, rings=True)
 
     def describe(self, result: DecisionRegions, point: QPointF) -> str | None:
         if (cell := grid_cell_at(self.axes(result).area, result.values.shape, point)) is None:

@@ -11,7 +11,7 @@ from playground import layers as L
 from playground.data import Plane
 from playground.model.document import Document, TrainingSettings
 from playground.model.optimizers import OPTIMIZERS
-from playground.probes import curves, layer_statistics, parameters, plane, results, sample
+from playground.probes import curves, layer_statistics, neurons, parameters, plane, results, sample
 from playground.project import examples
 from playground.training.metrics.history import Pin
 from playground.training.metrics.statistics import QUANTILES
@@ -137,7 +137,7 @@ def test_neurons_on_two_columns_of_a_table_hold_the_others_at_their_mean(part):
     trainer = trained(examples.load("penguins"), 3)
     features = plane.inputs.features(trainer.plan)
     axes = tuple(list(plane.inputs.axes(trainer.plan))[i] for i in (3, 1))
-    diagram, net = probe_result(trainer, plane.NeuronsProbe(axes, part, 5)), torch_net(trainer)
+    diagram, net = probe_result(trainer, neurons.NeuronsProbe(axes, part, 5)), torch_net(trainer)
     assert diagram.area.names == ("body_mass_g", "bill_depth_mm")
     x = torch.tensor(trainer.data.dataset.x_train).mean(0).repeat(5, 5, 1)
     for i, axis in enumerate(axes):

@@ -248,17 +248,15 @@ def test_the_selected_cell_is_ignored_while_the_network_is_unfinished(launch):
 def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch):
     user = launch("circle")
     view = open_page(user, "Neurons").neurons
-    first, second, _ = view.columns(view.result)
-    position = QPointF(0.3 * first.x + 0.7 * second.x, 0)
-    fraction = (position.x() - first.x - first.size / 2) / (second.x - first.x - first.size)
-    position.setY(first.ys[1] + fraction * (second.ys[3] - first.ys[1]))
+    start, end = view.scene().routes[1][3, 1]
+    position = QPointF(*(0.3 * start + 0.7 * end))
     user.hover(global_position(view, position))
     readings = [view.caption.text()]
     user.train(3)
     readings.append(view.caption.text())
     assert readings[0] != readings[1]
     assert readings[1].startswith("fc1.weight[3, 1]")
-    assert float(readings[1].split()[-1]) == pytest.approx(
+    assert float(readings[1].splitlines()[0].split()[-1]) == pytest.approx(
         view.result.layers[1].connections[3, 1], 1e-4
     )
     user.double_click(global_position(view, position))

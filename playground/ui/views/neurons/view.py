@@ -1,214 +1,249 @@
-"""A diagram of a small dense network, with every neuron and connection."""
+"""A diagram of a small dense network, in which its neurons, layers and weights are edited."""
 
-from dataclasses import dataclass
-from itertools import pairwise
-
-import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtCore import QLineF, QPointF, QRectF, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from playground.data.readers.predictions import Columns
-from playground.explain.subjects import ActivationSubject
-from playground.probes.plane import NeuronDiagram, NeuronLayer, NeuronsProbe, dense_groups
-from playground.probes.tensor_images import TensorImage
-from playground.training.metrics.history import Pin
+from playground.errors import UserError
+from playground.explain.subjects import ParameterSubject
+from playground.probes.neurons import NeuronDiagram, NeuronsProbe, drawn_layers
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.ui.plots import key, scales
-from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text, text_width
-from playground.ui.theme.colours import signed_image, with_alpha
+from playground.ui.plots.axes import draw_rounded_rect, draw_text, text_width
 from playground.ui.views.base import ProbeView
 from playground.ui.views.controls import ValueComboBox
+from playground.ui.views.neurons import blackboard, links, maps, numbers
+from playground.ui.views.neurons.commands import NeuronCommands
+from playground.ui.views.neurons.controls import (
+    BUTTON_HEIGHT,
+    HEADER_HEIGHT,
+    LayerHeader,
+    NetworkControls,
+)
+from playground.ui.views.neurons.interaction import Interaction, hidden_layer_id
+from playground.ui.views.neurons.scene import MAX_LINKS, Scene
+from playground.ui.views.neurons.targets import Emphasis, Target
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.labels import Label
 
-_MAX_NEURON_SIZE, _ENLARGED_SIZE, _MAX_LABEL_WIDTH = 52.0, 150.0, 96.0
-_LINE_LEVELS, _MAX_LINE_WIDTH = 8, 3.5
-_MAX_WIDE_LINES = 200
-"""Wide lines are slow to draw. With more connections than this, only their opacity varies."""
-
-
-@dataclass(frozen=True)
-class _Column:
-    """The position of one layer's neurons: squares of side `size`, centred at `x` and `ys`."""
-
-    layer: NeuronLayer
-    x: float
-    ys: np.ndarray
-    size: float
-
-    def rect(self, neuron: int) -> QRectF:
-        return QRectF(self.x - self.size / 2, self.ys[neuron] - self.size / 2, self.size, self.size)
+_NARROW_WIDTH, _MIN_WIDTH_WITH_KEY = 520, 450
+_CROSS_SIZE, _MIN_SIZE_WITH_CROSS = 13, 24
+_MAPS_HELP = "Each square is a neuron's output over the plane. Point at one, or at a connection."
+_STRONGEST_HELP = "Only the strongest connections are drawn. Point at a neuron for all of its own."
+_NUMBERS_HELP = "Click a number to explain it. Point at a weight or a neuron and type to set it."
+_OTHER_GRADIENTS_HELP = (
+    "The gradients of the weights and biases include earlier backward passes, or a penalty. "
+    "Zero grad (F6) clears them."
+)
 
 
 class NeuronView(ProbeView[NeuronDiagram]):
-    """Draws each neuron's output over the input plane, and connections by their weight."""
+    """Draws each neuron as a map over the input plane or, for one sample, as its numbers."""
 
     title = "Neurons"
-    help = "Squares show each neuron's output over the plane. Point at a neuron or a connection."
+    target_moved = Signal()
 
     def __init__(self, context: ViewContext) -> None:
         self.part = ValueComboBox("Connections", (WEIGHT, GRADIENT, UPDATE))
+        self.part.setToolTip("What the connections show.")
         super().__init__(context, self.part.activated)
-        self.add_controls(Label("Connections show the", "caption"), self.part)
+        self.commands = NeuronCommands(context)
+        self.network = NetworkControls(self.commands, self.theme)
+        self.headers: list[LayerHeader] = []
+        self._laid_out: tuple[QRectF, Scene] | None = None
+        self.interaction = Interaction(self.surface, self.scene, self.commands, self.focus)
+        self.interaction.moved.connect(self._on_target_moved)
+        self.replace_title(self.network)
+        self.add_beside_title(self.part)
+        self.setFocusProxy(self.surface)
+        context.editor.changed.connect(self._refresh_network)
 
     def make_probe(self) -> NeuronsProbe:
         return NeuronsProbe(self.focus.axes, self.part.value)
 
     def placeholder(self) -> str:
-        reason = dense_groups(self.context.plan)
-        return reason if isinstance(reason, str) else super().placeholder()
+        try:
+            drawn_layers(self.context.plan)
+        except UserError as error:
+            return str(error)
+        return super().placeholder()
+
+    def help_text(self) -> str:
+        if (result := self.result) is None:
+            return ""
+        if result.loss:
+            return _OTHER_GRADIENTS_HELP if result.loss.has_other_gradients else _NUMBERS_HELP
+        sizes = (x.weights.values.size for x in result.layers if x.weights.values is not None)
+        return _STRONGEST_HELP if max(sizes) > MAX_LINKS else _MAPS_HELP
 
     def key_content(self, result: NeuronDiagram) -> key.KeyContent:
-        links = [layer.connections for layer in result.layers if layer.connections is not None]
-        if not links:
-            return f"no {result.part} yet"
-        return key.signed_ramp(_limit(result), self.theme, *links)
+        if (scene := self.scene()) and scene.loss_box:
+            if not any(number.is_gradient for number in scene.numbers):
+                return "Backward (F8) adds the gradients"
+            return {"value": self.theme.text, "gradient of L": numbers.gradient_colour(self.theme)}
+        if self.width() < _MIN_WIDTH_WITH_KEY:
+            return ""
+        shown = [layer.connections for layer in result.layers if layer.connections is not None]
+        return key.signed_ramp(result.limit, self.theme, *shown) if shown else "none yet"
 
-    def columns(self, result: NeuronDiagram) -> list[_Column]:
-        left, right = (self._labels_width(result.layers[index]) for index in (0, -1))
-        available = self.plot_rect.adjusted(left, 2 * LINE_HEIGHT + 2, -right, -2)
-        max_size = min(_MAX_NEURON_SIZE, 0.55 * available.width() / len(result.layers))
-        xs = np.linspace(available.left(), available.right() - max_size, len(result.layers))
-        columns = []
-        for layer, x in zip(result.layers, xs.tolist(), strict=True):
-            count = len(layer.maps)
-            spacing = min(1.4 * max_size, available.height() / count)
-            ys = available.center().y() + (np.arange(count) - (count - 1) / 2) * spacing
-            columns.append(_Column(layer, x + max_size / 2, ys, min(max_size, 0.9 * spacing)))
-        return columns
+    # Layout
 
-    def _labels_width(self, layer: NeuronLayer) -> float:
-        return max(24, min(_MAX_LABEL_WIDTH, text_width(self.surface, *layer.labels) + 6))
+    def scene(self) -> Scene | None:
+        """Lay the result out, unless that has been done for this size."""
+        result, bounds = self.result, self.plot_rect
+        if result is None:
+            return None
+        old = self._laid_out
+        if old is None or old[0] != bounds or old[1].diagram is not result:
+            has_headers = len(result.layers) > 2
+            area = bounds.adjusted(2, 3 + (HEADER_HEIGHT if has_headers else BUTTON_HEIGHT), -2, -2)
+            cards = result.loss and blackboard.lay_out_blackboard(result, area, self.theme)
+            old = self._laid_out = bounds, cards or maps.lay_out_maps(result, area, self.theme)
+        return old[1]
+
+    def refresh(self) -> None:
+        super().refresh()
+        if self.isVisible():
+            self._place_controls()
+
+    def resizeEvent(self, event: object) -> None:
+        self._refresh_network()
+        self.refresh()
+
+    def showEvent(self, event: object) -> None:
+        self.resizeEvent(event)
+
+    def _refresh_network(self) -> None:
+        if self.isVisible():
+            self.network.refresh(is_narrow=self.width() < _NARROW_WIDTH)
+
+    def _place_controls(self) -> None:
+        scene = self.scene()
+        self.network.setVisible(scene is not None)
+        self.part.setVisible(scene is not None and scene.diagram.loss is None)
+        hidden = list(zip(scene.diagram.layers, scene.columns, strict=True))[1:-1] if scene else []
+        while len(self.headers) < len(hidden):
+            self.headers.append(LayerHeader(self.commands, self.theme, self.surface))
+        for header, (layer, column) in zip(self.headers, hidden, strict=False):
+            header.show_layer(layer, column.bounds.center().x(), column.header_width)
+        for index, header in enumerate(self.headers):
+            header.setVisible(index < len(hidden))
+
+    def _on_target_moved(self) -> None:
+        self.refresh()
+        self.target_moved.emit()
+
+    # Drawing
+
+    def emphasis(self, scene: Scene) -> Emphasis | None:
+        """Light the neuron that is pointed at, if connections are many, or else the chain rule."""
+        target, highlight = self.interaction.target, self.focus.highlight
+        if target and target.source is None and not scene.lanes:
+            return Emphasis.around(scene.diagram, target)
+        return Emphasis.along(scene.diagram, highlight) if highlight else None
 
     def paint(self, painter: QPainter, result: NeuronDiagram) -> None:
-        columns, theme = self.columns(result), self.theme
-        wide = sum(len(a.ys) * len(b.ys) for a, b in pairwise(columns)) <= _MAX_WIDE_LINES
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for previous, column in pairwise(columns):
-            self._paint_links(painter, previous, column, _limit(result), wide=wide)
-        point = self.surface.pointer
-        neuron = point and self._neuron_at(columns, point)
-        if point and not neuron and (link := self._link_at(result, point)):
-            painter.setPen(QPen(QColor(theme.text), 2))
-            painter.drawLine(_line(columns[link[0] - 1], columns[link[0]], *link[1:]))
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        spacing = columns[1].x - columns[0].x - 4
-        for column in columns:
-            self._paint_column(painter, column, spacing)
-        self._paint_labels(painter, columns[0], on_left=True)
-        self._paint_labels(painter, columns[-1], on_left=False)
-        if neuron:
-            self._paint_map(painter, self._enlarged_rect(*neuron), neuron[0].layer, neuron[1])
+        scene, target, theme = self.scene(), self.interaction.target, self.theme
+        assert scene is not None
+        emphasis, pointer = self.emphasis(scene), self.surface.pointer
+        self._paint_titles(painter, scene)
+        pointed = None if pointer is None else scene.number_at(pointer)
+        marked = target or (emphasis.subject if emphasis and not scene.lanes else None)
+        links.paint_links(painter, scene, emphasis, marked, theme)
+        paint_neurons = blackboard.paint_cards if scene.loss_box else maps.paint_maps
+        paint_neurons(painter, scene, emphasis, marked, theme)
+        numbers.paint_numbers(painter, scene, emphasis, pointed, theme)
+        if cross := self.cross(scene):
+            draw_rounded_rect(painter, cross, 3, theme.panel, theme.text)
+            inner = cross.adjusted(3.5, 3.5, -3.5, -3.5)
+            painter.setPen(QPen(QColor(theme.text), 1.5))
+            painter.drawLine(QLineF(inner.topLeft(), inner.bottomRight()))
+            painter.drawLine(QLineF(inner.topRight(), inner.bottomLeft()))
 
-    def _paint_links(
-        self, painter: QPainter, previous: _Column, column: _Column, limit: float, *, wide: bool
-    ) -> None:
-        theme, links = self.theme, column.layer.connections
-        if links is None:
-            links = np.zeros((len(column.ys), len(previous.ys)))
-        magnitudes = np.abs(np.nan_to_num(links.astype(float)).clip(-limit, limit)) / (limit or 1)
-        levels = np.ceil(np.sqrt(magnitudes) * _LINE_LEVELS) * np.sign(links)
-        levels[~np.isfinite(links)] = np.inf
-        for level in sorted(np.unique(levels).tolist(), key=abs):
-            fraction = min(1.0, abs(level) / _LINE_LEVELS)
-            name = theme.positive if level > 0 else theme.negative if level else theme.wire
-            alpha = 0.2 + 0.8 * fraction if wide else 0.03 + 0.97 * fraction**2.5
-            colour = with_alpha(theme.non_finite if level > _LINE_LEVELS else name, alpha)
-            painter.setPen(QPen(colour, max(1.0, _MAX_LINE_WIDTH * fraction**2) if wide else 1))
-            pairs = np.argwhere(levels == level)
-            painter.drawLines([_line(previous, column, *pair) for pair in pairs])
+    def _paint_titles(self, painter: QPainter, scene: Scene) -> None:
+        """Name the first and the last layer. The others have buttons."""
+        painter.setFont(self.theme.font(self.theme.compact))
+        for depth in (0, -1):
+            layer, column = scene.diagram.layers[depth], scene.columns[depth]
+            box = QRectF(0, 0, column.header_width, BUTTON_HEIGHT)
+            box.moveLeft(column.bounds.center().x() - box.width() / 2)
+            name = " · ".join(filter(None, (layer.names[0], layer.activation)))
+            fitting = (x for x in (name, layer.names[0]) if text_width(painter, x) < box.width())
+            draw_text(painter, box, next(fitting, ""), self.theme.muted)
+            if len(layer.maps) < layer.total and len(scene.columns) > 2:
+                text = f"{len(layer.maps)} of {layer.total:,}"
+                draw_text(painter, box.translated(0, BUTTON_HEIGHT), text, self.theme.muted)
 
-    def _paint_column(self, painter: QPainter, column: _Column, width: float) -> None:
-        layer, count = column.layer, len(column.ys)
-        shown = f"{count} of {layer.total:,}" if count < layer.total else f"{layer.total:,}"
-        box = QRectF(column.x - width / 2, 0, width, LINE_HEIGHT)
-        fits = text_width(painter, layer.name) <= width
-        draw_text(painter, box, layer.name if fits else layer.name.split(" → ")[0], self.theme.text)
-        draw_text(painter, box.translated(0, LINE_HEIGHT), shown, self.theme.muted)
-        for neuron in range(len(layer.maps)):
-            self._paint_map(painter, column.rect(neuron), layer, neuron)
+    def cross(self, scene: Scene) -> QRectF | None:
+        """The button that removes the hidden neuron under the pointer, if there is room for one."""
+        target = self.interaction.target
+        if not (target and self.interaction.is_pointing and hidden_layer_id(scene, target)):
+            return None
+        box = scene.box(target)
+        cross = QRectF(box.right() - _CROSS_SIZE + 2, box.top() - 2, _CROSS_SIZE, _CROSS_SIZE)
+        return cross if box.height() >= _MIN_SIZE_WITH_CROSS else None
 
-    def _paint_map(self, painter: QPainter, box: QRectF, layer: NeuronLayer, neuron: int) -> None:
-        """Draw one neuron's output. It is scaled on its own, unless it is nearly 0 everywhere."""
-        values = layer.maps[neuron]
-        limit = max(scales.max_abs(values), layer.peak / 20)
-        painter.drawImage(box, signed_image(TensorImage.from_matrix(values, limit), self.theme))
-        if box.width() > 10:
-            painter.setPen(QColor(self.theme.disabled))
-            painter.drawRect(box)
+    # Reading and clicking
 
-    def _paint_labels(self, painter: QPainter, column: _Column, *, on_left: bool) -> None:
-        """Write the name of each neuron beside it, if the neurons are large enough."""
-        width, offset = _MAX_LABEL_WIDTH - 4, column.size / 2 + 4
-        left = column.x - offset - width if on_left else column.x + offset
-        alignment = Align.AlignRight if on_left else Align.AlignLeft
-        if column.size > 9:
-            for y, label in zip(column.ys, column.layer.labels, strict=False):
-                box = QRectF(left, y - 7, width, 14)
-                draw_text(painter, box, label, self.theme.muted, alignment)
-
-    def _enlarged_rect(self, column: _Column, neuron: int) -> QRectF:
-        available, small = self.plot_rect, column.rect(neuron)
-        size = min(_ENLARGED_SIZE, available.height() - 1)
-        fits_right = small.right() + size + 9 < available.right()
-        left = small.right() + 8 if fits_right else small.left() - size - 8
-        top = min(max(0.0, small.center().y() - size / 2), available.bottom() - size - 1)
-        return QRectF(left, top, size, size)
-
-    def _neuron_at(self, columns: list[_Column], point: QPointF) -> tuple[_Column, int] | None:
-        pairs = ((column, index) for column in columns for index in range(len(column.ys)))
-        return next(((column, i) for column, i in pairs if column.rect(i).contains(point)), None)
-
-    def _link_at(self, result: NeuronDiagram, point: QPointF) -> tuple[int, int, int] | None:
-        """Return the connection at a point, as (layer index, target neuron, source neuron)."""
-        for depth, (previous, column) in enumerate(pairwise(self.columns(result)), 1):
-            left, right = previous.x + previous.size / 2, column.x - column.size / 2
-            if left < point.x() < right:
-                rise = column.ys[:, None] - previous.ys
-                heights = previous.ys + rise * (point.x() - left) / (right - left)
-                distances = np.abs(heights - point.y()) / np.hypot(1, rise / (right - left))
-                target, source = np.unravel_index(distances.argmin(), distances.shape)
-                return (depth, int(target), int(source)) if distances.min() < 4 else None
-        return None
+    def reading(self, result: NeuronDiagram) -> str | None:
+        if self.interaction.is_pointing:
+            return super().reading(result)
+        return self._describe_target(result)
 
     def describe(self, result: NeuronDiagram, point: QPointF) -> str | None:
-        if neuron := self._neuron_at(self.columns(result), point):
-            layer, index = neuron[0].layer, neuron[1]
-            span = scales.format_range(*scales.finite_range(layer.maps[index]), signed=True)
-            text = f"{layer.name}, {layer.labels[index]}: {span} over the plane."
-            if layer.biases is None:
-                return text
-            return f"{text} Its bias has {result.part} {scales.format_value(layer.biases[index])}."
-        if link := self._link_at(result, point):
-            layer, ends = result.layers[link[0]], link[1:]
-            assert layer.weight is not None
-            value = None if layer.connections is None else float(layer.connections[ends])
-            return f"{layer.weight.name}{list(ends)}: {result.part} {scales.format_value(value)}"
-        return None
+        scene = self.scene()
+        assert scene is not None
+        if (cross := self.cross(scene)) and cross.contains(point):
+            return "Remove this neuron. The others keep what they have learned."
+        number = scene.number_at(point)
+        if number and (number.is_gradient or not isinstance(number.subject, ParameterSubject)):
+            name = f"∂L/∂{number.name}" if number.is_gradient else number.name
+            text = f"{name} = {scales.format_value(number.value)}."
+            return f"{text} Click to see why." if number.subject else text
+        return self._describe_target(result)
+
+    def _describe_target(self, result: NeuronDiagram) -> str | None:
+        if (target := self.interaction.target) is None:
+            return None
+        layer, parameter = result.layers[target.layer], target.parameter(result)
+        if target.source is not None and parameter:
+            shown = numbers.element(layer.connections, parameter.element.index)
+            text = f"{parameter.name}: {result.part} {scales.format_value(shown)}"
+            return f"{text}\nType a number to set it, or click to explain it."
+        text = f"{layer.name}, {layer.labels[target.neuron]}"
+        if result.area:
+            values = scales.finite_range(layer.maps[target.neuron])
+            text += f": {scales.format_range(*values, signed=True)} over the plane"
+        else:
+            text += f": {scales.format_value(numbers.element(layer.outputs.values, target.neuron))}"
+        if parameter:
+            text += f"\nBias {scales.format_value(parameter.value)}. Type a number to set it."
+        return text
 
     def click(self, result: NeuronDiagram, point: QPointF, *, double: bool) -> None:
-        if neuron := self._neuron_at(self.columns(result), point):
-            path, index = neuron[0].layer.path, (0, neuron[1])
-            self.focus.explain(ActivationSubject(path, index, sample=self.focus.sample_choice))
-        elif (link := self._link_at(result, point)) and (spec := result.layers[link[0]].weight):
-            self.focus.select_weight(Pin(spec.key, link[1:]), result.part, pin=double)
+        scene, target = self.scene(), self.interaction.target
+        assert scene is not None
+        subject = number.subject if (number := scene.number_at(point)) else None
+        if target and (cross := self.cross(scene)) and cross.contains(point):
+            if not double:  # Its neighbour has only just moved under the pointer.
+                self.interaction.remove(scene, target)
+        elif isinstance(subject, ParameterSubject):
+            self.focus.select_weight(subject.element, subject.part, pin=double)
+        elif subject:
+            self.focus.explain(subject)
+        elif target:
+            self.interaction.explain(scene, target, pin=double)
+
+    def pointed_neuron(self) -> Target | None:
+        target = self.interaction.target
+        return target if target and target.source is None else None
 
     def csv_columns(self, result: NeuronDiagram) -> Columns:
         rows = [
-            (layer.weight.name, target, source, float(value))
+            (layer.weight.name, target, source, value)
             for layer in result.layers
             if layer.weight and layer.connections is not None
-            for (target, source), value in np.ndenumerate(layer.connections)
+            for target, row in enumerate(layer.connections.tolist())
+            for source, value in enumerate(row)
         ]
         names = "parameter", "to", "from", result.part
         return dict(zip(names, zip(*rows, strict=True), strict=False))
-
-
-def _limit(result: NeuronDiagram) -> float:
-    return max(layer.limit for layer in result.layers)
-
-
-def _line(previous: _Column, column: _Column, target: int, source: int) -> QLineF:
-    left, right = previous.x + previous.size / 2, column.x - column.size / 2
-    return QLineF(left, previous.ys[source], right, column.ys[target])

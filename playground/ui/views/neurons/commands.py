@@ -1,0 +1,70 @@
+"""The edits that the Neurons page makes. Each is one undo step, and training goes on."""
+
+from collections.abc import Iterable
+
+from playground.api.project import Project
+from playground.errors import UserError
+from playground.layers import GELU, Layer, LeakyReLU, ReLU, Sigmoid, Tanh
+from playground.model.document import Document
+from playground.model.editing import neurons
+from playground.training.weights import MAX_WEIGHT
+from playground.ui.views.neurons.targets import ShownParameter
+from playground.ui.widgets.context import ViewContext
+
+NO_ACTIVATION = "None"
+ACTIVATIONS: dict[str, type[Layer] | None] = {NO_ACTIVATION: None} | {
+    layer.__name__: layer for layer in (ReLU, LeakyReLU, GELU, Tanh, Sigmoid)
+}
+
+
+class NeuronCommands:
+    """Edits the editor's network. A hidden layer is known by the id of its Linear."""
+
+    def __init__(self, context: ViewContext) -> None:
+        self._context, self._editor = context, context.editor
+
+    def hidden_layers(self) -> list[neurons.DenseLayer]:
+        try:
+            return neurons.dense_layers(self._editor.plan)[1:-1]
+        except UserError:
+            return []
+
+    def add_layer(self) -> None:
+        self._editor.try_edit(lambda _: neurons.add_layer(self._editor.plan))
+
+    def remove_layer(self, id: int) -> None:
+        self._editor.try_edit(lambda _: neurons.remove_layer(self._editor.plan, id))
+
+    def set_activation(self, ids: Iterable[int], name: str) -> None:
+        plan = self._editor.plan
+        self._editor.try_edit(lambda _: neurons.set_activation(plan, ids, ACTIVATIONS[name]))
+
+    def add_neuron(self, id: int) -> None:
+        self._editor.try_edit(lambda _: neurons.add_neuron(self._editor.plan, id))
+
+    def remove_neuron(self, id: int, index: int | None = None) -> None:
+        """Remove a neuron: by default, the layer's last."""
+
+        def remove(_: Document) -> Document:
+            last = neurons.hidden_layer(self._editor.plan, id)[0].width - 1
+            document = neurons.remove_neuron(
+                self._editor.plan, id, last if index is None else index
+            )
+            if index is not None and index != last:
+                self._context.run.change(Project.move_neuron, id, index, last)
+            return document
+
+        self._editor.try_edit(remove)
+
+    def set_parameter(self, parameter: ShownParameter, text: str) -> None:
+        """Give a weight or a bias the value that was typed, or say what is wrong with it."""
+        try:
+            value = float(text.replace("−", "-"))
+        except ValueError:
+            value = float("nan")
+        if abs(value) <= MAX_WEIGHT:
+            self._context.run.change(Project.set_weight, parameter.element, value)
+        else:
+            self._editor.refused.emit(
+                f"{parameter.name} must be a finite number, not {text!r:.40}."
+            )
