@@ -7,7 +7,7 @@ from playground.app.events import Signal
 from playground.errors import UserError
 from playground.layers import Layer
 from playground.model import blocks, edits, fragments, freezing
-from playground.model.document import Document, Graph, Node, NodePath, Port, Scope, Wire
+from playground.model.document import Document, Graph, Node, NodePath, Port, Scope
 from playground.model.editing import grouping, insertion, palette, replacement, roles
 from playground.model.editing.insertion import InsertionPoint
 from playground.model.editing.selection import Selection
@@ -196,8 +196,8 @@ class Editor:
         if self.try_edit(lambda x: replacement.replace_node(x, self.scope, node, fragment)):
             self.reveal((*self.path, node))
 
-    def splice(self, node: int, wire: Wire, at: Point) -> None:
-        self.try_edit(lambda document: insertion.splice(document, self.scope, node, wire, at))
+    def wire_in(self, node: int, spot: InsertionPoint, at: Point) -> None:
+        self.try_edit(lambda document: insertion.wire_in(document, self.scope, node, spot, at))
 
     def paste(self, fragment: Fragment, at: Point) -> None:
         self._add(lambda document: insertion.paste(document, self.scope, fragment, at))

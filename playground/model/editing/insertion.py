@@ -184,11 +184,16 @@ def _loose_end(graph: Graph) -> Port | None:
     return deepest.output_port if deepest else None
 
 
-def splice(document: Document, scope: Scope, id: int, wire: Wire, at: Point) -> Document:
-    """Insert an unwired node into the wire that it has been dragged onto."""
-    without = document.with_graph(scope, edits.remove(document.graph_of(scope), [id]))
-    moved = blocks.edit(document, scope, lambda g: edits.splice(edits.move(g, {id: at}), id, wire))
-    return placement.make_room(without, moved)
+def wire_in(
+    document: Document, scope: Scope, id: int, point: InsertionPoint, at: Point
+) -> Document:
+    """Wire an unwired node in where it has been dragged: into a wire, or beside a free port."""
+    graph = document.graph_of(scope)
+    node, rest = graph.by_id[id], edits.remove(graph, [id])
+    if not (point.source and point.targets):
+        at = _position_near(rest, point, Fragment.from_layer(node.layer))
+    moved = blocks.edit(document, scope, lambda g: _connect(edits.move(g, {id: at}), node, point))
+    return placement.make_room(document.with_graph(scope, rest), moved)
 
 
 def paste(document: Document, scope: Scope, fragment: Fragment, wanted: Point) -> Document:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import lru_cache
 
 from playground.layers import PALETTE, Block, Family, Layer, LayerHelp, Output, TensorSpec
@@ -24,6 +25,18 @@ class PaletteEntry:
     """Whether it is listed only among the results of a search."""
 
 
+class Shortlist(Enum):
+    """The section that comes before the families, and repeats what a first network needs."""
+
+    COMMON = "Common"
+
+
+Section = Family | Shortlist
+
+_COMMON = (
+    "Input", "Linear", "Conv2d", "MaxPool2d", "Flatten", "ReLU", "Tanh", "Sigmoid",
+    "CrossEntropyLoss", "MSELoss", "BCEWithLogitsLoss",
+)  # fmt: skip
 _MAX_LEADING_BLOCKS = 6
 _LAYERS = [
     PaletteEntry(kind.__name__, kind.family, kind.help(), Fragment.from_layer(kind()), kind.is_rare)
@@ -54,6 +67,15 @@ def entries(
     is_crowded = len(document.blocks) > _MAX_LEADING_BLOCKS
     families = sorted(Family, key=lambda family: is_crowded and family is Family.BLOCK)
     return sorted([*layers, *blocks.values()], key=lambda entry: families.index(entry.family))
+
+
+def sections(entries: Sequence[PaletteEntry]) -> dict[Section, list[PaletteEntry]]:
+    """Group entries under the palette's headings."""
+    layers = {entry.title: entry for entry in _LAYERS}
+    grouped: dict[Section, list[PaletteEntry]] = {Shortlist.COMMON: [layers[x] for x in _COMMON]}
+    for entry in entries:
+        grouped.setdefault(entry.family, []).append(entry)
+    return grouped
 
 
 def search(entries: Sequence[PaletteEntry], query: str) -> list[PaletteEntry]:

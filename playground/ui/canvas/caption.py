@@ -5,8 +5,10 @@ from math import isfinite
 from PySide6.QtWidgets import QWidget
 
 from playground.data.readers.predictions import Columns
+from playground.probes.flow import WireNumbersProbe
 from playground.probes.layer_statistics import GradientFlowProbe
 from playground.probes.sample import ThumbnailsProbe
+from playground.ui.canvas.numbers import shows_gradients
 from playground.ui.plots.scales import format_range
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.labels import ElidedLabel
@@ -25,7 +27,7 @@ class CanvasCaption(QWidget):
         self.save = SaveButton(self.parentWidget, lambda: "network", self._csv_columns)
         margins = context.theme.margin, 0, context.theme.gap, 0
         hbox((self.label, 1), self.save, parent=self, margins=margins)
-        RefreshWhenVisible(self, self._refresh, context.run.updated)
+        RefreshWhenVisible(self, self._refresh, context.run.updated, context.focus.changed)
 
     def _refresh(self) -> None:
         snapshot, plan = self._context.run.snapshot, self._context.plan
@@ -42,6 +44,11 @@ class CanvasCaption(QWidget):
             if sample.index is not None and sample.label in range(len(plan.data.classes)):
                 name += f", which is {plan.data.classes[sample.label or 0]!r}"
             sentences.append(f"{'Gradients' if sample.gradients else 'Outputs'} for {name}.")
+        if numbers := snapshot.result_of(WireNumbersProbe):
+            has_gradients = numbers.gradients and shows_gradients(snapshot, self._context.focus)
+            whose = "the batch's" if numbers.sample is None else "its"
+            below = f", and gradients of {whose} loss below" if has_gradients else ""
+            sentences.append(f"Values are above the wires{below}.")
         if edges and (norms := list(filter(isfinite, edges.wires.values()))):
             span = format_range(min(norms), max(norms), 2)
             sentences.append(f"Wire width: gradient norm, {span}.")

@@ -9,12 +9,17 @@ from playground.model.layout.grid import Point
 from playground.model.layout.placement import BoundingBox
 from playground.ui.canvas.fonts import CanvasFonts
 
+FADED = 0.3
+"""The opacity of whatever a highlighted chain rule does not pass through."""
+
 
 class ZOrder(IntEnum):
     """The z-value of each kind of item. Higher values are drawn on top."""
 
-    NOTE = -2
-    WIRE = -1
+    NOTE = -4
+    NUMBERS = -3
+    WIRE = -2
+    GLOW = -1
     NODE = 0
     LABEL = 1
     PROBLEM = 2

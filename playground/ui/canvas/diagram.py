@@ -8,7 +8,9 @@ from PySide6.QtGui import QColor, QImage, QPaintDevice, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
 from playground.app.editor import Editor
+from playground.probes.flow import WireNumbersProbe
 from playground.probes.snapshot import Snapshot
+from playground.ui.canvas.numbers import shows_gradients
 from playground.ui.canvas.scene import GraphScene
 from playground.ui.plots.input_preview import fit_rect
 from playground.ui.theme.schemes import Theme
@@ -28,6 +30,7 @@ def save_diagram(file: Path, editor: Editor, snapshot: Snapshot, theme: Theme) -
     scene = GraphScene(copy, theme, None, cached=False)
     theme.changed.disconnect(scene.restyle)
     scene.show_snapshot(snapshot)
+    scene.numbers.show(snapshot.result_of(WireNumbersProbe), shows_gradients(snapshot), None)
     bounds = scene.itemsBoundingRect().adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
     write_buffer(file, (_svg if file.suffix.lower() == ".svg" else _png)(scene, bounds))
 

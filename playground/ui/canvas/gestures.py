@@ -11,8 +11,8 @@ from PySide6.QtGui import QColor, QPen
 from PySide6.QtWidgets import QApplication, QGraphicsRectItem
 
 from playground.model import edits
-from playground.model.document import Wire
 from playground.model.editing.insertion import InsertionPoint
+from playground.model.editing.replacement import can_replace
 from playground.model.editing.selection import Selection
 from playground.model.fragments import Fragment
 from playground.model.layout.grid import Point
@@ -20,13 +20,11 @@ from playground.model.layout.placement import BoxIndex
 from playground.model.layout.ports import HEIGHT, WIDTH
 from playground.model.layout.routing import WireRouter
 from playground.ui.canvas.card import CardItem, ZOrder
+from playground.ui.canvas.dropping import DRAG_OPACITY, insertion_under, preview_insertion
 from playground.ui.canvas.node import NodeItem, NodeSummary
 from playground.ui.canvas.overlays import Callout
 from playground.ui.canvas.viewport import Viewport
 from playground.ui.theme.colours import with_alpha
-
-_SPLICE_RADIUS = 26.0
-_DRAG_OPACITY = 0.45
 
 Snap = Callable[[float, float], Point]
 
@@ -115,7 +113,7 @@ class RubberBandGesture(Gesture):
 
 
 class MoveGesture(Gesture):
-    """Moves the selected cards. A single unwired node can be dropped onto a wire."""
+    """Moves the selected cards. A single unwired node can be dropped onto a wire or a port."""
 
     def __init__(
         self, view: Viewport, start: QPointF, grabbed: CardItem, snap: Snap, callout: Callout
@@ -126,10 +124,9 @@ class MoveGesture(Gesture):
         self._corners = {id: self.scene.card(id).box[:2] for id in ids}
         self._wires = [w for w in graph.wires if w.source.node in ids or w.target.node in ids]
         self._obstacles = self.scene.obstacles(without=ids)
-        layer = grabbed.summary.layer if isinstance(grabbed, NodeItem) else None
         is_lone = len(ids) == 1 and not self._wires
-        self._can_splice = is_lone and layer and layer.inputs and layer.outputs
-        self._target_wire: Wire | None = None
+        self._lone_card = grabbed if is_lone and isinstance(grabbed, NodeItem) else None
+        self._where: InsertionPoint | None = None
         self.on_click: Callable[[], object] | None = None
 
     def drag(self, point: QPointF) -> None:
@@ -137,16 +134,16 @@ class MoveGesture(Gesture):
         to_x, to_y = self._snap(x + shift.x(), y + shift.y())
         for id, (left, top) in self._corners.items():
             self.scene.card(id).move_to((left + to_x - x, top + to_y - y))
+        self.scene.numbers.clear()
         moving = BoxIndex(self.scene.nodes[id].box for id in self.editor.selection.nodes)
         self.scene.route(self._wires, WireRouter(self._obstacles, moving))
-        if self._can_splice:
-            candidates = point, self._grabbed.scene_rect().center()
-            wires = (self.scene.wire_at(candidate, _SPLICE_RADIUS) for candidate in candidates)
-            self._target_wire = next(filter(None, wires), None)
-            _preview_splice(self.view, self._grabbed, self._target_wire, self._callout)
+        if self._lone_card:
+            self._where = insertion_under(self.scene, self._lone_card, point)
+            preview_insertion(self.scene, self._lone_card, self._where, self._callout)
 
     def clear(self) -> None:
-        _preview_splice(self.view, self._grabbed, None, self._callout)
+        if self._lone_card:
+            preview_insertion(self.scene, self._lone_card, None, self._callout)
 
     def finish(self, point: QPointF) -> None:
         if not self.dragging:
@@ -155,8 +152,8 @@ class MoveGesture(Gesture):
                 self.on_click()
             return
         before = self.editor.document
-        if self._target_wire:
-            self.editor.splice(self._grabbed.id, self._target_wire, self._grabbed.box[:2])
+        if self._where:
+            self.editor.wire_in(self._grabbed.id, self._where, self._grabbed.box[:2])
         else:
             self.editor.move({id: self.scene.card(id).box[:2] for id in self._corners})
         if self.editor.document is before:
@@ -168,13 +165,12 @@ class MoveGesture(Gesture):
 
 
 class DropGesture(Gesture):
-    """Drags a new layer from the palette onto a wire, a card or the empty canvas."""
+    """Drags a new layer from the palette onto a wire, a port, a card or the empty canvas."""
 
     def __init__(self, view: Viewport, fragment: Fragment, snap: Snap, callout: Callout) -> None:
         super().__init__(view, QPointF())
         self._fragment, self._snap, self._callout = fragment, snap, callout
         (node,) = fragment.graph.nodes
-        self._can_splice = node.layer.inputs and node.layer.outputs
         name = edits.unique_name(node.name, self.editor.graph.names)
         hidden = frozenset(node.layer.rare_ports)
         summary = NodeSummary(name, node.layer, node.layer.caption(), hidden_ports=hidden)
@@ -184,44 +180,39 @@ class DropGesture(Gesture):
 
     def on_move(self, point: QPointF) -> None:
         self._preview.move_to(self._corner(point))
-        card, wire = self._targets(point)
-        _preview_splice(self.view, self._preview, wire, self._callout)
+        card, where = self._targets(point)
+        preview_insertion(self.scene, self._preview, where, self._callout)
         if card:
-            self._preview.setOpacity(_DRAG_OPACITY)
-            if self._can_splice:
+            self._preview.setOpacity(DRAG_OPACITY)
+            layer, name = self._preview.summary.layer, card.summary.name
+            if can_replace(card.summary.layer, layer):
+                self._callout.show_text(f"Replace {name}", self._preview.scene_rect())
+            elif layer.inputs and layer.outputs:
                 position = "after" if card.summary.layer.outputs else "before"
-                text = f"Insert {position} {card.summary.name}"
-                self._callout.show_text(text, self._preview.scene_rect())
+                self._callout.show_text(f"Insert {position} {name}", self._preview.scene_rect())
 
     def clear(self) -> None:
-        _preview_splice(self.view, self._preview, None, self._callout)
+        preview_insertion(self.scene, self._preview, None, self._callout)
         self.scene.removeItem(self._preview)
 
     def finish(self, point: QPointF) -> None:
-        card, wire = self._targets(point)
-        if card:
+        card, where = self._targets(point)
+        if card and can_replace(card.summary.layer, self._preview.summary.layer):
+            self.editor.replace_layer(card.id, self._fragment)
+        elif card:
             self.editor.select(Selection(frozenset({card.id})))
             self.editor.append(self._fragment)
+        elif where and not (where.source and where.targets):
+            self.editor.insert(self._fragment, where)  # Beside the port, not on top of it.
         else:
-            insertion = InsertionPoint.on(wire) if wire else InsertionPoint()
-            self.editor.insert(self._fragment, insertion, self._corner(point))
+            self.editor.insert(self._fragment, where or InsertionPoint(), self._corner(point))
 
     def _corner(self, point: QPointF) -> Point:
         return self._snap(point.x() - WIDTH / 2, point.y() - HEIGHT / 2)
 
-    def _targets(self, point: QPointF) -> tuple[NodeItem | None, Wire | None]:
+    def _targets(self, point: QPointF) -> tuple[NodeItem | None, InsertionPoint | None]:
+        """The card whose body is under the pointer, or else where the layer would be wired in."""
         card = self.scene.card_at(point)
-        if isinstance(card, NodeItem) and card.scene_rect().contains(point):
+        if isinstance(card, NodeItem) and not card.port_at(point):
             return card, None
-        return None, self.scene.wire_at(point, _SPLICE_RADIUS) if self._can_splice else None
-
-
-def _preview_splice(view: Viewport, card: CardItem, wire: Wire | None, callout: Callout) -> None:
-    """Highlight the wire that `card` would be inserted into. None clears the highlight."""
-    view.graph.set_drop_target(wire)
-    card.setOpacity(_DRAG_OPACITY if wire else 1)
-    if wire is None:
-        callout.hide()
-    else:
-        source, target = (view.graph.nodes[end.node].summary for end in (wire.source, wire.target))
-        callout.show_text(f"Insert between {source.name} and {target.name}", card.scene_rect())
+        return None, insertion_under(self.scene, self._preview, point)

@@ -13,18 +13,21 @@ from playground.model.editing.wire_checks import WireVerdict
 from playground.model.layout.ports import HEIGHT, WIDTH, card_height
 from playground.model.layout.routing import WireEnd
 from playground.text import format_count
+from playground.training.records import Phase
 from playground.ui.canvas.card import CardItem, ZOrder
 from playground.ui.canvas.fonts import CanvasFonts, draw_fitted_text, wrap_text
 from playground.ui.canvas.ports import PORT_HIT_RADIUS, CardPorts
+from playground.ui.canvas.pulses import phase_colour
 from playground.ui.canvas.thumbnail import ThumbnailContent, ThumbnailItem
 from playground.ui.plots.axes import draw_rounded_rect
-from playground.ui.widgets.formatting import tooltip
+from playground.ui.widgets.formatting import PHASE_TITLES, tooltip
 
 _PADDING = 10.0
 _INNER_WIDTH = WIDTH - 2 * _PADDING
 _BODY = QRectF(_PADDING, 43, _INNER_WIDTH, 75)
 _CORNER_RADIUS = 9.0
 _TAG_HEIGHT = 16.0
+_MARKS: dict[Phase | None, str] = {Phase.BACKWARD: "has gradients", Phase.UPDATE: "weights moved"}
 
 
 class NodeSummary(NamedTuple):
@@ -54,7 +57,10 @@ class NodeItem(CardItem):
     def __init__(self, id: int, summary: NodeSummary, fonts: CanvasFonts) -> None:
         super().__init__(id, fonts)
         self.thumbnail = ThumbnailItem(_BODY, fonts, self)
-        self.finding = self.phase = ""
+        self.finding = ""
+        self._stop: Phase | None = None
+        self.mark: Phase | None = None
+        """The phase that has just given the node's weights a gradient, or moved them."""
         self.has_breakpoint = self.is_tied_to_selection = False
         self._compatibility: Mapping[Port, WireVerdict] = {}
         self._hovered: Port | QRectF | None = None
@@ -69,11 +75,21 @@ class NodeItem(CardItem):
         self.thumbnail.set_content(content, gradient)
         self._show_thumbnail()
 
-    def show_tags(self, finding: str, phase: str) -> None:
+    def show_tags(self, finding: str, stop: Phase | None) -> None:
         """Tag the card with a health finding, or with the phase in which stepping paused here."""
-        if (finding, phase) != (self.finding, self.phase):
-            self.finding, self.phase = finding, phase
+        if (finding, stop) != (self.finding, self._stop):
+            self.finding, self._stop = finding, stop
             self.update()
+
+    def show_mark(self, mark: Phase | None) -> None:
+        if mark is not self.mark:
+            self.mark = mark
+            self.update()
+
+    @property
+    def phase(self) -> str:
+        """The tag that says in which phase stepping has paused here, or what a phase has done."""
+        return PHASE_TITLES[self._stop] if self._stop else _MARKS.get(self.mark, "")
 
     def show_breakpoint(self, has_breakpoint: bool) -> None:
         if has_breakpoint != self.has_breakpoint:
@@ -209,7 +225,8 @@ class NodeItem(CardItem):
 
     def _paint_tag(self, painter: QPainter) -> None:
         theme, tag = self.theme, QRectF(4, 4 - _TAG_HEIGHT, WIDTH - 8, _TAG_HEIGHT)
-        fill = theme.accent if self.phase else theme.warning
+        phase = self._stop or self.mark
+        fill = phase_colour(theme, phase) if phase else theme.warning
         draw_rounded_rect(painter, tag, _TAG_HEIGHT / 2, fill)
         line, text = tag.adjusted(3, 0, -3, 0), self.phase or self.finding
         draw_fitted_text(painter, line, text, self.fonts.message, theme.panel, centred=True)

@@ -25,10 +25,11 @@ from playground.ui.canvas.card import CardItem, ZOrder
 from playground.ui.canvas.fonts import CanvasFonts
 from playground.ui.canvas.node import NodeItem
 from playground.ui.canvas.note import NoteItem
+from playground.ui.canvas.numbers import NumberLayer
 from playground.ui.canvas.summary import summarize_node
 from playground.ui.canvas.wire import WireItem
 from playground.ui.theme.schemes import Theme
-from playground.ui.widgets.formatting import PHASE_TITLES, format_spec
+from playground.ui.widgets.formatting import format_spec
 
 _BOUNDS = Qt.ItemSelectionMode.IntersectsItemBoundingRect
 
@@ -50,6 +51,7 @@ class GraphScene(QGraphicsScene):
         self.notes: dict[int, NoteItem] = {}
         self.wires: dict[Wire, WireItem] = {}
         self.editor, self.theme, self.fonts = editor, theme, CanvasFonts(theme)
+        self.numbers = NumberLayer(self, editor, theme)
         modes = QGraphicsItem.CacheMode
         self._caching = modes.DeviceCoordinateCache if cached else modes.NoCache
         self._shown_selection = Selection()
@@ -138,7 +140,7 @@ class GraphScene(QGraphicsScene):
         for id, item in self.nodes.items():
             path = (*self.editor.path, id)
             title = next((f.short_title for f in findings if f.path[: len(path)] == path), "")
-            phase = PHASE_TITLES[stop.phase] if stop and stop.path[: len(path)] == path else ""
+            phase = stop.phase if stop and stop.path[: len(path)] == path else None
             item.show_tags(title, phase)
 
     def _show_edge_norms(self, edges: EdgeGradientNorms | None) -> None:
@@ -187,6 +189,7 @@ class GraphScene(QGraphicsScene):
         """Update the items to match the document, changing only those that differ."""
         self._reconcile_nodes()
         self._reconcile_notes()
+        self.numbers.lay_out(self.nodes, [note.box for note in self.notes.values()])
         self._reconcile_wires()
         self._show_selection()
         self.rearranged.emit()
@@ -242,8 +245,9 @@ class GraphScene(QGraphicsScene):
         if geometry != self._routed_geometry:
             self.route(wires, WireRouter(self.obstacles()))
             self._routed_geometry = geometry
-        # Wires from one port carry the same shape, so only one of them is labelled.
-        labelled: set[Port] = set()
+        # Wires from one port carry the same shape, so only one of them is labelled. Beside
+        # numbers, a shape would read as one more of them.
+        labelled = {port for port, _ in self.numbers.columns}
         plan, path = self.editor.plan, self.editor.path
         for wire, item in sorted(self.wires.items(), key=_label_priority):
             spec = plan.spec_at(path, source := wire.source)

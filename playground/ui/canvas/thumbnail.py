@@ -6,7 +6,7 @@ from math import hypot, isfinite
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter
+from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem
 
 from playground.data.source import INPUT_FIELD
@@ -19,10 +19,11 @@ from playground.probes.snapshot import Snapshot
 from playground.probes.tensor_images import TensorImage
 from playground.training.records import Phase
 from playground.ui.canvas.fonts import CanvasFonts, shrink_to_fit
+from playground.ui.canvas.pulses import phase_colour
 from playground.ui.plots.axes import draw_bars, draw_rounded_rect, draw_text
 from playground.ui.plots.cells import CellGrid, grid_cell_at
 from playground.ui.plots.input_preview import fit_rect
-from playground.ui.theme.colours import rgb_image, signed_image
+from playground.ui.theme.colours import class_colours, rgb_image, signed_image
 from playground.ui.widgets.formatting import format_number
 
 _BAR_HEIGHT = 4.0
@@ -40,9 +41,10 @@ class ProbabilityBars:
     classes: tuple[int, ...]
     values: tuple[float, ...]
     label: int | None
+    """None for a user's own sample, whose class is not known."""
     caption: str
-    is_selection: bool
-    """Whether these are a few of many classes. The likeliest then has the full height."""
+    class_count: int
+    """If `classes` are only a few of these, the likeliest has the full height."""
 
 
 @dataclass(frozen=True)
@@ -122,9 +124,9 @@ def _probabilities(sample: SampleActivations, classes: tuple[str, ...]) -> Proba
         shown = np.argsort(-sample.result, kind="stable")[:_LIKELIEST_BARS]
         if sample.label is not None and sample.label not in shown:
             shown[-1] = sample.label
+    label = None if sample.index is None else sample.label
     values = tuple(sample.result[shown].tolist())
-    is_selection = len(shown) < len(classes)
-    return ProbabilityBars(tuple(shown.tolist()), values, sample.label, caption, is_selection)
+    return ProbabilityBars(tuple(shown.tolist()), values, label, caption, len(classes))
 
 
 def loss_readout(plan: Plan, path: NodePath, snapshot: Snapshot) -> LossReadout | NotRunYet:
@@ -228,15 +230,23 @@ class ThumbnailItem(QGraphicsRectItem):
         painter.drawText(area, Qt.TextFlag.TextWordWrap, shown)
 
     def _paint_bars(self, painter: QPainter, area: QRectF, content: ProbabilityBars) -> None:
-        """Draw a bar per class, with the true class highlighted."""
-        theme = self._theme
-        colours = [
-            theme.good if index == content.label else theme.wire for index in content.classes
-        ]
-        top = max(content.values) if content.is_selection else 1
+        """Draw a bar in each class's colour. The true class has a frame, which it should fill."""
+        theme, bars = self._theme, area.adjusted(0, 0, 0, -_CAPTION_HEIGHT)
+        colours = class_colours(theme, content.class_count)
+        top = max(content.values) if len(content.classes) < content.class_count else 1
         heights = [max(value / top, 1e-3) for value in content.values]  # Every class stays visible.
-        draw_bars(painter, area.adjusted(0, 0, 0, -_CAPTION_HEIGHT), heights, colours)
-        self._paint_caption(painter, area.translated(0, 2), content.caption)
+        draw_bars(painter, bars, heights, [colours[index] for index in content.classes])
+        caption, colour = content.caption, theme.muted
+        if content.label in content.classes:
+            place, width = content.classes.index(content.label), bars.width() / len(heights)
+            painter.setPen(QPen(QColor(theme.text), 1.2, Qt.PenStyle.DashLine))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            left = bars.left() + place * width
+            painter.drawRect(QRectF(left + 0.6, bars.top() + 0.6, width - 1.2, bars.height()))
+            is_right = place == int(np.argmax(content.values))
+            mark, colour = ("✓", theme.good) if is_right else ("✗", theme.error)
+            caption = f"{mark} {caption}"
+        self._paint_caption(painter, area.translated(0, 2), caption, colour)
 
     def _paint_loss(self, painter: QPainter, area: QRectF, content: LossReadout) -> None:
         painter.setFont(shrink_to_fit(self.fonts.figure, content.value, area.width(), _MIN_FIGURE))
@@ -245,9 +255,9 @@ class ThumbnailItem(QGraphicsRectItem):
         painter.drawText(above, Qt.AlignmentFlag.AlignCenter, content.value)
         self._paint_caption(painter, area, content.caption)
 
-    def _paint_caption(self, painter: QPainter, area: QRectF, text: str) -> None:
+    def _paint_caption(self, painter: QPainter, area: QRectF, text: str, colour: str = "") -> None:
         painter.setFont(font := shrink_to_fit(self.fonts.small, text, area.width()))
-        painter.setPen(QColor(self._theme.muted))
+        painter.setPen(QColor(colour or self._theme.muted))
         metrics = QFontMetricsF(font)
         text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
         painter.drawText(area, Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom, text)
@@ -255,7 +265,8 @@ class ThumbnailItem(QGraphicsRectItem):
     def _paint_gradient(self, painter: QPainter, fraction: float) -> None:
         theme, track = self._theme, self.rect()
         track.setTop(track.bottom() - _BAR_HEIGHT)
-        fill = (theme.positive, fraction) if isfinite(fraction) else (theme.non_finite, 1.0)
+        backward = phase_colour(theme, Phase.BACKWARD)
+        fill = (backward, fraction) if isfinite(fraction) else (theme.non_finite, 1.0)
         for colour, length in ((theme.hover, 1.0), fill):
             bar = QRectF(track.left(), track.top(), length * track.width(), _BAR_HEIGHT)
             draw_rounded_rect(painter, bar, _BAR_HEIGHT / 2, colour)

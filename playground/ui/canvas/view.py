@@ -22,14 +22,17 @@ from playground.model.layout import placement
 from playground.model.layout.grid import Point
 from playground.model.layout.ports import HEIGHT, WIDTH
 from playground.probes.base import Probe
+from playground.probes.flow import ManualPhaseProbe, WireNumbersProbe, numbered_outputs
 from playground.probes.layer_statistics import GradientFlowProbe
 from playground.probes.parameters import ParameterRowsProbe
 from playground.probes.sample import BatchLossProbe, ThumbnailsProbe
 from playground.training.replay.recorded_step import NodeStop
 from playground.ui.canvas import gestures
 from playground.ui.canvas.card import CardItem
+from playground.ui.canvas.flow import FlowPlayer
 from playground.ui.canvas.gestures import ClickGesture, DropGesture, Gesture, PanGesture
 from playground.ui.canvas.node import NodeItem
+from playground.ui.canvas.numbers import shows_gradients
 from playground.ui.canvas.overlays import Breadcrumb, Callout, Minimap
 from playground.ui.canvas.prompts import CanvasPrompts
 from playground.ui.canvas.viewport import Viewport
@@ -60,6 +63,7 @@ class Canvas(Viewport):
         self.snapping = False
         self.minimap, self.breadcrumb = Minimap(self), Breadcrumb(self)
         self.callout, self.prompts = Callout(self), CanvasPrompts(self)
+        self.flow = FlowPlayer(self.graph, run, focus)
         self._gesture: Gesture | None = None
         self._button = _Button.NoButton
         self._hovered: NodeItem | None = None
@@ -78,6 +82,7 @@ class Canvas(Viewport):
             signal.connect(self._show_breakpoints)
         editor.revealed.connect(self._reveal)
         RefreshWhenVisible(self, self._show_snapshot, run.updated)
+        RefreshWhenVisible(self, self._show_numbers, run.updated, focus.changed)
 
         def watch(make_probe: Callable[[], Probe[Any] | None], *signals: Connectable) -> None:
             ProbeWatcher(self, run, make_probe, lambda _: None, *signals)
@@ -88,6 +93,9 @@ class Canvas(Viewport):
         watch(lambda: ThumbnailsProbe(focus.sample_choice, focus.gradients, editor.path), *changes)
         # While training, each step already reports its loss.
         watch(lambda: None if run.is_training else BatchLossProbe(), run.state_changed)
+        if not editor.is_read_only:
+            watch(lambda: None if run.is_training else ManualPhaseProbe(), run.state_changed)
+            watch(self._numbers_probe, editor.changed, *changes)
         self.fit_readably()
 
     # Layers from the palette.
@@ -140,7 +148,7 @@ class Canvas(Viewport):
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         point = self._point(event)
         card = self.graph.card_at(point)
-        on_control = isinstance(card, NodeItem) and card.hover(point)
+        on_control = card.hover(point) if isinstance(card, NodeItem) else self._is_number(point)
         if self._gesture or event.button() != _Button.LeftButton or event.modifiers() or on_control:
             self.mousePressEvent(event)
         else:
@@ -191,6 +199,8 @@ class Canvas(Viewport):
         adding = bool(event.modifiers() & _MULTI_SELECT_KEYS)
         if editor.is_read_only:
             return PanGesture(self, point, partial(editor.select, clicked))
+        if not (card or adding) and (number := self.graph.numbers.subject_at(point)):
+            return ClickGesture(self, point, partial(self._focus.explain, number))
         if not clicked:
             base_selection = editor.selection if adding else Selection()
             return gestures.RubberBandGesture(self, point, base_selection)
@@ -270,7 +280,12 @@ class Canvas(Viewport):
         elif self._hovered and point is not None and self._hovered.hover(point):
             on_port = self._hovered.port_at(point)
             cursor = _Cursor.CrossCursor if on_port else _Cursor.PointingHandCursor
+        elif point is not None and self._is_number(point):
+            cursor = _Cursor.PointingHandCursor
         self.viewport().setCursor(cursor)
+
+    def _is_number(self, point: QPointF) -> bool:
+        return self.graph.numbers.subject_at(point) is not None
 
     def _scroll_towards(self, pointer: QPoint) -> None:
         def overshoot(position: int, size: int) -> int:
@@ -333,6 +348,17 @@ class Canvas(Viewport):
         if stop and stop != previous and stop.path in self.editor.plan.nodes:
             self.editor.reveal(stop.path)
         self.graph.show_snapshot(self.run.snapshot)
+        self.flow.follow_run()
+
+    def _numbers_probe(self) -> WireNumbersProbe | None:
+        path = self.editor.path
+        is_small = numbered_outputs(self.editor.plan, path)
+        return WireNumbersProbe(self._focus.sample_choice, path) if is_small else None
+
+    def _show_numbers(self) -> None:
+        snapshot, focus = self.run.snapshot, self._focus
+        numbers = snapshot.result_of(WireNumbersProbe)
+        self.graph.numbers.show(numbers, shows_gradients(snapshot, focus), focus.highlight)
 
     def _show_breakpoints(self) -> None:
         paths = {point.path for point in self._focus.breakpoints if isinstance(point, NodeStop)}

@@ -10,13 +10,16 @@ from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsSimpleTextItem
 
 from playground.model.layout.grid import Point
 from playground.model.layout.routing import Route
-from playground.ui.canvas.card import ZOrder
+from playground.training.records import Phase
+from playground.ui.canvas.card import FADED, ZOrder
 from playground.ui.canvas.fonts import CanvasFonts
+from playground.ui.canvas.pulses import phase_colour
 
 _BEND_RADIUS = 18.0
 _MIN_LABEL_SCALE = 0.7
 _NEARLY_LEVEL = 20.0
 _MIN_WIDTH, _MAX_WIDTH, _WIDTH_LEVELS = 0.6, 5.0, 12
+_MIN_LIT_WIDTH = 3.5
 _LANE_SHIFT = 110.0
 
 
@@ -37,6 +40,8 @@ class WireItem(QGraphicsPathItem):
         self._selected = self._is_drop_target = False
         self.thickness: float | None = None
         """From 0 to 1 in discrete levels; infinity for a gradient that is not finite."""
+        self.phase: Phase | None = None
+        """The phase that has just passed along the wire, and whose colour it has."""
         self._set_fonts(fonts)
 
     def set_label(self, text: str, labelled: bool, fonts: CanvasFonts) -> None:
@@ -67,6 +72,13 @@ class WireItem(QGraphicsPathItem):
         """Highlight the wire while a layer is dragged over it."""
         self._is_drop_target = is_target
         self._update_pen()
+
+    def set_phase(self, phase: Phase | None, *, is_faded: bool = False) -> None:
+        for item in (self, self.label):
+            item.setOpacity(FADED if is_faded else 1)
+        if phase is not self.phase:
+            self.phase = phase
+            self._update_pen()
 
     def set_gradient_norm(self, fraction: float | None) -> None:
         """Set the width from the gradient norm, given as a fraction of the largest.
@@ -99,6 +111,9 @@ class WireItem(QGraphicsPathItem):
         elif thickness is not None:
             pen.setWidthF(_MIN_WIDTH + thickness * (_MAX_WIDTH - _MIN_WIDTH) if thickness else 1.4)
             pen.setStyle(Qt.PenStyle.SolidLine if thickness else Qt.PenStyle.DotLine)
+        if self.phase and thickness != inf:
+            pen.setColor(QColor(phase_colour(theme, self.phase)))
+            pen.setWidthF(_MIN_LIT_WIDTH if thickness is None else pen.widthF())
         if self._is_drop_target or self._selected:
             pen = QPen(QColor(theme.accent), max(pen.widthF(), 4 if self._is_drop_target else 2.5))
         self.setPen(pen)

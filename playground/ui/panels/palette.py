@@ -11,7 +11,7 @@ from playground.app.editor import Editor
 from playground.layers import PALETTE, Family
 from playground.model.document import Graph
 from playground.model.editing import palette
-from playground.model.editing.palette import PaletteEntry
+from playground.model.editing.palette import PaletteEntry, Section
 from playground.model.fragments import Fragment
 from playground.ui.panels.block_library import BlockLibrary
 from playground.ui.preferences import Preferences
@@ -28,8 +28,8 @@ from playground.ui.widgets.visibility import RefreshWhenVisible
 _ROW_HEIGHT, _HEADING_HEIGHT, _SWATCH_SIZE = 22, 24, 10
 _PADDING = 58
 """The pixels of the panel's width that the margins, swatch and scroll bar take."""
-_EXPANDED_KEY = "palette/unfolded"
-_DEFAULT_EXPANDED = "DATA BLOCK DENSE CONVOLUTION"
+_EXPANDED_KEY = "palette/expanded"
+_DEFAULT_EXPANDED = "COMMON BLOCK"
 
 
 class _EntryItem(QListWidgetItem):
@@ -44,9 +44,9 @@ class _EntryItem(QListWidgetItem):
 
 
 class _HeadingItem(QListWidgetItem):
-    def __init__(self, family: Family, theme: Theme) -> None:
-        super().__init__(family.value)
-        self.family = family
+    def __init__(self, section: Section, theme: Theme) -> None:
+        super().__init__(section.value)
+        self.section = section
         font = theme.font(theme.small - 1, bold=True)
         font.setCapitalization(QFont.Capitalization.AllUppercase)
         self.setFont(font)
@@ -99,7 +99,7 @@ class LayerList(QListWidget):
 
 
 class LayerPalette(QWidget):
-    """A search field above the layers and blocks, grouped in collapsible families."""
+    """A search field above the layers and blocks, grouped in collapsible sections."""
 
     chosen = Signal(object)
     """Carries a `Fragment` picked by Enter or a double click, which has no position yet."""
@@ -114,8 +114,8 @@ class LayerPalette(QWidget):
         self._listed: tuple[Mapping[str, Graph], bool] | None = None
         """What the entries depend on: the project's blocks, and whether one is open."""
         self.entries: dict[str, _EntryItem] = {}
-        """The items that match the search, by title."""
-        self.headings: dict[Family, _HeadingItem] = {}
+        """The first item of each title that matches the search."""
+        self.headings: dict[Section, _HeadingItem] = {}
         self.query = search_field("Search layers")
         self.no_matches = Label("No layer matches.", "caption", wrap=True)
         self.list = LayerList(theme)
@@ -135,11 +135,11 @@ class LayerPalette(QWidget):
         self.query.setFocus()
         self.query.selectAll()
 
-    def set_collapsed(self, family: Family, collapsed: bool) -> None:
+    def set_collapsed(self, section: Section, collapsed: bool) -> None:
         if collapsed:
-            self._expanded.discard(family.name)
+            self._expanded.discard(section.name)
         else:
-            self._expanded.add(family.name)
+            self._expanded.add(section.name)
         self._preferences.set(_EXPANDED_KEY, " ".join(sorted(self._expanded)))
         self._apply_expansion()
 
@@ -151,7 +151,7 @@ class LayerPalette(QWidget):
                 self._toggle(item)
                 self._choose(item)
         elif key in (Qt.Key.Key_Left, Qt.Key.Key_Right) and isinstance(item, _HeadingItem):
-            self.set_collapsed(item.family, key == Qt.Key.Key_Left)
+            self.set_collapsed(item.section, key == Qt.Key.Key_Left)
         elif key == Qt.Key.Key_Escape:
             self.query.clear()
         elif key in (Qt.Key.Key_Down, Qt.Key.Key_Up) and self.query.hasFocus():
@@ -171,13 +171,15 @@ class LayerPalette(QWidget):
         query = self.query.text().strip()
         self.entries, self.headings = {}, {}
         self.list.clear()
-        for entry in palette.search(self._editor.palette(), query):
-            if not query and entry.family not in self.headings:
-                self.headings[entry.family] = _HeadingItem(entry.family, self._theme)
-                self.list.addItem(self.headings[entry.family])
-            item = _EntryItem(entry, self._theme)
-            self.entries.setdefault(entry.title, item)
-            self.list.addItem(item)
+        found = palette.search(self._editor.palette(), query)
+        for section, entries in [(None, found)] if query else palette.sections(found).items():
+            if section:
+                self.headings[section] = _HeadingItem(section, self._theme)
+                self.list.addItem(self.headings[section])
+            for entry in entries:
+                item = _EntryItem(entry, self._theme)
+                self.entries.setdefault(entry.title, item)
+                self.list.addItem(item)
         self.no_matches.setVisible(not self.entries)
         if query:
             self.list.setCurrentRow(0)
@@ -185,16 +187,17 @@ class LayerPalette(QWidget):
             self._apply_expansion()
 
     def _apply_expansion(self) -> None:
+        is_expanded = True
         for item in map(self.list.item, range(self.list.count())):
             if isinstance(item, _HeadingItem):
-                is_expanded = item.family.name in self._expanded
+                is_expanded = item.section.name in self._expanded
                 item.setIcon(style.icon("chevron" if is_expanded else "folded", self._theme))
             elif isinstance(item, _EntryItem) and self.headings:
-                item.setHidden(item.entry.is_rare or item.entry.family.name not in self._expanded)
+                item.setHidden(item.entry.is_rare or not is_expanded)
 
     def _toggle(self, item: QListWidgetItem) -> None:
         if isinstance(item, _HeadingItem):
-            self.set_collapsed(item.family, item.family.name in self._expanded)
+            self.set_collapsed(item.section, item.section.name in self._expanded)
 
     def _choose(self, item: QListWidgetItem) -> None:
         if isinstance(item, _EntryItem):

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QPoint, Qt
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu, QWidget
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt
+from PySide6.QtGui import QAction, QKeyEvent
+from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu, QMenuBar, QWidget
 from shiboken6 import isValid
 
 from playground.app.editor import Editor
@@ -205,11 +205,27 @@ class CanvasActions(QObject):
 
     def _on_focus_changed(self, _old: QWidget | None, new: QWidget | None) -> None:
         """Keep the letter shortcuts working while a button or a check box has the focus."""
+        if new is self._canvas or isinstance(new, QMenuBar):
+            self._guard_menus(new.window())
         contexts, on_button = Qt.ShortcutContext, isinstance(new, QAbstractButton)
         context = contexts.WindowShortcut if on_button else contexts.WidgetShortcut
         # On shutdown the menus are deleted before the canvas, and each deletion moves the focus.
         for action in filter(isValid, self._letter_actions):
             action.setShortcutContext(context)
+
+    def _guard_menus(self, window: QWidget) -> None:
+        for menu in (*window.findChildren(QMenuBar), *window.findChildren(QMenu)):
+            menu.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Leave the keys to an open menu, apart from Alt with a letter, which opens another.
+
+        Qt would fire the canvas's shortcuts, since their actions belong to the menus too.
+        """
+        if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
+            return False
+        event.setAccepted(not event.modifiers() & Qt.KeyboardModifier.AltModifier)
+        return event.isAccepted()
 
     def _show_context_menu(self, position: QPoint) -> None:
         # Not `clear`: PySide would take the actions for deleted, though the Edit menu has them.

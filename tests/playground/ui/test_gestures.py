@@ -52,8 +52,8 @@ def test_click_drag_and_key_give_the_same_document_and_script(user):
         user.enter("A", "dropout")
 
     results, editor = [], user.window.editor
-    on_wire, on_card = user.on_wire_into("fc3"), user.card("relu4")
-    drops = (lambda p=position: user.drop_layer(L.Dropout, p) for position in (on_wire, on_card))
+    on_wire, on_port = user.on_wire_into("fc3"), user.port("relu4", "output")
+    drops = (lambda p=position: user.drop_layer(L.Dropout, p) for position in (on_wire, on_port))
     for add_dropout in (by_click, by_key, *drops):
         add_dropout()
         results.append((editor.document, generate(editor.plan)))

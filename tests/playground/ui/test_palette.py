@@ -3,6 +3,7 @@ from PySide6.QtCore import QPoint
 
 from playground import layers as L
 from playground.model.document import Document
+from playground.model.editing.palette import Shortlist
 from playground.model.presets.builtin_blocks import RESIDUAL
 from playground.project import codec
 from tests.playground.ui.panels import network, pick_from_popup, residual_network, select, start
@@ -32,12 +33,21 @@ def test_a_family_collapses_by_mouse_and_keyboard_and_that_is_remembered(launch,
     palette = user.window.layer_palette
     assert "Linear" in listed(user)
     assert "LSTM" not in listed(user)
-    user.click_row(palette.list, palette.headings[L.Family.DENSE])
+    user.click_row(palette.list, palette.headings[Shortlist.COMMON])
     assert "Linear" not in listed(user)
     user.press("Right")
     assert "Linear" in listed(user)
     user.click_row(palette.list, palette.headings[L.Family.RECURRENT])
     assert "LSTM" in listed(launch(preferences=stored()))
+
+
+def test_what_a_first_network_needs_is_in_sight_on_a_small_screen(user):
+    user.window.resize(1366, 740)
+    user.settle()
+    palette = user.window.layer_palette
+    for title in ("Input", "Linear", "Conv2d", "ReLU", "CrossEntropyLoss", "MSELoss"):
+        row = palette.list.visualItemRect(palette.entries[title])
+        assert not row.isEmpty() and row.bottom() < palette.list.viewport().height(), title
 
 
 def test_search_finds_layers_in_collapsed_families_and_opens_a_closed_palette(user):
