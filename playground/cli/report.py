@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TextIO
+from typing import Any, TextIO
 
 from tqdm import tqdm
 
@@ -60,10 +60,15 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def make_bar(total: int, delay: float, **options: Any) -> Any:
+    """A tqdm bar that appears after `delay` seconds, and only if standard error is a terminal."""
+    return tqdm(total=total, delay=delay, leave=False, disable=None, **options)
+
+
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A progress bar on standard error, which appears once the wait is noticeable."""
-    with tqdm(total=100, delay=1, leave=False, bar_format="{l_bar}{bar}| {elapsed}") as bar:
+    with make_bar(100, delay=1, bar_format="{l_bar}{bar}| {elapsed}") as bar:
 
         def report(activity: str, fraction: float) -> None:
             bar.set_description_str(f"{activity} ", refresh=False)

@@ -9,14 +9,12 @@ from dataclasses import replace
 from functools import partial
 from threading import Event
 
-from tqdm import tqdm
-
 import engine
 from engine.utils.files import file_stamp, same_file
 from playground.api.project import Project
 from playground.cli import preparing
 from playground.cli.interrupts import catching_interrupt
-from playground.cli.report import Report, print_notice, progress_bar
+from playground.cli.report import Report, make_bar, print_notice, progress_bar
 from playground.cli.sweep_report import sweep_report
 from playground.cli.sweep_store import SweepStore
 from playground.errors import EXIT_INTERRUPTED, UserError
@@ -98,7 +96,7 @@ def _runner(args: Namespace, sweep: Sweep) -> Iterator[Runner]:
 def _train(store: SweepStore, sweep: Sweep, runner: Runner, interrupted: Event) -> None:
     count, shape = len(sweep.trials), "{l_bar}{bar}| {elapsed}<{remaining}"
     title = f"{format_count(count, 'trial')} on {format_count(min(runner.jobs, count), 'job')}"
-    bar = tqdm(total=1000, desc=title, delay=0.5, leave=False, bar_format=shape, disable=None)
+    bar = make_bar(1000, delay=0.5, desc=title, bar_format=shape)
     with bar, closing(sweep.work(runner)) as work:
         for fraction in work:
             bar.update(round(1000 * fraction) - bar.n)

@@ -8,15 +8,13 @@ from dataclasses import replace
 from functools import partial
 from threading import Event
 
-from tqdm import tqdm
-
 from engine.utils.files import check_writable, file_stamp, same_file
 from playground.api.curves import CurveTable
 from playground.api.project import Project
 from playground.cli import preparing
 from playground.cli.interrupts import catching_interrupt
 from playground.cli.outputs import check_output
-from playground.cli.report import Report, print_notice, progress_bar
+from playground.cli.report import Report, make_bar, print_notice, progress_bar
 from playground.cli.saving import Saver
 from playground.cli.scores import score_lines, scores_json
 from playground.errors import EXIT_INTERRUPTED, DivergenceError, UserError
@@ -66,6 +64,8 @@ def _check_history(args: Namespace, file: ProjectFile | None) -> None:
 def _train(args: Namespace, project: Project, stamp: str, curves: CurveTable | None) -> Report:
     run = project.session.run
     first_step, saver = run.end.step, Saver(args.save, stamp, project) if args.save else None
+    if saver:
+        run.checkpoints.keep_some_for_saving(run.trainer.plan.memory.parameters)
     with catching_interrupt() as interrupted:
         try:
             seconds = _train_with_progress(args, project, interrupted, saver, curves)

@@ -41,6 +41,28 @@ class TrainingLoop(ABC):
     def has_scheduler(self) -> bool:
         return len(self._optimizer_lines(self._plan.document.optimizer, "")) > 1
 
+    @property
+    def _and_scheduler(self) -> str:
+        """What follows the optimizer in a list of variables."""
+        return ", scheduler" if self.has_scheduler else ""
+
+    def _batches_code(self) -> list[str]:
+        """The function that keeps a batch from having only one sample, if that could matter."""
+        plan, size = self._plan, self._plan.document.training.batch_size
+        if any(x.layer.min_batch_size(x.inputs[0]) > 1 for x in plan.nodes.values() if x.inputs):
+            reason = "BatchNorm needs two."
+        elif plan.data.train_size > size and plan.data.train_size % size == 1:
+            reason = "As the app does."
+        else:
+            return []
+        return [templates.BATCHES.format(lib=self._lib, reason=reason)]
+
+    def _shuffled_batches(self, data: str) -> str:
+        """The expression for an epoch's batches of indices into the tensor `data`."""
+        generator = ", generator=shuffler" if self._distributed else ""
+        order = f"{self._lib}.randperm(len({data}){generator})"
+        return f"batches({order})" if self._batches_code() else f"{order}.split(BATCH_SIZE)"
+
     def _optimizer_lines(self, optimizer: Optimizer, parameters: str) -> list[str]:
         """The statements that make an optimizer, and its scheduler if it has one."""
         calls = {"optimizer": syntax.constructor_call(optimizer.call(), parameters)}

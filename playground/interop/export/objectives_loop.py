@@ -102,7 +102,7 @@ class ObjectivesLoop(TrainingLoop):
         lib, call = self._lib, self._augment_call("batch[0]")
         augment = "\n" + syntax.indent([f"batch[0] = {call}"], 2) if call else ""
         train = (text.TRAIN_DISTRIBUTED if self._distributed else text.TRAIN).format(
-            lib=lib, augment=augment
+            batches=self._shuffled_batches("data[0]"), augment=augment
         )
         report = ["print(title, evaluate(net, objectives, test_data, device))"]
         parts = dict.fromkeys(text.DISTRIBUTED_FIT, "")
@@ -111,16 +111,10 @@ class ObjectivesLoop(TrainingLoop):
         fit = text.FIT.format(
             lib=lib, report=syntax.indent(report, 2), fixed=self._fixed_branch, **parts
         )
-        return [
-            self._set_up_code(),
-            templates.BATCHES.format(lib=lib),
-            train,
-            *self._evaluate_code(),
-            fit,
-        ]
+        return [self._set_up_code(), *self._batches_code(), train, *self._evaluate_code(), fit]
 
     def _set_up_code(self) -> str:
-        lines, scheduler = [], "scheduler" if self.has_scheduler else None
+        lines, scheduler = [], self._and_scheduler
         for objective, method in zip(self._program.objectives, self._methods[1:], strict=False):
             layers = map(syntax.literal, _trained_layers(self._plan, objective))
             lines.append(
@@ -130,17 +124,19 @@ class ObjectivesLoop(TrainingLoop):
             )
             lines += self._optimizer_lines(objective.optimizer, "parameters")
             lines.append(
-                syntax.statement(
-                    f"objectives.append((net.{method.name}, optimizer, {scheduler}))", 1
-                )
+                syntax.statement(f"objectives.append((net.{method.name}, optimizer{scheduler}))", 1)
             )
         step = self._backward_lines("parameters", "inputs=parameters")
         step += (text.AVERAGE_GRADIENTS if self._distributed else []) + self._update_lines(
             "parameters"
         )
+        returned = "loss function" + (
+            ", optimizer and scheduler" if scheduler else " and optimizer"
+        )
         return text.SET_UP.format(
-            objectives="\n".join(lines), scheduler=scheduler or "_", step=syntax.indent(step, 2),
+            objectives="\n".join(lines), scheduler=scheduler, step=syntax.indent(step, 2),
             scale=", scale=1" if self._distributed else "",
+            returned=returned,
         )  # fmt: skip
 
     def _unpack(self, fields: tuple[str, ...]) -> list[str]:

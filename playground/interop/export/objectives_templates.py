@@ -21,7 +21,7 @@ def parameters_of(net, *layers):
 
 
 def set_up_training(net):
-    """Return each objective's loss function, optimizer, and scheduler or None."""
+    """Return each objective's {returned}."""
     objectives = []
 {objectives}
     return objectives
@@ -30,7 +30,7 @@ def set_up_training(net):
 def train_step(objectives, batch{scale}):
     """Let each objective take its turn on a batch, and return their losses."""
     losses = []
-    for compute_loss, optimizer, {scheduler} in objectives:
+    for compute_loss, optimizer{scheduler} in objectives:
         parameters = optimizer.param_groups[0]["params"]
         optimizer.zero_grad()
         loss = compute_loss(*batch)
@@ -49,7 +49,7 @@ def train(net, objectives, data, device):
     """Train for one epoch, in a random order, and return the mean loss."""
     net.train()
     total = 0.0
-    for rows in batches({lib}.randperm(len(data[0]))):
+    for rows in {batches}:
         batch = [field[rows].to(device) for field in data]{augment}
         total += sum(train_step(objectives, batch)) * len(rows)
     return total / len(data[0])'''
@@ -63,7 +63,7 @@ def train(net, objectives, data, device, epoch):
     """
     net.train()
     total, shuffler = 0.0, torch.Generator().manual_seed(SEED + epoch)
-    for rows in batches(torch.randperm(len(data[0]), generator=shuffler)):
+    for rows in {batches}:
         shard = rows[RANK::PROCESSES]
         scale = PROCESSES * len(shard) / len(rows)
         part = shard if len(shard) else rows  # An empty shard must still synchronize.
@@ -77,9 +77,9 @@ def evaluate(net, objectives, data, device):
     net.eval()
     total = 0.0{start}
     with {lib}.no_grad():
-        for rows in batches({lib}.arange(len(data[0]))):
+        for rows in {lib}.arange(len(data[0])).split(BATCH_SIZE):
             batch = [field[rows].to(device) for field in data]
-            for compute_loss, _, _ in objectives:
+            for compute_loss, *_ in objectives:
                 total += compute_loss(*batch).item() * {part}{count}
     return f"test loss {{total / {whole}:.4g}}{accuracy}"'''
 

@@ -43,10 +43,9 @@ class PlainLoop(TrainingLoop):
         if call := self._augment_call("inputs"):
             assigned = "inputs = targets" if self._head.reconstructs else "inputs"
             augment = "\n" + syntax.indent([f"{assigned} = {call}"], 2)
-        train = train.format(lib=self._lib, augment=augment)
+        train = train.format(batches=self._shuffled_batches("x"), augment=augment)
         fit = fit.format(lib=self._lib, fixed=self._fixed_branch)
-        batches = templates.BATCHES.format(lib=self._lib)
-        return [self._set_up_code(), batches, train, self._evaluate_code(), fit]
+        return [self._set_up_code(), *self._batches_code(), train, self._evaluate_code(), fit]
 
     def _loss_line(self, depth: int) -> str:
         loss, values = self._head.loss, [symbols.named("outputs"), symbols.named("targets")]
@@ -67,7 +66,10 @@ class PlainLoop(TrainingLoop):
         step = self._backward_lines("net.parameters()") + self._update_lines("net.parameters()")
         return templates.SET_UP.format(
             constructions="\n".join([self._mark_as_loss(criterion), *optimizer]),
-            scheduler="scheduler" if self.has_scheduler else None,
+            returned="the loss, the optimizer and the learning-rate scheduler"
+            if self.has_scheduler
+            else "the loss and the optimizer",
+            scheduler=self._and_scheduler,
             scale=", scale=1" if self._distributed else "",
             step=f"{self._loss_line(1)}\n{syntax.indent(step, 1)}",
         )

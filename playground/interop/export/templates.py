@@ -62,12 +62,12 @@ READ_WITH_TORCH = """\
 
 SET_UP = '''\
 def set_up_training(net):
-    """Return the loss, the optimizer and the learning-rate scheduler or None."""
+    """Return {returned}."""
 {constructions}
-    return criterion, optimizer, {scheduler}
+    return criterion, optimizer{scheduler}
 
 
-def train_step(net, criterion, optimizer, scheduler, inputs, targets{scale}):
+def train_step(net, criterion, optimizer{scheduler}, inputs, targets{scale}):
     """Take one optimizer step on a batch, and return its loss."""
     optimizer.zero_grad()
     outputs = net(inputs)
@@ -78,7 +78,7 @@ BATCHES = '''\
 def batches(order):
     """Split indices into batches. A last batch of one joins the one before it."""
     parts = list(order.split(BATCH_SIZE))
-    if len(parts) > 1 and len(parts[-1]) == 1 < BATCH_SIZE:  # BatchNorm needs two.
+    if len(parts) > 1 and len(parts[-1]) == 1 < BATCH_SIZE:  # {reason}
         parts[-2:] = [{lib}.cat(parts[-2:])]
     return parts'''
 
@@ -87,7 +87,7 @@ def train(net, training, x, y, device):
     """Train for one epoch, in a random order, and return the mean loss."""
     net.train()
     total = 0.0
-    for batch in batches({lib}.randperm(len(x))):
+    for batch in {batches}:
         inputs, targets = x[batch].to(device), y[batch].to(device){augment}
         total += train_step(net, *training, inputs, targets) * len(batch)
     return total / len(x)'''
@@ -102,7 +102,7 @@ def train(net, training, x, y, device, epoch):
     net.train()
     total = torch.zeros((), device=device)
     shuffler = torch.Generator().manual_seed(SEED + epoch)
-    for batch in batches(torch.randperm(len(x), generator=shuffler)):
+    for batch in {batches}:
         shard = batch[RANK::PROCESSES]
         scale = PROCESSES * len(shard) / len(batch)
         part = shard if len(shard) else batch  # An empty shard must still synchronize.
@@ -118,7 +118,7 @@ def evaluate(net, criterion, x, y, device):
     net.eval()
     total = 0.0{start}
     with {lib}.no_grad():
-        for batch in batches({lib}.arange(len(x))):
+        for batch in {lib}.arange(len(x)).split(BATCH_SIZE):
             outputs, targets = net(x[batch].to(device)), y[batch].to(device)
 {loss}
             total += loss.item() * {part}{count}

@@ -1,6 +1,7 @@
 """The dialogs that choose what to export, and report whether the export matches the app."""
 
 from functools import partial
+from importlib.util import find_spec
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
@@ -26,10 +27,15 @@ from playground.worker.jobs import verify_export
 _Button = QDialogButtonBox.StandardButton
 _WIDTH = 460
 _DESCRIPTIONS = {
-    ENGINE: "model.py, with its weights and data, for this app's own engine.",
-    TORCH: "The same for PyTorch. It needs nothing of this app.",
+    TORCH: "model.py, with its weights and data. It needs nothing of this app.",
+    ENGINE: "The same for this app's own engine.",
     ONNX: "model.onnx, to run the trained network in any ONNX runtime.",
 }
+_NO_PYTORCH = "PyTorch is not installed here, so the files are written but cannot be run."
+
+
+def _is_on(box: QCheckBox) -> bool:
+    return box.isEnabled() and box.isChecked()
 
 
 class ExportDialog(QDialog):
@@ -42,10 +48,11 @@ class ExportDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Export")
         self.setMinimumWidth(_WIDTH)
-        self.targets = {target: QRadioButton(title) for target, title in TARGETS.items()}
+        self.targets = {target: QRadioButton(TARGETS[target]) for target in _DESCRIPTIONS}
         self.notebook = QCheckBox("Also as a notebook")
         self.distributed = QCheckBox("Able to train in several processes, under torchrun")
         self.verify = QCheckBox("Run the files afterwards, and compare them with the app")
+        self.note = Label(role="caption", wrap=True)
         buttons, group = QDialogButtonBox(_Button.Ok | _Button.Cancel), QButtonGroup(self)
         buttons.button(_Button.Ok).setText("Choose a Folder…")
         column = QVBoxLayout(self)
@@ -54,22 +61,25 @@ class ExportDialog(QDialog):
             description = Label(_DESCRIPTIONS[target], "caption")
             description.setContentsMargins(24, 0, 0, 6)
             add_items(column, radio, description)
-        add_items(column, self.notebook, self.distributed, self.verify, buttons)
+        add_items(column, self.notebook, self.distributed, self.verify, self.note, buttons)
         group.buttonToggled.connect(self._update_checkboxes)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
-        self.accepted.connect(lambda: self.chosen.emit(self._options(), self.verify.isChecked()))
-        self.targets[ENGINE].setChecked(True)
+        self.accepted.connect(lambda: self.chosen.emit(self._options(), _is_on(self.verify)))
+        self.targets[TORCH].setChecked(True)
         self.verify.setChecked(True)
 
     def _update_checkboxes(self) -> None:
         self.notebook.setEnabled(not self.targets[ONNX].isChecked())
-        self.distributed.setEnabled(self.targets[TORCH].isChecked())
+        is_torch = self.targets[TORCH].isChecked()
+        can_verify = not is_torch or find_spec(TORCH) is not None
+        self.distributed.setEnabled(is_torch)
+        self.verify.setEnabled(can_verify)
+        self.note.set_text_or_hide("" if can_verify else _NO_PYTORCH)
 
     def _options(self) -> ExportOptions:
         target = next(target for target, radio in self.targets.items() if radio.isChecked())
-        boxes = self.notebook, self.distributed
-        return ExportOptions(target, *(box.isEnabled() and box.isChecked() for box in boxes))
+        return ExportOptions(target, _is_on(self.notebook), _is_on(self.distributed))
 
 
 class VerificationDialog(DisposableDialog):

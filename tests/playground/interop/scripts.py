@@ -34,12 +34,12 @@ def load_script(trainer, library):
 
 def constructions(script, net):
     """The script's loss and optimizer, and its scheduler if it has one."""
-    return [part for part in script["set_up_training"](net) if part is not None]
+    return script["set_up_training"](net)
 
 
 def train_epoch(script, net, training, x, y):
     """Run the script's own loop with the result of `constructions`. Returns the mean loss."""
-    return script["train"](net, (*training, None)[:3], x, y, "cpu")
+    return script["train"](net, training, x, y, "cpu")
 
 
 def shadow(monkeypatch, folder, package, code):

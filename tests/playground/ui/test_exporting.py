@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QApplication
 
 from playground.interop.verification.compare import VerificationStatus
 from playground.probes.parameters import ParameterDetailProbe
+from playground.ui.shell import export_dialogs
 from playground.ui.shell.export_dialogs import ExportDialog, VerificationDialog
 from tests.playground.interop.scripts import shadow
 from tests.playground.interop.test_privacy import HOME, REPLACED, UNUSED, found_in, private_project
@@ -18,6 +19,8 @@ def test_an_export_is_verified_unless_that_is_unticked(launch, tmp_path):
     user.train(3)
     user.press("Ctrl+E")
     dialog = user.dialog(ExportDialog)
+    assert dialog.targets["torch"].isChecked()
+    dialog.targets["engine"].click()
     assert not dialog.distributed.isEnabled()
     dialog.targets["torch"].click()
     dialog.notebook.click()
@@ -32,10 +35,26 @@ def test_an_export_is_verified_unless_that_is_unticked(launch, tmp_path):
     assert "import torch" in (tmp_path / "model.ipynb").read_text("utf-8")
 
 
+def test_without_pytorch_its_script_is_written_and_not_verified(launch, tmp_path, monkeypatch):
+    monkeypatch.setattr(export_dialogs, "find_spec", lambda name: None)
+    user = launch("circle")
+    user.press("Ctrl+E")
+    dialog = user.dialog(ExportDialog)
+    assert dialog.note.text().startswith("PyTorch is not installed here")
+    assert (dialog.verify.isEnabled(), clipped(dialog)) == (False, [])
+    dialog.targets["engine"].click()
+    assert (dialog.verify.isEnabled(), dialog.note.isVisible()) == (True, False)
+    dialog.targets["torch"].click()
+    user.click_button("Choose a Folder…", within=dialog)
+    user.give_path(tmp_path)
+    user.wait_until(lambda: "Exported model.py" in user.toast())
+    assert "import torch" in (tmp_path / "model.py").read_text("utf-8")
+    assert user.window.findChild(VerificationDialog) is None
+
+
 def test_the_dialog_says_when_pytorch_is_broken(launch, tmp_path, monkeypatch):
     shadow(monkeypatch, tmp_path / "libraries", "torch", "raise OSError('libtorch.so is damaged')")
     user = launch("circle")
-    user.window.dialogs.export_dialog.targets["torch"].click()
     user.export(tmp_path, verify=True)
     user.wait_until(
         lambda: getattr(user.window.findChild(VerificationDialog), "verification", None)

@@ -70,6 +70,7 @@ def test_lenet_is_built_stepped_trained_saved_reopened_and_exported(user, tmp_pa
     )
 
     (tmp_path / "out").mkdir()
+    user.window.dialogs.export_dialog.targets["engine"].click()
     user.export(tmp_path / "out")
     user.wait_until(lambda: user.toast().startswith("Exported"))
     user.click_tab(3)
