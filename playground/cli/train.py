@@ -152,7 +152,7 @@ def _train_with_progress(
                     print_notice(f"{error} Training goes on.")
 
     start = time.perf_counter()
-    with tqdm(total=steps, desc="Training", unit="step", delay=0.5, leave=False) as bar:
+    with make_bar(steps, delay=0.5, desc="Training", unit="step") as bar:
         went_back = project.train(
             steps, restore_best=restore_best, after_step=after_step, stop=interrupted
         )

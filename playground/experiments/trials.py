@@ -120,7 +120,7 @@ class Trial:
         return Run(SavedRun(document, log=log, pretrained=self.pretrained), self.device)
 
     def with_run(self, run: Run, result: TrialResult, fraction: float) -> Self:
-        saved = replace(run.to_saved(), pretrained=None)
+        saved = replace(run.to_saved(), pretrained=None, rewind_points=())
         return replace(self, run=saved, result=result, fraction=fraction)
 
     def advance(self, seconds: float) -> Self:

@@ -17,7 +17,7 @@ from playground.errors import UserError
 from playground.experiments.sweeps.sweep import SavedSweep
 from playground.model.document import Document
 from playground.project import breakpoints as breakpoints_codec
-from playground.project import codec, embedded_data, migration, runs, sweeps
+from playground.project import codec, embedded_data, migration, rewind_points, runs, sweeps
 from playground.project.states import Reader
 from playground.project.validation import CorruptFileError, JsonLocation
 from playground.training.replay.breakpoints import Breakpoint
@@ -72,18 +72,19 @@ def save_project(
 ) -> str:
     """Write runs, the current one first. On failure, raise and leave any old file as it was.
 
-    An `autosave` has every log in full and none of the data, which its window keeps. If the old
-    file no longer has the given `stamp`, this raises `FileChangedError`. Returns the new file's
-    stamp. A `sweep` is left out if it would bring data into the file that no run has.
+    An `autosave` has every log in full, no rewind points, and none of the data, which its window
+    keeps. If the old file no longer has the given `stamp`, this raises `FileChangedError`. Returns
+    the new file's stamp. A `sweep` is left out if it would bring in data that no run has.
     """
     held = set().union(*(run.document.held_parts for run in saved))
     sweep = sweep if sweep and sweep.start.document.held_parts <= held else None
     starts = embedded_data.without_keep_all([sweep.start] if sweep else [])
     with _explain_errors("save", path):
         if autosave:
-            members = runs.encode(saved, None, *starts)
+            members = runs.encode([replace(x, rewind_points=()) for x in saved], None, *starts)
         else:
             shared, data = embedded_data.trim_for_sharing([*saved, *starts])
+            shared = rewind_points.choose(shared)
             members = runs.encode(shared[: len(saved)], _folder_of(path), *shared[len(saved) :])
             members |= {_data_member(key): content for key, content in data.items()}
         members[breakpoints_codec.FILE] = breakpoints_codec.encode(breakpoints)

@@ -6,7 +6,7 @@ that no Input picks and data that has been replaced all stay out, unless the dat
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from playground.data import ImageSource, Source, TableSource, cache
@@ -53,7 +53,23 @@ def trim_for_sharing(runs: Sequence[SavedRun]) -> tuple[list[SavedRun], dict[str
         new_key = new_keys.get(source.cache_key, source.cache_key)
         return source if source.keep_all else replace(source.shareable(), cache_key=new_key)
 
+    runs = [_without_telling_checkpoints(run, new_keys) for run in runs]
     return map_sources(runs, to_shareable), contents
+
+
+def _without_telling_checkpoints(run: SavedRun, embedded: Container[str]) -> SavedRun:
+    """Drop the rewind points of a run that has used data of the user's which the file lacks.
+
+    Their gradients could give samples away. All other rewind points tell nothing new, since
+    replay computes them from what the file holds.
+    """
+
+    def is_left_out(source: Source) -> bool:
+        if key := source.embedded_key():
+            return key not in embedded
+        return not isinstance(source, EmbeddedSource) and bool(source.parts_used())
+
+    return replace(run, rewind_points=()) if any(map(is_left_out, _sources([run]))) else run
 
 
 def describe_unused(runs: Sequence[SavedRun]) -> list[str]:

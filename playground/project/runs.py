@@ -14,7 +14,7 @@ from msgspec import Meta
 from playground.data.cache import encode as encode_arrays
 from playground.model.document import Document
 from playground.model.edits import MAX_NAME_LENGTH
-from playground.project import codec, states, validation
+from playground.project import codec, rewind_points, states, validation
 from playground.project.validation import (
     CorruptFileError,
     Count,
@@ -25,6 +25,7 @@ from playground.project.validation import (
 from playground.training.metrics.history import MAX_PINS, Pin
 from playground.training.pretrained import pretrained_state
 from playground.training.records import Phase
+from playground.training.replay.checkpoints import MAX_SAVED
 from playground.training.replay.log import (
     MAX_RUNS,
     Action,
@@ -81,6 +82,7 @@ class _LogJson(StrictStruct, kw_only=True):
     document: Count
     origin: bool = False
     checkpoints: Sequence[int] = ()
+    rewind: Annotated[Sequence[rewind_points.RewindPointJson], Meta(max_length=MAX_SAVED)] = ()
     threads: Annotated[int, Meta(ge=1, le=MAX_THREADS)]
     arithmetic: str
     events: list[Any]
@@ -159,10 +161,13 @@ class _RunWriter:
         for count, checkpoint in zip(counts, run.checkpoints, strict=True):
             name = prefix + _CHECKPOINT.format(count)
             self.members |= states.encode(name, log.document_at(count), checkpoint.state)
+        rewind, members = rewind_points.encode(prefix, log, run.rewind_points)
+        self.members |= members
         return _LogJson(
             document=self._add_shared(_DOCUMENT, codec.encode(log.document, self._folder)),
             origin=run.origin is not None,
             checkpoints=counts,
+            rewind=rewind,
             threads=log.threads,
             arithmetic=log.arithmetic,
             events=[self._add_event(event) for event in log.events],
@@ -258,7 +263,9 @@ class _RunReader:
             if (step := state.position.step) != events[count - 1].step:
                 raise (where / "checkpoints" / index).error("is not at the step of its event.")
             checkpoints.append(Checkpoint(LogPosition(step, count), state, permanent=True))
-        return replace(run, log=log, origin=origin, checkpoints=tuple(checkpoints))
+        run = replace(run, log=log, origin=origin, checkpoints=tuple(checkpoints))
+        points = rewind_points.decode(self._read, prefix, run, stored.rewind)
+        return replace(run, rewind_points=tuple(points))
 
     def _read_event(self, value: object, where: JsonLocation) -> LogEvent:
         match value:

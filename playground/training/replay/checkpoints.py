@@ -1,6 +1,7 @@
 """Copies of a run's state at some of its positions, within a memory budget."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from math import inf
 
 from playground.model.planning.memory import CHECKPOINT_BUDGET
@@ -9,6 +10,22 @@ from playground.training.replay.log import Checkpoint, LogPosition
 DEFAULT_BUDGET = CHECKPOINT_BUDGET
 _MAX_COUNT = 1000
 """The limit however small they are, because thinning visits every checkpoint."""
+SAVED_BUDGET, MAX_SAVED = 16 * 2**20, 4
+"""The bytes of a project file's checkpoints for rewinding, and their number for each run."""
+
+
+def evenly_spread(
+    checkpoints: Sequence[Checkpoint], first: int, last: int, budget: int
+) -> list[Checkpoint]:
+    """Choose up to `MAX_SAVED` within a budget, to divide the steps `first` to `last` evenly."""
+    inner = [x for x in checkpoints if first < x.position.step < last]
+    for count in range(MAX_SAVED if inner else 0, 0, -1):
+        goals = (first + (last - first) * (i + 1) / (count + 1) for i in range(count))
+        nearest = (min(inner, key=lambda x: abs(x.position.step - goal)) for goal in goals)
+        chosen = list({x.position: x for x in nearest}.values())
+        if sum(x.size for x in chosen) <= budget:
+            return chosen
+    return []
 
 
 class CheckpointStore:
@@ -32,6 +49,16 @@ class CheckpointStore:
     @property
     def permanent(self) -> tuple[Checkpoint, ...]:
         return tuple(x for x in self._items if x.permanent)
+
+    @property
+    def optional(self) -> tuple[Checkpoint, ...]:
+        """The checkpoints that only make rewinding quicker."""
+        return tuple(x for x in self._items if not x.permanent)
+
+    def keep_some_for_saving(self, size: int) -> None:
+        """Spread checkpoints of this size over the run despite `keep_last`, if a file has room."""
+        if self.keep_last is not None and size <= SAVED_BUDGET:
+            self.budget, self.keep_last = SAVED_BUDGET + self.keep_last * size, None
 
     def make_room(self, size: int) -> None:
         """Drop what a new checkpoint of this size would displace, so both are never in memory."""

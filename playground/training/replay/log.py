@@ -176,6 +176,8 @@ class SavedRun:
     """Each pinned weight's value, gradient and update, as `Series` tables."""
     checkpoints: tuple[Checkpoint, ...] = ()
     """The permanent checkpoints."""
+    rewind_points: tuple[Checkpoint, ...] = ()
+    """Further checkpoints, which only make rewinding quicker. A file keeps a few of them."""
     trained_keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
     """The hashes of the earlier data's samples that it was trained on; see `TrainedSamples`."""
     pretrained: RunState | None = None
@@ -202,15 +204,23 @@ class SavedRun:
         start = next((x for x in self.checkpoints if x.position.events >= events), None)
         if self.log is None or start is None:
             pretrained = follow_edits(self.pretrained, self.log.documents() if self.log else ())
-            return replace(self, log=None, origin=None, checkpoints=(), pretrained=pretrained)
+            return replace(
+                self, log=None, origin=None, checkpoints=(), rewind_points=(), pretrained=pretrained
+            )
         first = start.position.events
         pretrained = follow_edits(self.pretrained, self.log.documents(first))
         log = replace(
             self.log, document=self.log.document_at(first), events=self.log.events[first:]
         )
-        later = tuple(
-            replace(x, position=LogPosition(x.position.step, x.position.events - first))
-            for x in self.checkpoints
-            if x.position.events > first
-        )
-        return replace(self, log=log, origin=start.state, checkpoints=later, pretrained=pretrained)
+
+        def later(checkpoints: tuple[Checkpoint, ...]) -> tuple[Checkpoint, ...]:
+            return tuple(
+                replace(x, position=LogPosition(x.position.step, x.position.events - first))
+                for x in checkpoints
+                if x.position > start.position
+            )
+
+        return replace(
+            self, log=log, origin=start.state, checkpoints=later(self.checkpoints),
+            rewind_points=later(self.rewind_points), pretrained=pretrained,
+        )  # fmt: skip

@@ -109,7 +109,7 @@ class Run:
         if saved.origin is not None:
             self._origin = Checkpoint(LogPosition(saved.origin.position.step, 0), saved.origin)
         if saved.log is not None:
-            for checkpoint in saved.checkpoints:
+            for checkpoint in (*saved.checkpoints, *saved.rewind_points):
                 self.checkpoints.add(checkpoint)
             if self.end != self.start:
                 self.checkpoints.add(current)
@@ -126,6 +126,7 @@ class Run:
             hidden=self.hidden, ended=self.ended, seconds=self.seconds,
             pins=trainer.monitor.history.pinned_tables(), checkpoints=self.checkpoints.permanent,
             trained_keys=self._trained_samples.all_keys, pretrained=self.pretrained,
+            rewind_points=self.checkpoints.optional,
         )  # fmt: skip
 
     def pretrained_for(self, position: LogPosition, document: Document) -> RunState | None:
