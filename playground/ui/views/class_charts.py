@@ -3,6 +3,7 @@ calibration. Each is made anew for a result, and holds no state.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -18,6 +19,8 @@ from playground.training.metrics.thresholds import Calibration, ThresholdCounts
 from playground.ui.plots import scales
 from playground.ui.plots.axes import LINE_HEIGHT, Align, PlotAxes, draw_text, polygon
 from playground.ui.plots.input_preview import show_newlines
+from playground.ui.plots.masks import mask_key
+from playground.ui.theme.colours import class_colours, with_alpha
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import NO_VALUE
 
@@ -36,6 +39,16 @@ class ClassChart(ABC):
     report: ClassReport
     bounds: QRectF
     threshold: float
+
+    def colours(self, theme: Theme) -> Sequence[str]:
+        """The colour that each class has in every view."""
+        names = self.report.scores.names
+        if self.report.positive is None:
+            return list(mask_key(tuple(names), theme).values())
+        return class_colours(theme, len(names))
+
+    def positive_colour(self, theme: Theme) -> str:
+        return self.colours(theme)[self.report.positive or 0]
 
     @abstractmethod
     def paint(self, painter: QPainter, theme: Theme) -> None: ...
@@ -89,9 +102,8 @@ class ClassTable(ClassChart):
         return f"mean recall {self.report.scores.balanced_accuracy:.1%}"
 
     def paint(self, painter: QPainter, theme: Theme) -> None:
-        scores, bar = self.report.scores, QColor(theme.accent)
+        scores, colours = self.report.scores, self.colours(theme)
         unit = "pixels" if self.report.positive is None else "samples"
-        bar.setAlpha(70)
         for cell, name in zip(self._cells(0)[1:], (*self._columns, unit), strict=True):
             draw_text(painter, cell.adjusted(-6, 0, -3, 0), name, theme.muted, Align.AlignRight)
         for line, index in enumerate(self.shown, 1):
@@ -102,7 +114,7 @@ class ClassTable(ClassChart):
             for cell, column in zip(cells, self._columns.values(), strict=True):
                 value, track = column[index], cell.adjusted(0, 1, 3, -1)
                 track.setWidth(track.width() * (value or 0))
-                painter.fillRect(track, bar)
+                painter.fillRect(track, with_alpha(colours[index], 0.3))
                 text = NO_VALUE if value is None else f"{value:.3f}"
                 draw_text(painter, cell, text, theme.text, Align.AlignRight)
             draw_text(painter, last, f"{scores.actual[index]:,.0f}", theme.muted, Align.AlignRight)
@@ -144,7 +156,7 @@ class OneClassChart(ClassChart, ABC):
         painter.drawLine(QLineF(axes.x(0), axes.y(reference[0]), axes.x(1), axes.y(reference[1])))
         pixels = np.column_stack([axes.x(points[:, 0]), axes.y(points[:, 1])])
         has_moved = np.diff(pixels.round(), axis=0, prepend=np.inf).any(1)
-        painter.setPen(QPen(QColor(theme.accent), 1.8))
+        painter.setPen(QPen(QColor(self.positive_colour(theme)), 1.8))
         painter.drawPolyline(polygon(*pixels[has_moved].T))
 
 
@@ -275,10 +287,10 @@ class CalibrationChart(OneClassChart):
 
     def paint(self, painter: QPainter, theme: Theme) -> None:
         self._paint_lines(painter, theme, self.points, (0, 1))
-        painter.setBrush(QColor(theme.accent))
+        painter.setBrush(QColor(colour := self.positive_colour(theme)))
         radii = 1.5 + 3.5 * np.sqrt(self._bins.counts / self._bins.counts.max())
         for position, radius in zip(self.points, radii.tolist(), strict=True):
-            self.axes.ring(painter, position, theme.accent, radius)
+            self.axes.ring(painter, position, colour, radius)
 
     def describe(self, point: QPointF) -> str | None:
         if (index := self.axes.nearest(self.points, point)) is None:

@@ -8,6 +8,8 @@ from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
+from playground.data.readers.predictions import Columns
+from playground.ui.theme.colours import class_colours
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import tooltip
 
@@ -24,6 +26,8 @@ class ValueBar(NamedTuple):
     fraction: float = 0.0
     """The fraction of the width that the bar fills."""
     strong: bool = False
+    class_index: int | None = None
+    """The class whose colour the bar has."""
 
 
 class BarList(QWidget):
@@ -42,6 +46,10 @@ class BarList(QWidget):
             self.setAccessibleDescription(", ".join(f"{bar.name} {bar.text}" for bar in bars))
             self.setFixedHeight(max(0, ROW_PITCH * len(bars) - _GAP))
             self.update()
+
+    def csv_columns(self) -> Columns:
+        names, texts = [bar.name for bar in self.bars], [bar.text for bar in self.bars]
+        return {"name": names, "value": texts} if names else {}
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and (row := event.pos().y() // ROW_PITCH) < len(self.bars):
@@ -62,6 +70,8 @@ class BarList(QWidget):
     def _draw_bar(self, painter: QPainter, track: QRectF, bar: ValueBar) -> None:
         theme = self._theme
         colour = QColor(theme.accent if bar.strong else theme.wire)
+        if bar.class_index is not None:
+            colour = QColor(class_colours(theme, bar.class_index + 1)[-1])
         colour.setAlpha(_STRONG_ALPHA if bar.strong else _FAINT_ALPHA)
         fraction = min(bar.fraction, 1) if isfinite(bar.fraction) else 0
         painter.setPen(Qt.PenStyle.NoPen)

@@ -19,6 +19,7 @@ class LossesView(TitledSection):
         self.step, self.help = Label(role="caption"), Label(role="caption", wrap=True)
         self.bars = BarList("Test losses", theme)
         self.add_beside_title(self.step)
+        self.offer_saving(self.bars.csv_columns)
         add_items(self.column, self.bars, self.help)
 
     def show_losses(self, plan: Plan, scores: Scores | None) -> None:

@@ -26,6 +26,7 @@ class SampleInput(TitledSection):
         self.query: UserSample | None = None
         self.bars = BarList("Prediction", theme)
         self.notes = NotesLabel()
+        self.offer_saving(self.bars.csv_columns)
 
     def set_query(self, query: UserSample | None) -> None:
         if query != self.query:
@@ -66,12 +67,12 @@ def prediction_bars(prediction: Prediction) -> list[ValueBar]:
     likeliest = nlargest(_MAX_CLASSES - 1, range(len(values)), key=values.__getitem__)
     # While all of the classes fit, each keeps its row, so that only the bars move.
     shown = range(len(values)) if len(values) <= _MAX_CLASSES else likeliest
-    bars = [_probability_bar(names[i], values[i], i == likeliest[0]) for i in shown]
+    bars = [_probability_bar(names[i], values[i], i == likeliest[0], i) for i in shown]
     if omitted := len(values) - len(shown):
         remainder = max(0, 1 - sum(values[i] for i in shown))
-        bars.append(_probability_bar(f"{omitted:,} others", remainder, False))
+        bars.append(_probability_bar(f"{omitted:,} others", remainder, False, None))
     return bars
 
 
-def _probability_bar(name: str, probability: float, strong: bool) -> ValueBar:
-    return ValueBar(name, f"{probability:.1%}", probability, strong)
+def _probability_bar(name: str, probability: float, strong: bool, index: int | None) -> ValueBar:
+    return ValueBar(name, f"{probability:.1%}", probability, strong, index)

@@ -40,6 +40,7 @@ class ScoresView(TitledSection):
         self.bars = BarList("Test scores", theme)
         self.help, self.caveats = Label(role="caption", wrap=True), NotesLabel()
         self.add_beside_title(self.step)
+        self.offer_saving(self.bars.csv_columns)
         add_items(self.column, self.bars, self.help, self.caveats)
 
     def show_scores(self, scores: Scores | None, plan: Plan) -> None:
