@@ -1,7 +1,8 @@
-"""Saving a view as a PNG image, or its data as CSV."""
+"""Saving a view as a PNG image or an animation, or its data as CSV."""
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer
@@ -13,6 +14,7 @@ from playground.data.readers.predictions import Columns
 from playground.errors import UserError
 from playground.interop.predictions import write_csv
 from playground.ui.widgets import dialogs
+from playground.ui.widgets.animation import Animator
 from playground.ui.widgets.menus import add_action
 
 
@@ -32,9 +34,10 @@ def write_buffer(file: Path, buffer: QBuffer) -> None:
 
 
 class SaveButton(QToolButton):
-    """A menu button that saves a view's image or data.
+    """A menu button that saves a view's image, an animation of it, or its data.
 
-    Both are captured at the click, because training continues while the file dialog is open.
+    The image and the data are captured at the click, because training continues while the file
+    dialog is open.
     """
 
     def __init__(
@@ -48,15 +51,21 @@ class SaveButton(QToolButton):
         self.setText("···")
         self.setProperty("role", "quiet")
         self.setAccessibleName("Save")
-        self.setToolTip("Save this view as an image, or its data as CSV.")
+        self.setToolTip("Save this view as an image or an animation, or its data as CSV.")
         menu = QMenu(self)
         add_action(menu, "Save &Image…", self.save_image)
+        animation = add_action(menu, "Save &Animation…", self.save_animation)
         add_action(menu, "Save &Data…", self.save_csv)
+        menu.aboutToShow.connect(lambda: animation.setVisible(Animator.of(self) is not None))
         self.setMenu(menu)
 
     def save_image(self) -> None:
         png = encode_png((self._view() or self).grab().toImage())
         self._save("PNG images", "png", lambda file: write_buffer(file, png))
+
+    def save_animation(self) -> None:
+        if (animator := Animator.of(self)) and animator.require_steps():
+            self._save("GIF animations", "gif", partial(animator.record, self._view() or self))
 
     def save_csv(self) -> None:
         if columns := self._csv_columns():
