@@ -53,6 +53,7 @@ from playground.ui.shell.status_bar import StatusBar
 from playground.ui.shell.toolbar import Toolbar
 from playground.ui.theme.appearance import Appearance
 from playground.ui.theme.schemes import Theme
+from playground.ui.widgets.animation import Animator
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.forms import finish_typing
 from playground.ui.widgets.jobs import JobRunner
@@ -115,6 +116,7 @@ class MainWindow(QMainWindow):
         actions = MenuActions(self, editor, run, self.files, self.library, self.canvas, theme)
         self.devices, self.search = actions.devices, actions.search
         self.sweeps = SweepRequests(editor, self)
+        self.animator = Animator(context, self)
         self._debugging = DebugCommands(actions.run_menu, context, preferences)
         self.toolbar = Toolbar(editor, actions, self._debugging.step_node, theme)
 
