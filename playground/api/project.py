@@ -23,10 +23,12 @@ from playground.experiments.runner import Runner, default_jobs
 from playground.experiments.sweeps.spec import SweepSpec
 from playground.experiments.sweeps.sweep import Sweep
 from playground.experiments.trials import Trial
+from playground.explain.chain import ChainRule
 from playground.explain.derivation import Explanation
 from playground.explain.gradient_check import GradientCheck
-from playground.explain.queries import check_gradient, explain
-from playground.explain.subjects import Subject
+from playground.explain.handout import Handout, make_handout
+from playground.explain.queries import chain_rule, check_gradient, explain
+from playground.explain.subjects import ParameterSubject, Subject
 from playground.interop.export.folder import export_in_steps
 from playground.interop.export.options import ExportOptions
 from playground.interop.importing.records import ImportedModel
@@ -204,6 +206,14 @@ class Project:
     def explain(self, subject: Subject) -> Work[Explanation]:
         """Work out the arithmetic behind one number."""
         return explain(self.session, subject)
+
+    def chain_rule(self, subject: ParameterSubject) -> Work[ChainRule | None]:
+        """Write one weight's gradient as a sum over the paths from the loss."""
+        return chain_rule(self.session, subject)
+
+    def make_handout(self, chosen: Pin | None = None) -> Work[Handout]:
+        """Work out the next step of a small network in full."""
+        return make_handout(self.session, chosen)
 
     def check_gradient(self, subject: Subject) -> Work[GradientCheck]:
         """Compare one gradient with a finite difference."""

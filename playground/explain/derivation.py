@@ -23,6 +23,8 @@ class Factor:
     label: str
     value: float
     link: Subject | None = None
+    rule: str = ""
+    """For a local derivative, what it is in symbols: "fc2.weight[0, 1]"."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Term:
     factors: tuple[Factor, ...]
     value: float
     note: str = ""
+
+    @property
+    def with_labels(self) -> str:
+        return self.pattern.format(*(factor.label for factor in self.factors))
 
 
 def product(*factors: Factor, note: str = "") -> Term:
@@ -72,9 +78,14 @@ def equation(name: str, caption: str, *terms: Term) -> Equation:
     return Equation(name, caption, terms)
 
 
+def magnitude_order(values: np.ndarray) -> np.ndarray:
+    """The indices of values by falling magnitude. NaN comes first."""
+    return np.argsort(-np.nan_to_num(np.abs(values), nan=np.inf), kind="stable")
+
+
 def largest_indices(values: np.ndarray) -> list[int]:
-    """The indices of the values to show, by falling magnitude. NaN comes first."""
-    order = np.argsort(-np.nan_to_num(np.abs(values), nan=np.inf), kind="stable")
+    """The indices of the values to show, in `magnitude_order`."""
+    order = magnitude_order(values)
     return list(map(int, order[: _LARGEST_SHOWN if len(values) > _MAX_SHOWN_IN_FULL else None]))
 
 

@@ -4,7 +4,7 @@ from copy import deepcopy
 
 import engine
 from engine import Tensor
-from playground.explain.derivation import Derivation, Factor, equation, formula_term
+from playground.explain.derivation import Derivation, Factor, Term, equation, formula_term
 from playground.explain.traced_pass import Index, TracedPass
 from playground.layers import Activation
 from playground.model.planning.planned import PlannedNode
@@ -38,6 +38,11 @@ class ActivationExplainer:
         formula = self._layer.fill_in(self._layer.expressions()[0])
         term = formula_term(formula, self._symbols, self._value)
         return Derivation([equation("y", self._layer.kind, term)])
+
+    def slope(self) -> Term | None:
+        """The derivative, if the layer has a formula for it."""
+        formula = self._layer.fill_in(self._layer.expressions()[1])
+        return formula_term(formula, self._symbols, self._derivative) if formula else None
 
     def gradient(self) -> Derivation:
         upstream = self._traced.gradient((self._node.path, 0), self._index)

@@ -1,10 +1,11 @@
-"""The two entry points: find the step that a number belongs to, and explain or check the number."""
+"""The entry points: find the step that a number belongs to, and explain or check the number."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from playground.errors import UserError
+from playground.explain.chain import ChainFinder, ChainRule
 from playground.explain.derivation import Derivation, Explanation, Factor, Term, product
 from playground.explain.gradient_check import GradientCheck, compare_with_finite_difference
 from playground.explain.gradients import (
@@ -47,6 +48,19 @@ def explain(session: Session, subject: Subject) -> Work[Explanation]:
         if isinstance(subject, ActivationSubject):
             return _explain_activation(_traced_pass(step, subject), subject)
         return _explain_change(step, subject, previous)
+
+
+def chain_rule(session: Session, subject: ParameterSubject) -> Work[ChainRule | None]:
+    """A weight's gradient by paths, if it has one. For a weight itself, it is the next step's."""
+    located, position = _locate(session, subject)
+    assert isinstance(located, ParameterSubject)
+    step = yield from session.record_step(position)
+    with allow_non_finite():
+        traced, spec = _traced_pass(step, located), _find_spec(step.plan, located)
+        if spec.key not in traced.trace.gradients.parameters:
+            return None
+    finder = ChainFinder(traced, spec, subject.element.index)
+    return (yield from finder.derive(located, _describe_when(traced, ())))
 
 
 def check_gradient(session: Session, subject: Subject) -> Work[GradientCheck]:

@@ -363,6 +363,8 @@ _TASKS: dict[Method, str] = {
     Project.seek: "Rewinding",
     Project.step_node: "Stepping",
     Project.explain: "Explaining",
+    Project.chain_rule: "Explaining",
+    Project.make_handout: "Working the step out",
     Project.check_gradient: "Checking",
     Project.export: "Exporting",
     Project.predict: "Predicting",
@@ -380,7 +382,7 @@ _EXPERIMENTS: dict[Method, str] = {
 """The methods that reply at once, and go on in the background while training is paused."""
 
 _INSPECTIONS: set[Method] = {
-    Project.seek, Project.step_node, Project.explain, Project.check_gradient,
+    Project.seek, Project.step_node, Project.explain, Project.chain_rule, Project.check_gradient,
 }  # fmt: skip
 _SUPERSEDES: dict[Method, set[Method]] = {
     Project.seek: {Project.seek},

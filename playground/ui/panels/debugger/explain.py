@@ -1,14 +1,18 @@
 """The Explain panel: the arithmetic behind the number that was last clicked."""
 
+from collections.abc import Sequence
 from functools import partial
 from html import escape
 
-from PySide6.QtCore import Qt, QTimer, QUrl
-from PySide6.QtWidgets import QTextBrowser, QWidget
+from PySide6.QtCore import Qt, QTimer, QUrl, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QApplication, QTextBrowser, QWidget
 
 from playground.api.project import Project
-from playground.explain.derivation import Derivation, Explanation
+from playground.explain.chain import ChainRule
+from playground.explain.derivation import Derivation, Equation, Explanation
 from playground.explain.gradient_check import GradientCheck
+from playground.explain.notation import to_latex
 from playground.explain.subjects import ActivationSubject, ParameterSubject, Subject
 from playground.model.document import NodePath
 from playground.model.editing import silencing
@@ -32,11 +36,15 @@ class ExplainPanel(QWidget):
     A number clicked in a view is explained again whenever the run pauses at another position.
     """
 
+    height_wanted = Signal(int)
+    """The height at which all of a chain rule would show."""
+
     def __init__(self, context: ViewContext) -> None:
         super().__init__()
         self._context, self._run, theme = context, context.run, context.theme
         self.explanation: Explanation | None = None
         self.gradient_check: GradientCheck | None = None
+        self.chain: ChainRule | None = None
         self.links: dict[str, Subject] = {}
         self._history: list[Subject] = []
         self._location = self._run.snapshot.location
@@ -46,6 +54,7 @@ class ExplainPanel(QWidget):
         self.check = small_button("Check", "Compare it with a finite difference.", self._check)
         self.pin = small_button("Pin", "Plot this weight from now on.", self._pin)
         self.silence = small_button("Silence", "Set this neuron's output to 0.", self._silence)
+        self.latex = small_button("Copy LaTeX", "Copy these equations, for amsmath.", self._copy)
         self.value = TextField("Set the weight", "Set to…")
         self.text = with_accessible_name(QTextBrowser(openLinks=False), "Explanation")
         self.evidence = EvidenceView(context)
@@ -72,7 +81,7 @@ class ExplainPanel(QWidget):
         self.text.setProperty("role", "bare")
         self.text.setFont(theme.font(theme.compact))
         self.text.document().setDocumentMargin(0)
-        actions = self.check, self.value, self.pin, self.silence
+        actions = self.check, self.value, self.pin, self.silence, self.latex
         heading = hbox(self.back, self.title, (self.when, 1), *actions)
         body, margins = hbox((self.text, 1), self.evidence), (theme.margin, 0, theme.margin, 2)
         vbox(heading, (body, 1), parent=self, margins=margins, spacing=4)
@@ -118,8 +127,23 @@ class ExplainPanel(QWidget):
 
     def showEvent(self, event: object) -> None:
         self._refresh_timer.start()
+        self._show()
+
+    def hideEvent(self, event: object) -> None:
+        self._context.focus.set(highlight=None)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.chain and event.size().width() != event.oldSize().width():
+            self._show()
 
     # The buttons.
+
+    def _equations(self) -> Sequence[Equation]:
+        own = self.explanation.derivation.equations if self.explanation else ()
+        return [self.chain.equation] if self.chain else own
+
+    def _copy(self) -> None:
+        QApplication.clipboard().setText(to_latex(self._equations()))
 
     def _check(self) -> None:
         if subject := self._subject:
@@ -161,10 +185,25 @@ class ExplainPanel(QWidget):
         is_same = explanation.subject == self._subject
         before, self.explanation = self.explanation, explanation
         scroll_position = self.text.verticalScrollBar().value() if is_same else 0
-        if not (before and is_same and before.value == explanation.value):
+        has_same_value = before is not None and before.value == explanation.value
+        if not (is_same and has_same_value):
             self.gradient_check = None
+        subject, self.chain = (
+            explanation.subject,
+            self.chain if is_same and has_same_value else None,
+        )
         self._show()
         self.text.verticalScrollBar().setValue(scroll_position)
+        if isinstance(subject, ParameterSubject) and subject.part in (WEIGHT, GRADIENT):
+            self._run.request(Project.chain_rule, subject, on_result=self._on_chain_rule)
+
+    def _on_chain_rule(self, chain: ChainRule | None) -> None:
+        if chain and chain.subject == self._subject:
+            scroll_position, self.chain = self.text.verticalScrollBar().value(), chain
+            self._show()
+            self.text.verticalScrollBar().setValue(scroll_position)
+            hidden = self.text.document().size().height() - self.text.viewport().height()
+            self.height_wanted.emit(self.height() + round(hidden))
 
     def _on_checked(self, check: GradientCheck) -> None:
         if check.subject == self._subject:
@@ -188,6 +227,9 @@ class ExplainPanel(QWidget):
 
     def _show(self) -> None:
         explanation, subject, unit = self.explanation, self._subject, self._selected_unit()
+        chain = self.chain = self.chain if explanation else None
+        self._context.focus.set(highlight=chain.highlight if chain and self.isVisible() else None)
+        self.latex.setVisible(bool(self._equations()))
         part = subject.part if isinstance(subject, ParameterSubject) else None
         is_activation_gradient = isinstance(subject, ActivationSubject) and subject.gradient
         is_gradient = is_activation_gradient or part == GRADIENT
@@ -210,6 +252,9 @@ class ExplainPanel(QWidget):
         if unit:
             silenced = silencing.silenced_units(self._context.editor.document, unit[0])
             self.silence.setText("Unsilence" if unit[1] in silenced else "Silence")
-        page = ExplanationHtml(explanation, self.gradient_check, self._context.theme)
+        theme, bar = self._context.theme, self.text.verticalScrollBar()
+        beside = 0 if self.evidence.isHidden() else self.evidence.width() + theme.gap
+        width = self.width() - beside - 2 * theme.margin - bar.sizeHint().width()
+        page = ExplanationHtml(explanation, self.gradient_check, chain, theme, width)
         self.links = page.links
         self.text.setHtml(page.html)

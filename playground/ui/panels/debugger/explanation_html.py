@@ -3,14 +3,17 @@
 from html import escape
 from itertools import count
 
+from playground.explain.chain import ChainRule
 from playground.explain.derivation import Equation, Explanation, Term
 from playground.explain.gradient_check import EPSILON, CheckVerdict, GradientCheck
 from playground.explain.subjects import Subject
 from playground.text import format_count
+from playground.training.weights import GRADIENT
+from playground.ui.panels.debugger.typesetting import Typesetter
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_plain
 
-_MAX_INLINE_TERMS = 2
+_MAX_INLINE_TERMS, _CHAIN_TYPE_SIZE = 2, 18
 _SINGLE_FACTOR = "{0}"
 """The pattern of a term that is just one number."""
 _LINK_IDS = count()
@@ -22,10 +25,13 @@ class ExplanationHtml:
     No URL is ever reused, so a link from an earlier explanation cannot lead to the wrong subject.
     """
 
-    def __init__(self, explanation: Explanation, check: GradientCheck | None, theme: Theme) -> None:
+    def __init__(
+        self, explanation: Explanation, check: GradientCheck | None, chain: ChainRule | None,
+        theme: Theme, width: float,
+    ) -> None:  # fmt: skip
         self.links: dict[str, Subject] = {}
         self._theme, derivation = theme, explanation.derivation
-        related = [self._link(title, subject) for title, subject in explanation.related]
+        related = [self._link(escape(title), subject) for title, subject in explanation.related]
         rows = [row for equation in derivation.equations for row in self._rows(equation)]
         if derivation.sensitivities:
             rows.append(self._heading("It is most sensitive to", "derivatives from autograd"))
@@ -33,19 +39,27 @@ class ExplanationHtml:
             factors = f"{self._names(term)} = {_format_values(term)}"
             rows.append(_table_row("", factors, self._muted("∂y/∂x ="), format_plain(term.value)))
         notes = self._verdict(check) if check else "", escape(derivation.note)
-        self.html = "".join(f"<div>{note}</div>" for note in notes if note)
-        if rows:
-            self.html += f'<table cellspacing="0" cellpadding="2">{"".join(rows)}</table>'
+        own = f'<table cellspacing="0" cellpadding="2">{"".join(rows)}</table>' if rows else ""
         if derivation.formula:
-            self.html += f"<div>{self._muted(derivation.formula)}</div>"
-        self.html += f"<div>{' · '.join(related)}</div>"
+            own += f"<div>{self._muted(derivation.formula)}</div>"
+        parts = [own, f"<div>{' · '.join(related)}</div>"]
+        if chain:  # It comes before the last link of a gradient, and after a weight's own history.
+            parts.insert(0 if chain.subject.part == GRADIENT else 2, self._chain(chain, width))
+        self.html = "".join([*(f"<div>{note}</div>" for note in notes if note), *parts])
 
-    def _link(self, text: str, subject: Subject | None) -> str:
+    def _chain(self, chain: ChainRule, width: float) -> str:
+        lines = Typesetter(self._theme, _CHAIN_TYPE_SIZE, width, link=self._link).lines(
+            chain.equation
+        )
+        heading = f"<b>The chain rule {escape(chain.when)}</b>&nbsp; "
+        return f"<div>{heading}{self._muted(chain.equation.caption)}</div>{''.join(lines)}"
+
+    def _link(self, html: str, subject: Subject | None) -> str:
         if subject is None:
-            return escape(text)
+            return html
         self.links[url := str(next(_LINK_IDS))] = subject
         style = f"color: {self._theme.accent}; text-decoration: none"
-        return f'<a href="{url}" style="{style}">{escape(text)}</a>'
+        return f'<a href="{url}" style="{style}">{html}</a>'
 
     def _muted(self, text: str) -> str:
         return f'<span style="color: {self._theme.muted}">{escape(text)}</span>'
@@ -76,7 +90,7 @@ class ExplanationHtml:
 
     def _names(self, term: Term) -> str:
         """A term written with its factors' names, each a link."""
-        names = (self._link(factor.label, factor.link) for factor in term.factors)
+        names = (self._link(escape(factor.label), factor.link) for factor in term.factors)
         return escape(term.pattern).format(*names)
 
     def _verdict(self, check: GradientCheck) -> str:
