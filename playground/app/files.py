@@ -18,6 +18,7 @@ from playground.interop.export.options import ExportOptions
 from playground.model.document import Document
 from playground.project import SUFFIX, examples
 from playground.project.embedded_data import EndedRunData
+from playground.project.examples import Example
 from playground.text import format_count
 from playground.worker.protocol import Cancelled, Failure
 
@@ -32,6 +33,7 @@ class FileController:
         """The name, the path or `is_modified` may have changed."""
         self.file_changed = Signal[()]()
         """A project has been created, opened or saved."""
+        self.example_opened = Signal[Example]()
         self.about_to_save = Signal[()]()
         self.announced = Signal[str]()
         self.name = UNTITLED
@@ -101,6 +103,7 @@ class FileController:
         """Open a file or an example by its name, without asking about unsaved work."""
         if name in examples.names():
             self.begin(examples.load(name), name)
+            self.example_opened.emit(examples.catalogue()[name])
         else:
             self._open(name)
 

@@ -5,16 +5,19 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from playground.cli import data, export, importing, predict, projects, sample, sweep, train
 from playground.cli.arguments import make_parser
 from playground.cli.report import Report, print_notice
 from playground.errors import EXIT_INTERRUPTED, EXIT_USER_ERROR, UserError, require_display
+from playground.lessons.format import is_lesson, read_lesson
 from playground.project import PartlyCorruptError, open_project
 from playground.training.devices import CPU, as_memory_error, out_of_memory_message
 
 _COMMANDS: dict[str, Callable[[Namespace], Report]] = {
     "examples": projects.list_examples,
+    "lessons": projects.list_lessons,
     "summary": projects.summary,
     "train": train.train,
     "sweep": sweep.sweep,
@@ -60,7 +63,9 @@ def _run(args: Namespace) -> int:
 
 def _open_window(project: str | None) -> int:
     # Both checks come first, because a terminal is the better place for their messages.
-    if project is not None:
+    if project and is_lesson(project):
+        read_lesson(Path(project))
+    elif project is not None:
         with suppress(PartlyCorruptError):
             open_project(project)
     require_display()

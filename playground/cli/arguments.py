@@ -31,6 +31,8 @@ def make_parser() -> argparse.ArgumentParser:
         return sub
 
     command("examples", "list the examples", project=False)
+    lessons = command("lessons", "list the lessons, or check one of your own", project=False)
+    lessons.add_argument("file", nargs="?", type=Path, help="a .lesson file to check")
     summary = command("summary", "show a project's layers, shapes, parameters and problems")
     summary.add_argument(
         "--settings", action="store_true", help="list the names that --set and --vary take instead"

@@ -5,13 +5,14 @@ from dataclasses import asdict, replace
 
 from playground.cli.report import Report, format_table, print_notice
 from playground.layers import format_shape
+from playground.lessons.format import built_in, read_lesson
 from playground.model.document import Document, ExtraEntry
 from playground.model.named_settings import named_settings
 from playground.model.planning.limits import describe_memory, format_bytes
 from playground.model.planning.planner import make_plan
 from playground.project import examples, open_project
 from playground.schema import format_value
-from playground.text import elide
+from playground.text import elide, format_count
 
 
 def warn_of_unused_data(unused_data: str) -> None:
@@ -27,6 +28,17 @@ def list_examples(args: Namespace) -> Report:
     rows = [(name, examples.load(name).description) for name in examples.names()]
     listed = [{"name": name, "description": description} for name, description in rows]
     return Report(format_table(rows, "<<"), {"examples": listed})
+
+
+def list_lessons(args: Namespace) -> Report:
+    lessons = [read_lesson(args.file)] if args.file else built_in()
+    rows = [(x.title, format_count(len(x.steps), "step"), str(x.path)) for x in lessons]
+    listed = [
+        {"title": x.title, "summary": x.summary, "steps": [step.title for step in x.steps]}
+        | ({} if args.file else {"file": str(x.path)})
+        for x in lessons
+    ]
+    return Report(format_table(rows, "<><"), {"lessons": listed})
 
 
 def _describe_extra(entry: ExtraEntry) -> str:

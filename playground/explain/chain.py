@@ -83,7 +83,9 @@ class ChainFinder:
             total = traced.trace.gradients.parameters[self.spec.key][self.index].item()
             if has_more:
                 terms.append(product(Factor(OTHER_PATHS, total - sum(x.value for x in terms))))
-        equation = Equation(f"∂L/∂{weight.label}", _caption(len(paths), has_more), tuple(terms))
+        caption = _caption(len(paths), has_more)
+        caption += " The L1 penalty comes on top." if traced.plan.document.training.l1 else ""
+        equation = Equation(f"∂L/∂{weight.label}", caption, tuple(terms))
         return ChainRule(subject, when, equation, self._highlight(paths))
 
     def _search(self) -> Work[tuple[list[_Path], bool]]:

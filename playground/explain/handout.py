@@ -8,7 +8,6 @@ import numpy as np
 
 from playground import layers as L
 from playground.errors import UserError
-from playground.explain.chain import ChainRule
 from playground.explain.derivation import Derivation, Equation, Factor, equation, product
 from playground.explain.queries import chain_rule, explain
 from playground.explain.subjects import ParameterSubject, Subject
@@ -70,7 +69,9 @@ def _named(derivation: Derivation, name: str, value: float) -> list[Equation]:
     if not derivation.equations:  # The layer has no arithmetic to show.
         return [equation(name, "", product(Factor("autograd's result", value)))]
     *others, last = derivation.equations
-    return [*others, replace(last, name=name)]
+    # Explain puts the largest terms first. On paper they go by index, with a bias last.
+    terms = sorted(last.terms, key=lambda x: (-len(x.factors), x.with_labels))
+    return [*others, replace(last, name=name, terms=tuple(terms))]
 
 
 def make_handout(session: Session, chosen: Pin | None) -> Work[Handout]:

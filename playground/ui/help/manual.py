@@ -13,6 +13,7 @@ from playground.ui.widgets.layouts import hbox
 
 PAGES = (
     "guide",
+    "teaching",
     "networks",
     "import",
     "watch",

@@ -7,7 +7,6 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from playground.api.project import Project
-from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.app.files import FileController
 from playground.project import examples
@@ -17,12 +16,13 @@ from playground.ui.help import about
 from playground.ui.help.gallery import ExampleGallery
 from playground.ui.help.manual import ManualDialog
 from playground.ui.panels.block_library import BlockLibrary
+from playground.ui.panels.debugger.handout_pdf import save_handout
 from playground.ui.shell import edit_actions
 from playground.ui.shell.command_search import CommandSearch
 from playground.ui.shell.device_menu import DeviceMenu
 from playground.ui.shell.import_dialog import ImportDialog
-from playground.ui.theme.schemes import Theme
 from playground.ui.theme.style import icon
+from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.menus import add_action, submenu
 
 _PHASES = {
@@ -39,14 +39,13 @@ class MenuActions(QObject):
     def __init__(
         self,
         window: QMainWindow,
-        editor: Editor,
-        run: RunController,
+        context: ViewContext,
         files: FileController,
         library: BlockLibrary,
         canvas: Canvas,
-        theme: Theme,
     ) -> None:
         super().__init__(window)
+        self._context, editor, run, theme = context, context.editor, context.run, context.theme
         self._window, self._run, self._files = window, run, files
         self._library, self._theme = library, theme
         self.search = CommandSearch(window, theme)
@@ -63,6 +62,7 @@ class MenuActions(QObject):
         self.devices = DeviceMenu(run, window)
         bar.addMenu(self.devices)
         self._fill_examples_menu(bar.addMenu("E&xamples"))
+        self.lessons_menu = bar.addMenu("&Lessons")
         self.window_menu = bar.addMenu("&Window")
         self.help_menu = bar.addMenu("&Help")
         self._fill_help_menu(self.help_menu)
@@ -84,12 +84,14 @@ class MenuActions(QObject):
         add_action(menu, "&Save", files.save, "Ctrl+S")
         add_action(menu, "Save &As…", files.save_as, "Ctrl+Shift+S")
         tip = "Write the network as a script for the engine or PyTorch, or as an ONNX model."
-        self.export = add_action(menu, "&Export…", files.export, "Ctrl+E", tip=tip)
-        self.export.setIconText("Export…")
+        add_action(menu, "&Export…", files.export, "Ctrl+E", tip=tip)
         tip = "Load the weights, or those that fit, from a safetensors or PyTorch file."
         add_action(menu, "Load &Weights…", files.load_weights, tip=tip)
         self._project_actions = [action for action in menu.actions() if not submenu(action)]
         edit_actions.add_diagram_export(menu, editor, canvas)
+        handouts = menu.addMenu("Save a &Handout")
+        for text, blanks in (("&Worked Step…", False), ("&Exercise, with Answer Key…", True)):
+            add_action(handouts, text, partial(self._save_handout, blanks=blanks))
         menu.addSeparator()
         add_action(menu, "&Quit", self._window.close, "Ctrl+Q")
 
@@ -127,9 +129,14 @@ class MenuActions(QObject):
         menu.setToolTipsVisible(True)
         add_action(menu, "&Gallery…", self._show_gallery, "Ctrl+Shift+E", tip="See every example.")
         menu.addSeparator()
-        for name in examples.names():
-            tip = examples.load(name).description
-            add_action(menu, name, partial(self._files.open_example, name), tip=tip)
+        for number, chapter in enumerate(examples.chapters(), 1):
+            part = menu.addMenu(f"&{number}. {chapter.title}")
+            part.setToolTipsVisible(True)
+            for each in chapter.examples:
+                add_action(
+                    part, each.name, partial(self._files.open_example, each.name), tip=each.shows
+                )
+            self._project_actions += part.actions()
         self._project_actions += menu.actions()
 
     def _fill_help_menu(self, menu: QMenu) -> None:
@@ -142,6 +149,9 @@ class MenuActions(QObject):
     def import_model(self, path: Path | None = None) -> None:
         dialog = self._window.findChild(ImportDialog)
         (dialog or ImportDialog(self._window, self._files, self._theme)).ask(path)
+
+    def _save_handout(self, *, blanks: bool) -> None:
+        save_handout(self._window, self._context, self._files.name, blanks=blanks)
 
     def _show_gallery(self) -> None:
         gallery = ExampleGallery(self._window, self._theme)

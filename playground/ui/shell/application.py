@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QMainWindow
 
 from playground.app.files import FileController
 from playground.errors import NO_WINDOW_ADVICE
+from playground.lessons.format import is_lesson
 from playground.ui.help.about import APP_NAME
 from playground.ui.preferences import Preferences
 from playground.ui.shell.docks import DockManager
@@ -27,10 +28,13 @@ def open_window(project: str | Callable[[FileController], object] | None) -> Mai
     window = make_window()
     if callable(project):
         project(window.files)
+    elif project and is_lesson(project):
+        window.lessons.open(Path(project))
     else:
         window.files.load(project or FIRST_EXAMPLE)
     show(window, window.docks)
-    window.tour.start_if_new()
+    if not window.lessons.lesson:
+        window.tour.start_if_new()
     return window
 
 
@@ -41,6 +45,7 @@ def make_window() -> MainWindow:
     create_application()
     window = MainWindow(Theme(), Preferences.for_user(), autosave_folder())
     window.error_reporter.install()
+    window.presenter.restore_scale()
     return window
 
 

@@ -13,11 +13,11 @@ from playground.ui.views.landscape import LandscapeView
 from playground.ui.views.neurons.page import NeuronsPage
 from playground.ui.views.pages import LayersPage, ResultsPage, ViewPage, WeightsPage
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.labels import Label, separator, with_accessible_name
+from playground.ui.widgets.labels import Label, make_button, separator, with_accessible_name
 from playground.ui.widgets.layouts import hbox, vbox
 from playground.worker.server import Server
 
-SPEEDS = {None: "Full speed"} | {speed: f"{speed} / s" for speed in (300, 100, 30, 10, 3, 1)}
+SPEEDS = {None: "Flat out"} | {speed: f"{speed} / s" for speed in (300, 100, 30, 10, 3, 1)}
 
 
 class CentralWidget(QWidget):
@@ -25,12 +25,20 @@ class CentralWidget(QWidget):
 
     sweep_changed = Signal(bool)
     """Whether the project has a sweep to show."""
+    page_changed = Signal(str)
+    """Carries the title of the page that is now shown."""
 
-    def __init__(self, context: ViewContext, canvas: Canvas) -> None:
+    def __init__(
+        self, context: ViewContext, canvas: Canvas, palette: QWidget | None = None
+    ) -> None:
+        """The `palette` stands beside the canvas, the only page on which it is of use."""
         super().__init__()
         self._context, focus = context, context.focus
         self.network, self.caption = QWidget(), CanvasCaption(context)
-        vbox(canvas, self.caption, parent=self.network, spacing=0)
+        self._palette = palette or QWidget(visible=False)
+        self._palette.setFixedWidth(self._palette.minimumWidth())
+        beside = vbox(canvas, self.caption, spacing=0)
+        hbox(self._palette, (beside, 1), parent=self.network, spacing=0)
         self.network.setFocusProxy(canvas)
         self.layers, self.weights = LayersPage(context), WeightsPage(context)
         self.pages = {"Network": self.network, "Layers": self.layers, "Weights": self.weights}
@@ -59,15 +67,17 @@ class CentralWidget(QWidget):
         heading = hbox((self.tabs, 1), *controls, margins=(0, 0, gap, 0), spacing=gap)
         column = vbox(heading, separator(), self.stack, parent=self, spacing=0)
         if not context.is_watching:
-            self.speed, self.timeline = self._make_speed(), Timeline(context)
-            heading.addWidget(self.speed)
-            column.addWidget(self.timeline)
+            self.timeline = Timeline(context)
+            column.addLayout(
+                hbox((self.timeline, 1), *self._pace(), margins=(0, 0, gap, 0), spacing=gap)
+            )
             self._show_tab(self.landscape, False)
             context.run.updated.connect(self._show_sweep_tab)
             self.stack.currentChanged.connect(self._on_page_changed)
             self._show_sweep_tab()
 
         self.tabs.currentChanged.connect(self.stack.setCurrentIndex)
+        self.stack.currentChanged.connect(lambda: self.page_changed.emit(self.page_title))
         self.sample.valueChanged.connect(focus.follow_sample)
         self.gradients.toggled.connect(lambda on: focus.set(gradients=on))
         for signal in (focus.changed, context.editor.changed):
@@ -77,16 +87,26 @@ class CentralWidget(QWidget):
         context.editor.loaded.connect(self._on_load)
         self._show_focus()
 
-    def _make_speed(self) -> ValueComboBox:
-        speed, run = ValueComboBox("Speed", SPEEDS), self._context.run
+    def _pace(self) -> tuple[QWidget, QWidget]:
+        """Make the list of speeds, and the button that lifts the limit while there is one."""
+        self.speed = speed = ValueComboBox("Speed", SPEEDS)
         speed.setToolTip("How many training steps to take in a second.")
-        speed.currentIndexChanged.connect(lambda: run.configure(Server.set_speed, speed.value))
-        return speed
+        tip = "Train as fast as this computer can."
+        self.flat_out = make_button("Flat Out", tip, lambda: speed.select(None))
+        self.flat_out.hide()
+
+        def apply() -> None:
+            self.flat_out.setVisible(speed.value is not None)
+            self._context.run.configure(Server.set_speed, speed.value)
+
+        speed.currentIndexChanged.connect(apply)
+        return self.flat_out, speed
 
     def _on_load(self) -> None:
         if self._context.plan.program is None:
             self.show_page(self.network)
         if not self._context.is_watching:
+            self.speed.select(None)
             # Two weights are nothing to look at on the canvas, and everything in the landscape.
             if is_exact(self._context.plan):
                 self.show_page(self.landscape)
@@ -117,6 +137,14 @@ class CentralWidget(QWidget):
         if page is not self.stack.currentWidget():
             self.tabs.setCurrentIndex(self.stack.indexOf(page))
             page.setFocus()
+
+    @property
+    def page_title(self) -> str:
+        return self.tabs.tabText(self.stack.currentIndex())
+
+    def show_palette(self) -> None:
+        self._palette.show()
+        self.show_page(self.network)
 
     def change_speed(self, notches: int) -> None:
         """Move through `SPEEDS` by so many entries. Positive is slower."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from PySide6.QtCore import QByteArray, QEvent, QObject, QPointF, QSize, Qt
+from PySide6.QtCore import QByteArray, QEvent, QObject, QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QWidget
 
@@ -18,7 +18,7 @@ _Option = QMainWindow.DockOption
 LEFT, RIGHT, BOTTOM = Area.LeftDockWidgetArea, Area.RightDockWidgetArea, Area.BottomDockWidgetArea
 
 _SIZE_FRACTIONS = {LEFT: 0.1, RIGHT: 0.25, BOTTOM: 0.27}
-_GRIP_HEIGHT = 9
+_GRIP_HEIGHT, _MAX_GROWN = 9, 0.36
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,9 @@ class Dock(QDockWidget):
 class DockManager(QObject):
     """Creates and arranges a window's docks, and stores their layout in the preferences."""
 
+    set_aside_changed = Signal(bool)
+    """Whether the usual panels are set aside, for a lesson or the presenter's view."""
+
     def __init__(
         self,
         window: QMainWindow,
@@ -117,6 +120,9 @@ class DockManager(QObject):
         self._window, self._preferences = window, preferences
         self._layout_key, self._geometry_key = f"{group}/layout", f"{group}/geometry"
         self._docks = {panel.view: Dock(panel, theme, window) for panel in panels}
+        self._aside: dict[str, list[Dock]] = {}
+        """For each reason to set panels aside, those that showed until then."""
+        self._usual_layout = QByteArray()
         window.installEventFilter(self)
         window.setDockOptions(_Option.AllowTabbedDocks | _Option.AllowNestedDocks)
         window.setTabPosition(Area.AllDockWidgetAreas, QTabWidget.TabPosition.North)
@@ -127,6 +133,39 @@ class DockManager(QObject):
 
     def __getitem__(self, view: QWidget) -> Dock:
         return self._docks[view]
+
+    def titled(self, title: str) -> Dock:
+        return next(dock for dock in self._docks.values() if dock.panel.title == title)
+
+    def set_aside(self, reason: str) -> None:
+        """Hide every panel, until `bring_back` is called with the same reason."""
+        if not self._aside:
+            self._usual_layout = self._window.saveState()
+        self._aside.setdefault(reason, [x for x in self._docks.values() if not x.isHidden()])
+        for dock in self._docks.values():
+            dock.hide()
+        self.set_aside_changed.emit(True)
+
+    def bring_back(self, reason: str) -> None:
+        is_latest, docks = list(self._aside)[-1] == reason, self._aside.pop(reason)
+        if not self._aside:
+            self._window.restoreState(self._usual_layout)
+        elif is_latest:
+            for dock in docks:
+                dock.show()
+        self.set_aside_changed.emit(bool(self._aside))
+
+    def grow(self, view: QWidget, height: int) -> None:
+        """Make room for a view's height, up to a part of the window's. It never shrinks one."""
+        dock = self._docks[view]
+        wanted = min(
+            dock.height() + height - view.height(), round(_MAX_GROWN * self._window.height())
+        )
+        if wanted > dock.height():
+            tabs = [dock, *self._window.tabifiedDockWidgets(dock)]
+            bars = (x for x in self._window.children() if isinstance(x, QTabBar) and tabs[1:])
+            wanted += max((bar.sizeHint().height() for bar in bars), default=0)
+            self._window.resizeDocks(tabs, [wanted] * len(tabs), Qt.Orientation.Vertical)
 
     def fill_menu(self, menu: QMenu) -> None:
         for dock in self._docks.values():
@@ -139,6 +178,7 @@ class DockManager(QObject):
     def reset(self) -> None:
         self._arrange()
         self._resize_docks()
+        self.set_aside_changed.emit(False)
 
     def reveal(self, docks: Sequence[Dock]) -> None:
         """Show docks that were hidden when the window appeared, at their usual sizes."""
@@ -152,7 +192,8 @@ class DockManager(QObject):
         return self._window.restoreGeometry(self._read_state(self._geometry_key))
 
     def save_layout(self) -> None:
-        layout, geometry = self._window.saveState(), self._window.saveGeometry()
+        layout = self._usual_layout if self._aside else self._window.saveState()
+        geometry = self._window.saveGeometry()
         for key, state in ((self._layout_key, layout), (self._geometry_key, geometry)):
             self._preferences.set(key, state.toBase64().toStdString())
 

@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMenu, QWidget
 
 from playground.ui.plots.steps import StepAxis
 from playground.ui.shell.central_widget import CentralWidget
+from playground.ui.shell.docks import DockManager
 from playground.ui.widgets.menus import add_action
 
 
@@ -34,3 +35,15 @@ def add_speeds(run_menu: QMenu, central: CentralWidget) -> None:
     run_menu.addSeparator()
     add_action(run_menu, "S&lower", partial(central.change_speed, 1), "Ctrl+[")
     add_action(run_menu, "F&aster", partial(central.change_speed, -1), "Ctrl+]")
+
+
+def add_palette(menu: QMenu, central: CentralWidget, palette: QWidget, docks: DockManager) -> None:
+    """The palette is no dock, but is shown, hidden and set aside like one."""
+
+    def toggle() -> None:
+        (palette.hide if palette.isVisible() else central.show_palette)()
+
+    action = add_action(menu, "Palette", toggle, "Ctrl+1")
+    action.setCheckable(True)
+    menu.aboutToShow.connect(lambda: action.setChecked(palette.isVisible()))
+    docks.set_aside_changed.connect(palette.setHidden)

@@ -13,12 +13,13 @@ from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.app.files import FileController
 from playground.app.focus import Focus
+from playground.app.lesson_player import LessonPlayer
 from playground.app.recovery import Recovery
 from playground.data import cache
 from playground.text import format_count
 from playground.ui.canvas.view import Canvas
 from playground.ui.help.about import APP_NAME
-from playground.ui.help.tour import Tour
+from playground.ui.help.tour import Tour, TourStop
 from playground.ui.panels.block_library import BlockLibrary
 from playground.ui.panels.code import CodePanel
 from playground.ui.panels.costs import CostsPanel
@@ -45,8 +46,10 @@ from playground.ui.preferences import Preferences
 from playground.ui.shell import view_actions
 from playground.ui.shell.actions import MenuActions
 from playground.ui.shell.central_widget import CentralWidget
-from playground.ui.shell.docks import BOTTOM, LEFT, RIGHT, DockManager, PanelSpec
+from playground.ui.shell.course import Course
+from playground.ui.shell.docks import BOTTOM, RIGHT, DockManager, PanelSpec
 from playground.ui.shell.errors import ErrorReporter, Watchdog
+from playground.ui.shell.presenting import Presenter
 from playground.ui.shell.qt_services import WindowDialogs, make_timer, try_lock
 from playground.ui.shell.recent_files import RecentFiles
 from playground.ui.shell.status_bar import StatusBar
@@ -96,9 +99,9 @@ class MainWindow(QMainWindow):
 
         self.canvas = Canvas(editor, run, focus, theme)
         self.context = context = ViewContext(editor, run, focus, theme)
-        self.central = CentralWidget(context, self.canvas)
-        self.toast = Toast(self.central.stack, theme)
         self.layer_palette = LayerPalette(editor, self.library, theme, preferences)
+        self.central = CentralWidget(context, self.canvas, self.layer_palette)
+        self.toast = Toast(self.central.stack, theme)
         self.plots = PlotStrip(context)
         self.pinned = PinStrip(context, self.plots.axis)
         self.health = HealthPanel(context)
@@ -113,7 +116,7 @@ class MainWindow(QMainWindow):
         self.runs, self.fixes = RunsPanel(context), FixesPanel(context)
         self.breakpoints = BreakpointsPanel(context)
         self.status = StatusBar(editor, run, theme)
-        actions = MenuActions(self, editor, run, self.files, self.library, self.canvas, theme)
+        actions = MenuActions(self, context, self.files, self.library, self.canvas)
         self.devices, self.search = actions.devices, actions.search
         self.sweeps = SweepRequests(editor, self)
         self.animator = Animator(context, self)
@@ -121,14 +124,12 @@ class MainWindow(QMainWindow):
         self.toolbar = Toolbar(editor, actions, self._debugging.step_node, theme)
 
         self._lay_out(preferences)
-        tour_stops = (
-            self.toolbar.train,
-            self.layer_palette,
-            self.central.tabs,
-            self.inspector,
-            self.central.timeline,
+        self.lessons = LessonPlayer(editor, run, self.files, focus, self.dialogs)
+        self.course = Course(
+            self, context, self.files, self.lessons, self.central, self.docks, preferences
         )
-        self.tour = Tour(self, tour_stops, preferences)
+        self.presenter = Presenter(self, self.docks, preferences, self.toast.show_message)
+        self.tour = self._make_tour(actions, preferences)
         self.recent = RecentFiles(actions.recent_menu, self.files, preferences)
         self._finish_menus(actions)
         self._wire()
@@ -145,14 +146,13 @@ class MainWindow(QMainWindow):
         # Qt's own menu of docks would only repeat the Window menu.
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         panels = (
-            PanelSpec("Palette", self.layer_palette, LEFT, "Ctrl+1"),
             PanelSpec("Plots", self.plots, BOTTOM, "Ctrl+2"),
             PanelSpec("Inspect", self.inspector, RIGHT, "Ctrl+3"),
             PanelSpec("Output", self.output, RIGHT, "Ctrl+8"),
             PanelSpec("Data", self.data, RIGHT, "Ctrl+9"),
-            PanelSpec("Code", self.code, RIGHT, "Ctrl+4"),
+            PanelSpec("Code", self.code, RIGHT, "Ctrl+4", starts_open=False),
             PanelSpec("Training", self.training, RIGHT, "Ctrl+5"),
-            PanelSpec("Costs", self.costs, RIGHT, "Ctrl+6"),
+            PanelSpec("Costs", self.costs, RIGHT, "Ctrl+6", starts_open=False),
             PanelSpec("Step", self.step, RIGHT, "Ctrl+Shift+T", starts_open=False),
             PanelSpec("Problems", self.problems, BOTTOM, "Ctrl+7", starts_open=False),
             PanelSpec("Health", self.health, RIGHT, "Ctrl+Shift+H", starts_open=False),
@@ -165,6 +165,20 @@ class MainWindow(QMainWindow):
         self.docks = DockManager(self, panels, self.theme, preferences)
         for window in (self, *(self.docks[panel.view] for panel in panels)):
             self._drops.watch(window)
+
+    def _make_tour(self, actions: MenuActions, preferences: Preferences) -> Tour:
+        central, timeline = self.central, self.central.timeline
+        stops = (
+            TourStop(self.toolbar.train, self.run.training_started),
+            TourStop(central.tabs, central.tabs.tabBarClicked),
+            TourStop(self.inspector, self.focus.explanation_requested),
+            TourStop(timeline, timeline.slider.sliderReleased),
+            TourStop(self.layer_palette, self.layer_palette.list.dropped),
+            TourStop(self.menuBar(), actions.lessons_menu.aboutToShow),
+        )
+        tour = Tour(self, stops, preferences)
+        self.docks.set_aside_changed.connect(tour.hide)
+        return tour
 
     def _finish_menus(self, actions: MenuActions) -> None:
         tour = add_action(actions.help_menu, "&Tour", self.tour.start)
@@ -179,12 +193,14 @@ class MainWindow(QMainWindow):
         for action in (sweep, add_action(actions.run_menu, "Loss Lan&dscape", landscape, tip=tip)):
             actions.run_menu.insertAction(self._debugging.cancel, action)
         view_actions.add_speeds(actions.run_menu, self.central)
+        self.presenter.fill_menu(actions.view_menu)
+        self.course.fill_menu(actions.lessons_menu)
         self.appearance.fill_menu(actions.view_menu.addMenu("T&heme"))
+        view_actions.add_palette(actions.window_menu, self.central, self.layer_palette, self.docks)
         self.docks.fill_menu(actions.window_menu)
 
     def _wire(self) -> None:
-        for needs_canvas in (self.layer_palette.list.dragged, self.canvas.show_requested):
-            needs_canvas.connect(lambda: self.central.show_page(self.central.network))
+        self.canvas.show_requested.connect(lambda: self.central.show_page(self.central.network))
         self.layer_palette.list.dragged.connect(self.canvas.preview)
         self.layer_palette.list.dropped.connect(self.canvas.drop)
         self.layer_palette.chosen.connect(self.canvas.append_layer)
@@ -226,6 +242,7 @@ class MainWindow(QMainWindow):
 
     def _wire_debugger(self) -> None:
         self.focus.explanation_requested.connect(lambda _: self.docks[self.explain].bring_forward())
+        self.explain.height_wanted.connect(partial(self.docks.grow, self.explain))
         self.run.experiment_started.connect(self.docks[self.fixes].bring_forward)
         self.fixes.adopted.connect(self.docks[self.plots].bring_forward)
         self.sweeps.requested.connect(self._ask_for_sweep)
@@ -258,6 +275,7 @@ class MainWindow(QMainWindow):
     def _wire_data(self) -> None:
         self._drops.dropped.connect(self.importer.open_paths)
         self.toolbar.data.chosen.connect(self.importer.choose)
+        self.importer.lesson_received.connect(self.lessons.open)
         self.importer.image_received.connect(self._predict_image)
         self.current_data.attention_needed.connect(self.docks[self.data].bring_forward)
 
@@ -270,13 +288,13 @@ class MainWindow(QMainWindow):
         self.output.predict_file()
 
     def _search_palette(self) -> None:
-        self.docks[self.layer_palette].bring_forward()
-        self.layer_palette.activateWindow()
+        self.central.show_palette()
         self.layer_palette.focus_search()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         finish_typing()
         if self._may_close or not (self.files.is_modified or self.files.is_writing):
+            self.presenter.leave()
             self.docks.save_layout()
             self.shut_down()
         else:

@@ -31,7 +31,7 @@ QLabel[role="formula"] {
     background: $card; border-radius: ${radius}px; padding: 6px; font-size: ${compact}px;
 }
 QFrame[role="card"] { background: $card; border: 1px solid $border; border-radius: ${radius}px; }
-QFrame[role="tour"] { background: $card; border: 2px solid $accent; border-radius: 8px; }
+QFrame[role="tour"] { background: $selection; }
 QFrame[role="ring"] { border: 2px solid $accent; border-radius: ${radius}px; }
 QFrame[role="rule"] { background: $border; }
 QFrame[role="popup"] { background: $panel; border: 1px solid $wire; }
@@ -81,6 +81,7 @@ QPushButton[role="repair"] {
 QPushButton[role="repair"]:hover, QPushButton[role="repair"]:focus {
     background: $accent; color: $on_accent;
 }
+QPushButton[role="repair"]:disabled { background: $card; border-color: $border; }
 QPushButton[role="link"] {
     background: none; border-color: transparent; color: $accent; padding: 1px 2px;
     font-size: ${compact}px;

@@ -23,6 +23,7 @@ from playground.ui.shell.central_widget import CentralWidget
 from playground.ui.shell.command_search import CommandSearch
 from playground.ui.shell.docks import BOTTOM, LEFT, RIGHT, DockManager, PanelSpec
 from playground.ui.shell.errors import ErrorReporter
+from playground.ui.shell.presenting import Presenter
 from playground.ui.shell.qt_services import WindowDialogs, make_timer, try_lock
 from playground.ui.theme.appearance import Appearance
 from playground.ui.theme.schemes import Theme
@@ -72,6 +73,7 @@ class WatchWindow(QMainWindow):
         file, view, run_menu, panels = map(bar.addMenu, ("&File", "&View", "&Run", "&Window"))
         self.heading = Heading(run, self.captures, run_menu, theme)
         self._lay_out(preferences)
+        self.presenter = Presenter(self, self.docks, preferences, self.toast.show_message)
         self._fill_menus(file, view, panels, bar.addMenu("&Help"))
         self._need_a_plan = view.menuAction(), panels.menuAction(), file.actions()[0]
         self._run_menu = run_menu
@@ -111,6 +113,7 @@ class WatchWindow(QMainWindow):
         add_action(file, "&Close", self.close, "Ctrl+Q", "Ctrl+W")
         edit_actions.CanvasActions(None, view, self.editor, self.canvas)
         view_actions.fill_view_menu(view, self.central, self.plots.axis)
+        self.presenter.fill_menu(view)
         self.appearance.fill_menu(view.addMenu("T&heme"))
         self.docks.fill_menu(panels)
         add_action(help, "Search &Commands…", self.search.open, "Ctrl+K", "Ctrl+Shift+P")
@@ -137,6 +140,7 @@ class WatchWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._may_close or not self.captures.has_unseen:
+            self.presenter.leave()
             if self._middle.currentWidget() is self.central:
                 self.docks.save_layout()
             self.run.close()

@@ -11,10 +11,13 @@ from playground.training.trainer import Trainer
 from tests.playground.documents import classifier
 
 
-def test_fashion_comes_first():
-    first, *rest = examples.names()
-    assert (first, rest) == ("lenet-fashion", sorted(rest))
-    assert {"autoencoder", "lenet-mnist", "lenet-walkthrough", "resnet-fashion"} < set(rest)
+def test_the_course_has_every_example_once():
+    stored = [
+        x.name.removesuffix(".json") for x in (files("playground.assets") / "examples").iterdir()
+    ]
+    listed = [example.name for chapter in examples.chapters() for example in chapter.examples]
+    assert sorted(listed) == sorted(stored)
+    assert listed[:2] == ["neuron", "xor"]
 
 
 @pytest.mark.parametrize("name", examples.names())
@@ -50,7 +53,7 @@ def test_the_lenets_have_the_tutorials_ten_parameters(name):
 @pytest.mark.parametrize("name", ["lenet", ""])
 @pytest.mark.parametrize("opener", [open_project, examples.load])
 def test_an_unknown_name_lists_the_examples(opener, name):
-    with pytest.raises(UserError, match=r"Examples: lenet-fashion, autoencoder, .*lenet-mnist"):
+    with pytest.raises(UserError, match=r"Examples: neuron, xor, .*lenet-mnist"):
         opener(name)
 
 

@@ -3,6 +3,7 @@ import os
 import pytest
 from PySide6.QtCore import QEvent, QSettings
 
+from playground.project import examples
 from playground.ui.preferences import Preferences
 from playground.ui.shell import errors
 from playground.ui.shell.window import MainWindow
@@ -26,10 +27,14 @@ def launch(themed, qapp, qtbot, tmp_path, monkeypatch):
     monkeypatch.setattr(errors, "STOP_MS", PATIENCE_MS)
     windows = []
 
-    def launch(project="lenet-fashion", preferences=None, autosaves=None):
+    def launch(project="lenet-fashion", preferences=None, autosaves=None, *, staged=False):
+        """Unless it is `staged`, an example opens as any project does: on Network, flat out."""
         window = MainWindow(Theme(), preferences, autosaves)
         windows.append(window)
-        window.files.load(project)
+        if project in examples.names() and not staged:
+            window.files.begin(examples.load(project), project)
+        else:
+            window.files.load(project)
         window.resize(1600, 1000)
         window.show()
         return User(window, qtbot)

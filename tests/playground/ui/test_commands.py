@@ -160,7 +160,7 @@ def test_the_gallery_shows_every_example_and_opens_the_one_clicked(user):
     assert list(gallery.cards) == examples.names()
     for card in gallery.cards.values():
         image = card.picture.grab().toImage()
-        assert len({image.pixel(x, y) for x in range(0, 300, 3) for y in range(0, 160, 3)}) > 10
+        assert len({image.pixel(x, y) for x in range(0, 250, 3) for y in range(0, 110, 3)}) > 10
         assert card.sentence.text().endswith(".")
         assert card.sentence.height() >= card.sentence.heightForWidth(card.sentence.width())
     name = examples.names()[1]

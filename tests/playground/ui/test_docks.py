@@ -76,6 +76,7 @@ def test_a_shortcut_brings_its_panel_forward_and_then_closes_it(user):
 def test_the_layout_is_remembered_and_can_be_reset(launch, stored):
     user = launch(preferences=stored())
     window, default_size = user.window, user.window.canvas.size()
+    user.press("Ctrl+4", "Ctrl+6")
     window.addDockWidget(LEFT, window.docks[window.code])
     window.docks[window.costs].setFloating(True)
     user.return_to_window()

@@ -156,7 +156,7 @@ def test_every_view_follows_fifty_rounds_of_delete_undo_and_redo(user):
         items = len(window.canvas.graph.items())
         return names, user.wire_labels(), items, count, window.code.text.toPlainText()
 
-    user.click_tab(3)
+    user.press("Ctrl+4")
     before_delete = views()
     user.click(user.card("conv2"))
     user.press("Del")

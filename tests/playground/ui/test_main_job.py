@@ -73,7 +73,7 @@ def test_lenet_is_built_stepped_trained_saved_reopened_and_exported(user, tmp_pa
     user.window.dialogs.export_dialog.targets["engine"].click()
     user.export(tmp_path / "out")
     user.wait_until(lambda: user.toast().startswith("Exported"))
-    user.click_tab(3)
+    user.press("Ctrl+4")
     assert user.window.code.text.toPlainText() == (tmp_path / "out" / "model.py").read_text("utf-8")
     count = "import model; print(sum(p.numel() for p in model.Net().parameters()))"
     printed = subprocess.check_output([sys.executable, "-c", count], cwd=tmp_path / "out")

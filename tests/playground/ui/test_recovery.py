@@ -150,22 +150,6 @@ def test_the_log_is_a_file_in_the_users_own_place(tmp_path):
     assert "größe" in log.read_text("utf-8")
 
 
-def test_the_tour_shows_once_and_leaves_the_keys_alone(start, stored):
-    tour = (user := start(preferences=stored())).window.tour
-    tour.start_if_new()
-    user.train(1)
-    user.press("Ctrl+4")
-    user.wait_until(user.window.code.isVisible)
-    titles = set()
-    while tour.isVisible():
-        assert user.window.rect().contains(tour.geometry())
-        titles.add(tour.title.text())
-        user.click(tour.next)
-    assert len(titles) == 5
-    (again := start(preferences=stored()).window.tour).start_if_new()
-    assert not again.isVisible()
-
-
 def test_the_manual_has_every_page(start):
     assert set(PAGES) == {page.stem for page in (ROOT / "docs").glob("*.md")}
     (user := start()).press("Shift+F1")

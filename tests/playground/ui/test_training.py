@@ -185,7 +185,7 @@ def test_hidden_views_are_not_asked_for(user, monkeypatch):
         EventsProbe,
     }
     user.press("Ctrl+2")
-    user.click_tab(3)
+    user.press("Ctrl+4")
     user.settle()
     assert polls[-1] == {
         ParameterRowsProbe,

@@ -15,7 +15,6 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFileDialog,
     QMessageBox,
-    QTabBar,
     QWidget,
 )
 
@@ -146,12 +145,6 @@ class User:
 
     def click_row(self, view, item):
         self.click(scrolled_to(view, item))
-
-    def click_tab(self, index):
-        bar = next(
-            bar for bar in self.window.children() if isinstance(bar, QTabBar) and bar.isVisible()
-        )
-        self.click(bar.mapToGlobal(bar.tabRect(index).center()))
 
     def palette_entry(self, kind):
         """Unfolds and scrolls the palette until it shows."""

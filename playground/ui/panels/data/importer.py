@@ -18,6 +18,7 @@ from playground.data.opening import TABLE, OpenDataRequest
 from playground.data.readers.files import COMPRESSED
 from playground.data.readers.formats import TABLE_SUFFIXES
 from playground.data.readers.image_files import is_image
+from playground.lessons.format import SUFFIX as LESSON_SUFFIX
 from playground.model.presets.offers import NetworkOffer, OfferKind, is_starter, make_offers
 from playground.project import SUFFIX
 from playground.ui.panels.data.draft import DataDraft
@@ -38,6 +39,7 @@ class DataImporter(QObject):
     """Emitted with the path of a single image, which can be predicted but not trained on."""
     model_received = Signal(object)
     """Emitted with the path of a Python or ONNX file that was dropped or pasted."""
+    lesson_received = Signal(object)
 
     def __init__(
         self,
@@ -61,6 +63,8 @@ class DataImporter(QObject):
             self.announced.emit(f"Drop one thing at a time. {hint}")
         elif path.suffix.lower() == SUFFIX:
             self._files.open_path(path)
+        elif path.suffix.lower() == LESSON_SUFFIX:
+            self.lesson_received.emit(path)
         elif is_image(path.name) and not path.is_dir():
             self.image_received.emit(path)
         elif self._run.is_opening:  # How the data is read depends on the project.

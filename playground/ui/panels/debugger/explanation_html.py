@@ -13,7 +13,7 @@ from playground.ui.panels.debugger.typesetting import Typesetter
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_plain
 
-_MAX_INLINE_TERMS, _CHAIN_TYPE_SIZE = 2, 18
+_MAX_INLINE_TERMS, _CHAIN_TYPE_SIZES = 2, (22, 20, 18, 16, 15)
 _SINGLE_FACTOR = "{0}"
 """The pattern of a term that is just one number."""
 _LINK_IDS = count()
@@ -44,13 +44,15 @@ class ExplanationHtml:
             own += f"<div>{self._muted(derivation.formula)}</div>"
         parts = [own, f"<div>{' · '.join(related)}</div>"]
         if chain:  # It comes before the last link of a gradient, and after a weight's own history.
-            parts.insert(0 if chain.subject.part == GRADIENT else 2, self._chain(chain, width))
+            parts.insert(
+                1 if rows and chain.subject.part != GRADIENT else 0, self._chain(chain, width)
+            )
         self.html = "".join([*(f"<div>{note}</div>" for note in notes if note), *parts])
 
     def _chain(self, chain: ChainRule, width: float) -> str:
-        lines = Typesetter(self._theme, _CHAIN_TYPE_SIZE, width, link=self._link).lines(
-            chain.equation
-        )
+        """The chain rule, in the largest type that takes no more lines than a smaller would."""
+        setters = (Typesetter(self._theme, x, width, link=self._link) for x in _CHAIN_TYPE_SIZES)
+        lines = min((each.lines(chain.equation) for each in setters), key=len)
         heading = f"<b>The chain rule {escape(chain.when)}</b>&nbsp; "
         return f"<div>{heading}{self._muted(chain.equation.caption)}</div>{''.join(lines)}"
 

@@ -1,7 +1,8 @@
 """A handout as a PDF file: worked, or as an exercise with its answer key."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import groupby
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QLocale, QMarginsF, QRectF, Qt
@@ -10,6 +11,7 @@ from PySide6.QtWidgets import QWidget
 
 from playground.api.project import Project
 from playground.errors import UserError
+from playground.explain.derivation import Equation
 from playground.explain.handout import Handout, require_small
 from playground.explain.notation import DIGITS, write_number
 from playground.ui.panels.debugger.typesetting import Typesetter, markup
@@ -18,8 +20,8 @@ from playground.ui.widgets import dialogs
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.saving import write_buffer
 
-_DPI, _MARGIN_MM, _TYPE_SIZE, _GAP, _FOOTER = 96, 18, 15, 6, 24
-_GIVEN_COLUMNS = 3
+_DPI, _MARGIN_MM, _TYPE_SIZE, _GAP, _FOOTER = 96, 15, 14, 8, 24
+_GIVEN_COLUMNS = 4
 
 
 def _heading(text: str, size: int) -> str:
@@ -27,29 +29,41 @@ def _heading(text: str, size: int) -> str:
     return f'<div style="{style}">{escape(text)}</div>'
 
 
+def _table_rows(items: Sequence[str], columns: int) -> Iterator[str]:
+    for start in range(0, len(items), columns):
+        row = [*items[start : start + columns], *[""] * columns][:columns]
+        cells = "".join(f'<td width="{100 // columns}%">{item}</td>' for item in row)
+        yield f'<table width="100%" cellspacing="0"><tr>{cells}</tr></table>'
+
+
 def _given(handout: Handout) -> str:
-    cells = [f"<td>{markup(f'{x.label} = {write_number(x.value)}')}</td>" for x in handout.given]
-    rows = (cells[i : i + _GIVEN_COLUMNS] for i in range(0, len(cells), _GIVEN_COLUMNS))
-    table = "".join(f"<tr>{''.join(row)}</tr>" for row in rows)
+    numbers = [markup(f"{x.label} = {write_number(x.value)}") for x in handout.given]
     return (
         f"<p>Layers: {escape(handout.layers)}.<br>Optimizer: {escape(handout.optimizer)}.<br>"
         f"Indices start at 0, and a weight's are its output's and then its input's. "
         f"Numbers are shown to {DIGITS} digits.</p>"
-        f'<table width="100%" cellpadding="2">{table}</table>'
-    )
+    ) + "".join(_table_rows(numbers, _GIVEN_COLUMNS))
 
 
 def _blocks(handout: Handout, title: str, width: float, *, blanks: bool) -> Iterator[str]:
     """The pieces of rich text that are each kept on one page."""
-    typesetter = Typesetter(LIGHT, _TYPE_SIZE, width, blanks=blanks)
+    whole, half = (
+        Typesetter(LIGHT, _TYPE_SIZE, x, blanks=blanks) for x in (width, width / 2 - _GAP)
+    )
     yield _heading(title, 22) + _given(handout)
     for number, section in enumerate(handout.sections, 1):
         opening = _heading(f"{number}. {section.title}", 17)
         opening += f"<div>{escape(section.instruction)}</div>"
-        for equation in section.equations:
-            for line in typesetter.lines(equation):
-                yield opening + line
-                opening = ""
+        for row in _rows(section.equations, whole, half):
+            yield opening + row
+            opening = ""
+
+
+def _rows(equations: Sequence[Equation], whole: Typesetter, half: Typesetter) -> Iterator[str]:
+    """Set short equations two to a row, and the others across the page."""
+    for is_short, group in groupby(equations, lambda each: len(half.lines(each)) == 1):
+        lines = [line for each in group for line in (half if is_short else whole).lines(each)]
+        yield from _table_rows(lines, 2) if is_short else lines
 
 
 def render(handout: Handout, name: str, *, blanks: bool) -> QBuffer:

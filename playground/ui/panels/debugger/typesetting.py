@@ -41,6 +41,10 @@ class _Column:
     rule: str = ""
 
 
+_PLUS, _EQUALS = (_Column(*[f"&nbsp;{sign}&nbsp;"] * 2) for sign in "+=")
+_TIMES = _Column("·", "·")
+
+
 @dataclass(frozen=True)
 class _Run:
     """Columns that stay on one line if they can. Those of a term may have a `label` under them."""
@@ -78,7 +82,7 @@ class Typesetter:
                 following = sum(map(self._measure, run.columns[index : index + 2]))
                 if (
                     following > room
-                    and column.symbol.strip() in tuple("·+=")
+                    and column in (_PLUS, _EQUALS, _TIMES)
                     and index + len(lines[-1]) > start
                 ):
                     lines[-1].append(_Run(run.columns[start:index]))
@@ -92,7 +96,7 @@ class Typesetter:
         return _BLANK if self._blanks else markup(write_number(value, bracketed=bracketed))
 
     def _column(self, factor: Factor, number: str) -> _Column:
-        rule, fraction = markup(factor.rule), as_fraction(factor.label)
+        rule, fraction = markup(factor.rule.replace("×", "·")), as_fraction(factor.label)
         if fraction is None:
             return _Column(self._link(markup(factor.label), factor.link), number, None, rule)
         texts = fraction.numerator, fraction.denominator
@@ -105,7 +109,7 @@ class Typesetter:
         if not terms:
             yield _Run([name])
         for index, term in enumerate(terms):
-            lead = [_Column("+", "+")] if index else [name, _Column("=", "=")]
+            lead = [_PLUS] if index else [name, _EQUALS]
             columns = [*lead, *self._columns(term, is_alone=len(terms) == 1)]
             has_value = len(terms) > 1 and len(term.factors) > 2
             label = filter(None, (escape(term.note), self._number(term.value) if has_value else ""))

@@ -1,0 +1,1 @@
+"""Lessons: their file format, the quantities of a run that they read, and their checks."""
