@@ -25,8 +25,8 @@ ROW_HEIGHT = 1.3
 
 
 def gradient_colour(theme: Theme) -> str:
-    """Violet, which stands for neither sign."""
-    return theme.series[3]
+    """Pink, as for the backward pass on the canvas. It stands for neither sign."""
+    return theme.series[5]
 
 
 def format_short(value: float | None, decimals: int = 4) -> str:
