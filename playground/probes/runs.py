@@ -66,15 +66,16 @@ class RunSummariesProbe(Probe[tuple[RunSummary, ...]]):
 
 
 def _describe_difference(earlier: Run, later: Run) -> str:
-    """Describe what changed from one run to a later one, where they part, and what each did then.
-
-    Each of these is a line.
-    """
+    """Describe what changed from one run to a later one, where they part, and what each did."""
     logs = earlier.log, later.log
     settings = describe_differences(earlier.trainer.plan.document, later.trainer.plan.document)
-    lines = [f"From {earlier.name} to {later.name}: {', '.join(settings) or 'same settings'}."]
+    heading = f"From {earlier.name} to {later.name}:"
+    if len(settings) > 1:
+        lines = [heading, *(f"• {change}" for change in settings)]
+    else:
+        lines = [f"{heading} {next(iter(settings), 'same settings')}."]
     if earlier.start != later.start:  # A file has left out the early part of a log.
-        return lines[0]
+        return "\n".join(lines)
     if initial := describe_differences(earlier.log.document, later.log.document):
         undone = ", ".join(change for change in initial if change not in settings)
         shared, details = 0, f" (at first: {undone})" if undone else ""

@@ -5,8 +5,12 @@ from dataclasses import replace
 from playground.experiments.fixes import suggest_fixes
 from playground.model import edits
 from playground.model.differences import describe_differences
+from playground.model.optimizers import Adam
+from playground.probes.base import ProbeContext
+from playground.probes.runs import RunSummariesProbe
 from playground.project import examples
 from playground.training.diagnostics.health import Diagnosis
+from tests.playground.training.sessions import started
 
 DOCUMENT = examples.load("vanishing-gradients")
 
@@ -25,3 +29,14 @@ def test_one_change_to_many_layers_is_described_once():
     assert describe_differences(DOCUMENT, fixed) == [
         "sigmoid1, sigmoid2, sigmoid3, sigmoid4 and sigmoid5 Sigmoid → Tanh"
     ]
+
+
+def test_several_changes_between_two_runs_have_a_line_each():
+    session = started(DOCUMENT, 2)
+    session.reset()
+    session.edit(replace(DOCUMENT, optimizer=Adam(0.5)))
+    old, _ = RunSummariesProbe().compute(ProbeContext(session.shown_trainer, session))
+    assert old.difference.splitlines() == [
+        "From Run 1 to Run 2:", "• SGD → Adam", "• learning rate 0.1 → 0.5",
+        "They differ from the start.",
+    ]  # fmt: skip

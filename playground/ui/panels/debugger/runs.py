@@ -15,11 +15,11 @@ from playground.ui.widgets import dialogs
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.form_grid import SidePage
 from playground.ui.widgets.formatting import format_number, format_scores, tooltip
-from playground.ui.widgets.labels import ElidedLabel, Label, make_button
+from playground.ui.widgets.labels import Label, make_button
 from playground.ui.widgets.layouts import STRETCH, add_items, hbox, vbox
 from playground.ui.widgets.visibility import ProbeWatcher
 
-_MAX_LINES = 6
+_MAX_LINES = 8
 _HINT = "Reset, or training on from an earlier step, starts another run to compare with this one."
 
 
@@ -33,7 +33,7 @@ def _describe_scores(run: RunSummary) -> str:
 def _shorten(difference: str) -> str:
     lines = difference.splitlines()
     if len(lines) > _MAX_LINES:
-        lines[_MAX_LINES - 1 :] = [f"And {len(lines) - _MAX_LINES + 1:,} more changes."]
+        lines[_MAX_LINES - 1 :] = [f"And {len(lines) - _MAX_LINES + 1:,} more lines."]
     return "\n".join(lines)
 
 
@@ -44,7 +44,7 @@ class RunCard(QFrame):
         super().__init__()
         self._context, self.run, theme = context, run, context.theme
         self.setProperty("role", "card")
-        self._swatch, self.name = Label(), ElidedLabel(role="title")
+        self._swatch, self.name = Label(), Label(role="title", wrap=True)
         self.plotted, self._open_mark = QCheckBox("Plot"), Label("The open run", "muted")
         self.plotted.setToolTip(f"Draw this run in the plots. The latest {MAX_OVERLAYS} are drawn.")
         self.plotted.clicked.connect(self._set_plotted)
