@@ -31,6 +31,7 @@ class Soak:
 
     def visit(self, example: str) -> None:
         self._window.files.load(example)
+        self._window.central.speed.select(None)
         others = [
             self.train,
             self.edit,

@@ -40,9 +40,9 @@ class Measurements:
 class WindowBenchmark(QObject):
     """Trains in a window, and counts a frame each time it repaints with a new step."""
 
-    def __init__(self, window: MainWindow) -> None:
+    def __init__(self, window: MainWindow, page: str | None) -> None:
         super().__init__(window)
-        self.window, self._run = window, window.run
+        self.window, self._run, self._page = window, window.run, page
         self._painted: set[int] = set()
         self._probe_steps: dict[type, set[int]] = {}
         window.installEventFilter(self)
@@ -56,6 +56,9 @@ class WindowBenchmark(QObject):
 
     def open(self, example: str) -> None:
         self.window.files.load(example)
+        central = self.window.central
+        central.speed.select(None)
+        central.show_page(central.pages[self._page or central.page_title])
         pause(0.5)
         while self._run.is_opening or not self._run.snapshot.results:
             pause(0.1)
@@ -119,7 +122,7 @@ def compare(bench: WindowBenchmark, example: str) -> bool:
         for name in ("frames", "steps", "plots", "thumbnails")
     )
     stall, idle = max(ours.stall_ms for _, ours in rounds), bench.idle_cpu_fraction()
-    print(example)
+    print(f"{example}, on {bench.window.central.page_title}")
     passes = [
         print_row("frames a second", f"{frames:.1f}", f"≥ {FRAMES}", frames >= FRAMES),
         print_row("  with new plots, new thumbnails", f"{plots:.1f}, {thumbnails:.1f}"),
@@ -153,16 +156,17 @@ def compare_long_run(bench: WindowBenchmark, steps: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.window", description=__doc__)
-    parser.add_argument("--page", default="Network", help="the view in the middle of the window")
+    parser.add_argument(
+        "--page", help="a page to show in place of the one that each example opens on"
+    )
     parser.add_argument("--endure", type=int, metavar="STEPS", help="compare a long run's two ends")
     options, application = parser.parse_args(), create_application()
     window = MainWindow(Theme())
     window.resize(1600, 1000)
     window.show()
-    window.central.show_page(window.central.pages[options.page])
     print(f"A 1600×1000 window on Qt's {application.platformName()} platform\n")
     try:
-        bench = WindowBenchmark(window)
+        bench = WindowBenchmark(window, options.page)
         passed = (
             [compare_long_run(bench, options.endure)]
             if options.endure

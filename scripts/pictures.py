@@ -13,7 +13,6 @@ from playground.model.editing.selection import Selection
 from playground.ui.shell.application import FIRST_EXAMPLE, create_application
 from playground.ui.shell.window import MainWindow
 from playground.ui.theme.schemes import DARK, Theme
-from playground.worker.server import Server
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 STEPS = 540
@@ -41,8 +40,7 @@ def screenshot(window: MainWindow) -> None:
 
 def animation(window: MainWindow) -> None:
     window.files.load("spiral")
-    window.central.show_page(window.central.neurons)
-    window.run.configure(Server.set_speed, STEPS_A_SECOND)
+    window.central.speed.select(STEPS_A_SECOND)
     wait_until(lambda: window.run.snapshot.results, "show the spiral")
     window.run.toggle()
     frames = []

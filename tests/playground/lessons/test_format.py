@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 
@@ -149,3 +150,8 @@ def test_any_form_of_a_derivative_is_right_and_a_wrong_one_is_told_where(formula
         assert "x = " in derivative.find_mistake(text)
     with pytest.raises(UserError, match="'q' means nothing here"):
         derivative.find_mistake("q + 1")
+
+
+def test_the_manuals_lesson_opens(read):
+    page = (Path(__file__).parents[3] / "docs" / "teaching.md").read_text("utf-8")
+    assert len(read(page.partition("```toml")[2].partition("```")[0]).steps) == 3
