@@ -82,7 +82,7 @@ def _chunks(url: str) -> Iterator[tuple[bytes, int | None]]:
 def _bar(name: str) -> Iterator[Progress]:
     from tqdm import tqdm
 
-    with tqdm(desc=name, unit="B", unit_scale=True) as bar:
+    with tqdm(desc=name, unit="B", unit_scale=True, disable=None) as bar:
 
         def report(done: int, total: int | None) -> None:
             bar.total = total

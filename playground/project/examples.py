@@ -26,6 +26,7 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     panel: Panel | None = None
     speed: Literal[1, 3, 10, 30, 100, 300, "flat out"] | None = None
     """Training steps in a second."""
+    plot_accuracy: bool | None = None
     select: str | None = None
     """The name of a layer."""
 

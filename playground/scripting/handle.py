@@ -14,13 +14,12 @@ from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
-from tqdm import tqdm
 
 import engine
 from engine.utils.files import FileChangedError, same_file
 from playground.api.curves import CURVES
 from playground.api.project import Project
-from playground.cli.report import print_notice, progress_bar
+from playground.cli.report import make_bar, print_notice, progress_bar
 from playground.cli.sources import refresh_data
 from playground.errors import UserError
 from playground.interop.export.folder import conflicting_files
@@ -86,7 +85,7 @@ class ProjectHandle:
         if steps is None:
             epochs = document.training.epochs if epochs is None else epochs
             steps = epochs * project.plan.steps_per_epoch
-        bar = tqdm(total=steps, desc="Training", unit="step", delay=0.5, leave=False)
+        bar = make_bar(steps, delay=0.5, desc="Training", unit="step")
         with _deferring_interrupt() as stop, bar:
             project.train(steps, restore_best=restore_best, after_step=bar.update, stop=stop)
         with progress_bar() as progress:
@@ -139,9 +138,9 @@ class ProjectHandle:
     def history(self) -> dict[str, MetricCurve]:
         """The run's curves so far, each as `(steps, values)`.
 
-        The keys are "train_loss", "test_loss", and where they apply, "test_accuracy",
-        "test_balanced_accuracy", "validation_loss" and "sharpness". Beyond 4,096 points, older
-        ones are averaged together.
+        The keys are "train_loss", "test_loss", and where they apply, "train_accuracy",
+        "test_accuracy", "test_balanced_accuracy", "validation_loss" and "sharpness". Beyond 4,096
+        points, older ones are averaged together.
         """
         monitor = self._project.session.trainer.monitor
         monitor.flush()

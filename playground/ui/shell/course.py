@@ -12,6 +12,7 @@ from playground.lessons import format
 from playground.lessons.format import Lesson
 from playground.project.examples import FLAT_OUT, Example, Stage
 from playground.ui.panels.lesson import LessonPanel
+from playground.ui.plots.strip import PlotStrip
 from playground.ui.preferences import Preferences
 from playground.ui.shell.central_widget import CentralWidget
 from playground.ui.shell.docks import LEFT, DockManager
@@ -27,11 +28,13 @@ class Course(QObject):
 
     def __init__(
         self, window: QMainWindow, context: ViewContext, files: FileController,
-        player: LessonPlayer, central: CentralWidget, docks: DockManager, preferences: Preferences,
+        player: LessonPlayer, central: CentralWidget, plots: PlotStrip, docks: DockManager,
+        preferences: Preferences,
     ) -> None:  # fmt: skip
         super().__init__(window)
         self._window, self._context = window, context
         self._central, self._docks, self._preferences = central, docks, preferences
+        self._plots, self._output_was_raised = plots, False
         self.player, self.panel = player, LessonPanel(player, context.theme)
         self._dock = dock = QDockWidget("Lesson", window)
         dock.setObjectName("Lesson")
@@ -42,6 +45,7 @@ class Course(QObject):
         self._show_dock()
 
         files.example_opened.connect(self._stage_example)
+        context.editor.selection_changed.connect(self._on_selection_changed)
         player.staged.connect(self._stage_step)
         player.started.connect(self._clear_the_stage)
         player.ended.connect(partial(docks.bring_back, _LESSON))
@@ -86,7 +90,25 @@ class Course(QObject):
 
     def _stage_example(self, example: Example) -> None:
         self._central.show_page(self._central.network)
+        self._plots.with_accuracy.setChecked(False)
+        self._return_to_inspector()
+        if example.panel == "Output":
+            self.show_output_first()
         self._stage(example)
+
+    def show_output_first(self) -> None:
+        """Put Output in front, until a layer is selected or another example is opened."""
+        self._output_was_raised = True
+        self._docks.titled("Output").raise_()
+
+    def _on_selection_changed(self) -> None:
+        if self._context.editor.selected_node:
+            self._return_to_inspector()
+
+    def _return_to_inspector(self) -> None:
+        if self._output_was_raised and self._docks.titled("Output").panel.view.isVisible():
+            self._docks.titled("Inspect").raise_()
+        self._output_was_raised = False
 
     def _stage_step(self, step: Stage) -> None:
         """A step that turns to a page shows only the panel that it names, beside the plots."""
@@ -105,5 +127,7 @@ class Course(QObject):
             central.show_palette()
         elif stage.panel:
             self._docks.titled(stage.panel).bring_forward()
+        if stage.plot_accuracy is not None:
+            self._plots.with_accuracy.setChecked(stage.plot_accuracy)
         if stage.speed:
             central.speed.select(None if stage.speed == FLAT_OUT else stage.speed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from PySide6.QtCore import QByteArray, QEvent, QObject, QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
@@ -60,6 +61,8 @@ class _Grip(QWidget):
 class Dock(QDockWidget):
     """A dock whose view is visible only when it is on screen, as `RefreshWhenVisible` needs."""
 
+    opened = Signal()
+
     def __init__(self, panel: PanelSpec, theme: Theme, window: QMainWindow) -> None:
         super().__init__(panel.title, window)
         self.panel, self._theme = panel, theme
@@ -84,6 +87,7 @@ class Dock(QDockWidget):
     def bring_forward(self) -> None:
         self.show()
         self.raise_()
+        self.opened.emit()
 
     def show_behind(self) -> None:
         """Show the dock as a background tab, leaving the current tab in front."""
@@ -93,6 +97,7 @@ class Dock(QDockWidget):
         self.show()
         for dock in front:
             dock.raise_()
+        self.opened.emit()
 
     def toggle(self) -> None:
         if self.panel.view.isVisible():
@@ -123,6 +128,13 @@ class DockManager(QObject):
         self._aside: dict[str, list[Dock]] = {}
         """For each reason to set panels aside, those that showed until then."""
         self._usual_layout = QByteArray()
+        self._occasional: list[Dock] = []
+        """The docks that start closed, with the one that was last opened at the end."""
+        for dock in self._docks.values():
+            if not dock.panel.starts_open:
+                self._occasional.append(dock)
+                dock.opened.connect(partial(self._make_room_for_tab, dock))
+        self._tab_margin = theme.margin
         window.installEventFilter(self)
         window.setDockOptions(_Option.AllowTabbedDocks | _Option.AllowNestedDocks)
         window.setTabPosition(Area.AllDockWidgetAreas, QTabWidget.TabPosition.North)
@@ -206,6 +218,21 @@ class DockManager(QObject):
                 if isinstance(bar, QTabBar):
                     bar.setAccessibleName("Panels")
         return False
+
+    def _make_room_for_tab(self, dock: Dock) -> None:
+        """Close the occasional panels that were opened longest ago, until no title is cut short."""
+        self._occasional.remove(dock)
+        self._occasional.append(dock)
+        tabs = [x for x in (dock, *self._window.tabifiedDockWidgets(dock)) if not x.isHidden()]
+        others, metrics = [x for x in tabs if x is not dock], dock.fontMetrics()
+        room = min((x.width() for x in others), default=0)
+        for old in (x for x in self._occasional[:-1] if x in tabs and not x.panel.view.isVisible()):
+            if (
+                sum(metrics.horizontalAdvance(x.windowTitle()) + self._tab_margin + 2 for x in tabs)
+                > room
+            ):
+                old.close()
+                tabs.remove(old)
 
     def _read_state(self, key: str) -> QByteArray:
         return QByteArray.fromBase64(self._preferences.get(key).encode(errors="replace"))

@@ -76,7 +76,7 @@ class MainWindow(QMainWindow):
         """Without a folder for `autosaves`, no later window can recover this one's work."""
         super().__init__()
         preferences = preferences or Preferences()
-        self._may_close = self._output_was_raised = False
+        self._may_close = False
         self.theme = theme
         self.appearance = Appearance(theme, preferences, self)
         self.editor = editor = Editor()
@@ -126,7 +126,14 @@ class MainWindow(QMainWindow):
         self._lay_out(preferences)
         self.lessons = LessonPlayer(editor, run, self.files, focus, self.dialogs)
         self.course = Course(
-            self, context, self.files, self.lessons, self.central, self.docks, preferences
+            self,
+            context,
+            self.files,
+            self.lessons,
+            self.central,
+            self.plots,
+            self.docks,
+            preferences,
         )
         self.presenter = Presenter(self, self.docks, preferences, self.toast.show_message)
         self.tour = self._make_tour(actions, preferences)
@@ -222,19 +229,7 @@ class MainWindow(QMainWindow):
         self.status.problems.clicked.connect(self.docks[self.problems].toggle)
         self.status.health.clicked.connect(self.docks[self.health].toggle)
         self.focus.pins_changed.connect(self._show_pins)
-        self.output.showcase_opened.connect(self._show_output_first)
-        self.editor.selection_changed.connect(self._return_to_inspector)
-
-    def _show_output_first(self) -> None:
-        self._output_was_raised = True
-        self.docks[self.output].raise_()
-
-    def _return_to_inspector(self) -> None:
-        """Give way to the first selected layer's form, if the app put Output in front of it."""
-        if self._output_was_raised and self.editor.selected_node:
-            self._output_was_raised = False
-            if self.output.isVisible():
-                self.docks[self.inspector].raise_()
+        self.output.showcase_opened.connect(self.course.show_output_first)
 
     def _show_pins(self) -> None:
         dock = self.docks[self.pinned]

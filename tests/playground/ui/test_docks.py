@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QLabel,
     QLineEdit,
     QScrollArea,
+    QTabBar,
     QWidget,
 )
 
@@ -76,7 +77,7 @@ def test_a_shortcut_brings_its_panel_forward_and_then_closes_it(user):
 def test_the_layout_is_remembered_and_can_be_reset(launch, stored):
     user = launch(preferences=stored())
     window, default_size = user.window, user.window.canvas.size()
-    user.press("Ctrl+4", "Ctrl+6")
+    user.press("Ctrl+4", "Ctrl+6", "Ctrl+3")
     window.addDockWidget(LEFT, window.docks[window.code])
     window.docks[window.costs].setFloating(True)
     user.return_to_window()
@@ -155,3 +156,13 @@ def test_every_layers_form_and_help_fit_the_narrowest_inspector(small):
     assert all(
         page.horizontalScrollBar().maximum() == 0 for page in window.findChildren(QScrollArea)
     )
+
+
+def test_no_tab_is_cut_short_however_many_panels_are_opened(small):
+    for keys in ("Ctrl+4", "Ctrl+6", "Ctrl+Shift+H", "Ctrl+Shift+R", "Ctrl+Shift+T", "Ctrl+4"):
+        small.press(keys)
+        clipped(small.window)
+        for bar in (x for x in small.window.children() if isinstance(x, QTabBar) and x.isVisible()):
+            assert bar.sizeHint().width() <= bar.width(), keys
+    assert in_view(small) == {"layer_palette", "plots", "code"}
+    assert not small.window.docks[small.window.step].isHidden()
