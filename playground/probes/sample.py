@@ -1,17 +1,15 @@
 """Probes of one sample's forward and backward passes."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from math import ceil
-from typing import Any
 
 import numpy as np
 
 import engine
 from engine import Tensor, nn
 from playground.data.source import INPUT_FIELD
-from playground.layers import LSTM, Embedding, Input, ScaledDotProductAttention
+from playground.layers import LSTM, Embedding, Input
 from playground.model.document import NodePath
 from playground.model.planning.planned import OutputPort, PlannedGraph, ValueRef
 from playground.probes import inputs, tensor_images
@@ -25,7 +23,6 @@ from playground.training.tracing import Trace
 from playground.training.weights import to_numpy
 
 MAX_MAPS = 64
-_MAX_STEPS, _MAX_HEADS = 128, 16
 
 
 @dataclass(frozen=True)
@@ -182,15 +179,8 @@ class PredictedMaskProbe(Probe[tuple[InputPreview, np.ndarray]]):
 class ImageStack:
     """Images that share one colour scale. Their `index` counts within the whole of `shape`."""
 
-    titles: tuple[str, ...]
     images: tuple[TensorImage, ...]
     shape: tuple[int, ...]
-
-
-def _image_stack(values: Tensor, noun: str, shown: slice, max_size: int) -> ImageStack:
-    indices = range(len(values))[shown]
-    images = tensor_images.channel_images(values, indices, max_size)
-    return ImageStack(tuple(f"{noun} {i}" for i in indices), images, tuple(values.shape))
 
 
 @dataclass(frozen=True)
@@ -214,63 +204,10 @@ class FeatureMapsProbe(SourceProbe[ImageStack]):
         if values.ndim > 3:  # Only a script's own modules give so many axes.
             values = values.flatten(0, -3)
         if values.ndim < 3:
-            return ImageStack(("",), (tensor_images.full_image(values),), tuple(values.shape))
-        return _image_stack(values, "channel", slice(self.first, self.first + MAX_MAPS), 64)
-
-
-@dataclass(frozen=True)
-class AttentionMaps:
-    """The attention weights inside one node, for one sample."""
-
-    heads: Mapping[str, ImageStack]
-    """The heads of each attention module, by its name. A row is a query, and a column a key."""
-    tokens: tuple[str, ...]
-    """The token at each position of the input, if that is text."""
-
-
-@dataclass(frozen=True)
-class AttentionProbe(Probe[AttentionMaps]):
-    """Computes the attention weights of every head in one node."""
-
-    path: NodePath
-    sample: SampleChoice = 0
-
-    def compute(self, context: ProbeContext) -> AttentionMaps | None:
-        trace, runtime = context.trace_sample(self.sample).trace, context.trainer.runtime
-        planned = context.plan.nodes.get(self.path)
-        if not (planned and planned.layer.has_attention_maps and (self.path, 0) in trace.outputs):
-            return None
-        ctx, heads = runtime.net.forward_context(self.path), {}
-        modules = ctx.module.named_modules()
-        names = {x: name for name, x in modules if isinstance(x, nn.MultiheadAttention)}
-
-        def record_weights(module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
-            options = kwargs | {"need_weights": True, "average_attn_weights": False}
-            weights = module.forward(*args, **options)[1][0]
-            name = names[module] or planned.attribute  # type: ignore[index]
-            heads[name] = _image_stack(weights, "head", slice(_MAX_HEADS), _MAX_STEPS)
-
-        with ExitStack() as hooks, runtime.inspecting():
-            for module in names:
-                hooks.enter_context(module.register_forward_hook(record_weights, with_kwargs=True))
-            inputs = list(trace.inputs(planned))
-            if is_bare := isinstance(planned.layer, ScaledDotProductAttention):
-                # With the identity matrix as its values, attention gives its own weights.
-                keys = inputs[1].size(-2)
-                identity = engine.eye(keys, device=inputs[1].device)
-                inputs[2] = identity.expand(*inputs[1].shape[:-1], keys)
-            output = planned.apply(ctx, inputs)[0]
-        if is_bare:
-            weights = output.reshape(-1, *output.shape[-2:])
-            heads[planned.attribute] = _image_stack(weights, "head", slice(_MAX_HEADS), _MAX_STEPS)
-        vocabulary = context.plan.data.tokens
-        # The positions are those of the input only in a layer that reads no other field.
-        ids = (
-            trace.x[0].tolist()
-            if vocabulary and trace.graph.part([(self.path[0], 0)]).fields == (INPUT_FIELD,)
-            else ()
-        )
-        return AttentionMaps(heads, tuple(vocabulary[id] for id in ids))
+            return ImageStack((tensor_images.full_image(values),), tuple(values.shape))
+        channels = range(len(values))[self.first : self.first + MAX_MAPS]
+        images = tensor_images.channel_images(values, channels, 64)
+        return ImageStack(images, tuple(values.shape))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from math import prod
 
 from playground.probes import (
+    attention,
     class_scores,
     curves,
     decoding,
@@ -61,7 +62,7 @@ def every_probe(plan):
     ]
     if plan.head and plan.head.has_masks:
         probes.append(sample.PredictedMaskProbe(Drawing(bytes(prod(plan.data.input_shape[1:])))))
-    for kind in (sample.FeatureMapsProbe, sample.AttentionProbe, sample.RecurrentStatesProbe):
+    for kind in (sample.FeatureMapsProbe, attention.AttentionProbe, sample.RecurrentStatesProbe):
         probes += [kind(path) for path in plan.nodes]
     probes += [layer_statistics.ProjectionProbe(path) for path in list(plan.nodes)[-3:]]
     for key in (spec.key for spec in plan.parameters):

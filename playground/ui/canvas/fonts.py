@@ -6,6 +6,7 @@ from functools import cached_property
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QStaticText, QTextOption
 
+from playground.model.layout.labels import split_evenly
 from playground.ui.plots.axes import Align
 from playground.ui.theme.schemes import Theme
 
@@ -69,6 +70,13 @@ def shrink_to_fit(font: QFont, text: str, width: float, minimum: int | None = No
         font, size = QFont(font), font.pixelSize()
         font.setPixelSize(max(int(size / overflow), minimum or size - 3, 10))
     return font
+
+
+def split_to_fit(text: str, font: QFont, width: float) -> tuple[str, ...]:
+    """A caption as one line or, if even a smaller font would cut it short, as two."""
+    if QFontMetricsF(shrink_to_fit(font, text, width)).horizontalAdvance(text) <= width + 1:
+        return (text,)
+    return split_evenly(text, " · ") if " · " in text else split_evenly(text, " ")
 
 
 def draw_fitted_text(

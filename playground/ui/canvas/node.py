@@ -15,7 +15,7 @@ from playground.model.layout.routing import WireEnd
 from playground.text import format_count
 from playground.training.records import Phase
 from playground.ui.canvas.card import CardItem, ZOrder
-from playground.ui.canvas.fonts import CanvasFonts, draw_fitted_text, wrap_text
+from playground.ui.canvas.fonts import CanvasFonts, draw_fitted_text, split_to_fit, wrap_text
 from playground.ui.canvas.ports import PORT_HIT_RADIUS, CardPorts
 from playground.ui.canvas.pulses import phase_colour
 from playground.ui.canvas.thumbnail import ThumbnailContent, ThumbnailItem
@@ -25,6 +25,7 @@ from playground.ui.widgets.formatting import PHASE_TITLES, tooltip
 _PADDING = 10.0
 _INNER_WIDTH = WIDTH - 2 * _PADDING
 _BODY = QRectF(_PADDING, 43, _INNER_WIDTH, 75)
+_CAPTION, _CAPTION_PITCH = QRectF(_PADDING, 24, _INNER_WIDTH + 4, 17), 15
 _CORNER_RADIUS = 9.0
 _TAG_HEIGHT = 16.0
 _MARKS: dict[Phase | None, str] = {Phase.BACKWARD: "has gradients", Phase.UPDATE: "weights moved"}
@@ -142,6 +143,10 @@ class NodeItem(CardItem):
 
     def _lay_out(self, summary: NodeSummary) -> None:
         self.summary, layer, font = summary, summary.layer, self.fonts.message
+        self.caption_lines: tuple[str, ...] = (summary.caption,)
+        if not summary.message:
+            self.caption_lines = split_to_fit(summary.caption, self.fonts.small, _CAPTION.width())
+        body = _BODY.adjusted(0, _CAPTION_PITCH * (len(self.caption_lines) - 1), 0, 0)
         self.message, self.button, bottom = QStaticText(), QRectF(), _BODY.top()
         if summary.message:
             self.message = wrap_text(summary.message, font, _INNER_WIDTH)
@@ -161,7 +166,7 @@ class NodeItem(CardItem):
         below = _TAG_HEIGHT - 4 if summary.owner else 2
         bounds = self.card_rect.adjusted(-PORT_HIT_RADIUS, 3 - _TAG_HEIGHT, PORT_HIT_RADIUS, below)
         self.setRect(reduce(QRectF.united, self._ports.name_rects(), bounds))
-        self.thumbnail.setRect(self._ports.free_part(_BODY))
+        self.thumbnail.setRect(self._ports.free_part(body))
         description = "Double-click to open." if isinstance(layer, Block) else layer.help().summary
         lines = [summary.title or summary.name, summary.caption, summary.message or description]
         if len(self.ports) > 2:
@@ -198,8 +203,9 @@ class NodeItem(CardItem):
         name = summary.title or summary.name
         elide = Qt.TextElideMode.ElideLeft if "." in name else Qt.TextElideMode.ElideMiddle
         draw_fitted_text(painter, title, name, self.fonts.name, theme.text, elide=elide)
-        caption = QRectF(_PADDING, 24, _INNER_WIDTH + 4, 17)
-        draw_fitted_text(painter, caption, summary.caption, self.fonts.small, theme.muted)
+        for index, line in enumerate(self.caption_lines):
+            caption = _CAPTION.translated(0, index * _CAPTION_PITCH)
+            draw_fitted_text(painter, caption, line, self.fonts.small, theme.muted)
         if summary.message:
             self._paint_problem(painter, problem_colour)
         elif not self.thumbnail.isVisible():

@@ -14,7 +14,8 @@ from playground.ui.panels.health import FindingList
 from playground.ui.panels.layer_settings import LayerDescription, LayerSettings, ProjectSummary
 from playground.ui.panels.parameter_heatmaps import ParameterHeatmaps
 from playground.ui.panels.parameter_table import ParameterTable
-from playground.ui.views.activations import AttentionView, FeatureMapView, StateView
+from playground.ui.views.activations import FeatureMapView, StateView
+from playground.ui.views.attention import AttentionView
 from playground.ui.views.scatter import ProjectionView
 from playground.ui.widgets.context import ViewContext
 from playground.ui.widgets.form_grid import SidePage
@@ -23,7 +24,7 @@ from playground.ui.widgets.layouts import add_items, hbox
 from playground.ui.widgets.visibility import ProbeWatcher, RefreshWhenVisible
 
 PARAMETERS, VALUES, PROJECTION = range(3)
-_MIN_VIEW_HEIGHT = 220
+_MIN_VIEW_HEIGHT, _MIN_ATTENTION_HEIGHT = 220, 340
 
 
 class Inspector(SidePage):
@@ -43,7 +44,8 @@ class Inspector(SidePage):
         self.table, self.detail = ParameterTable(theme), ParameterHeatmaps(context)
         self._separator = separator()
         self.maps, self.projection = FeatureMapView(context), ProjectionView(context)
-        self.attention, self.states = AttentionView(context), StateView(context)
+        self.attention = AttentionView(context, follows_selection=True)
+        self.states = StateView(context)
         self._lay_out()
 
         editor.changed.connect(self._list_parameters)
@@ -86,6 +88,7 @@ class Inspector(SidePage):
             view.setMinimumHeight(_MIN_VIEW_HEIGHT)
             self.column.addWidget(view, 1)
             view.hide()
+        self.attention.setMinimumHeight(_MIN_ATTENTION_HEIGHT)
 
     def _list_parameters(self) -> None:
         """Update the table even while hidden, so that no probe names a deleted parameter."""

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from playground.layers import format_shape
 from playground.model.document import NodePath
+from playground.model.layout.labels import split_evenly
 from playground.model.planning.planned import ParameterSpec
 from playground.probes.parameters import ParameterRow
 from playground.ui.plots.axes import Align, draw_text, polygon
@@ -21,7 +22,7 @@ from playground.ui.widgets.table import ROW_HEIGHT, ColumnSpec, ModelIndex, RowT
 
 NAME, SHAPE, GRADIENT, TREND, UPDATE = range(5)
 _MAX_ROWS, _MIN_ROWS = 10, 3
-_TREND_WIDTH = 38
+_TREND_WIDTH, _SECOND_LINE = 38, 14
 
 
 class ParameterTable(RowTable[ParameterSpec]):
@@ -40,6 +41,8 @@ class ParameterTable(RowTable[ParameterSpec]):
         self.rows: dict[str, int] = {}
         """The row of each key."""
         self.values: dict[str, ParameterRow] = {}
+        self.wrapped: set[str] = set()
+        """The names that take two lines."""
         self._all_specs: tuple[ParameterSpec, ...] = ()
         self._filter = ""
         # Neighbours in a deep network share all but the ends of their names.
@@ -145,8 +148,17 @@ class ParameterTable(RowTable[ParameterSpec]):
         # Rows with elided names cannot be told apart, so the Shape column is hidden first.
         self.setColumnHidden(SHAPE, names + shapes > available)
         self.setColumnWidth(SHAPE, shapes)
+        self._wrap_names(available)
         visible_rows = min(max(len(self._all_specs), _MIN_ROWS), _MAX_ROWS)
-        self.setMaximumHeight((1 + visible_rows) * ROW_HEIGHT)
+        second_lines = min(len(self.wrapped), visible_rows) * _SECOND_LINE
+        self.setMaximumHeight((1 + visible_rows) * ROW_HEIGHT + second_lines)
+
+    def _wrap_names(self, width: int) -> None:
+        """Give a second line to each name that is too long for one."""
+        names = [spec.name for spec in self.row_model.rows]
+        self.wrapped = {name for name in names if self.width_for(NAME, name) > width}
+        for row, name in enumerate(names):
+            self.setRowHeight(row, ROW_HEIGHT + _SECOND_LINE * (name in self.wrapped))
 
     def _on_current_changed(self, index: QModelIndex) -> None:
         if index.isValid():
@@ -159,7 +171,7 @@ class ParameterTable(RowTable[ParameterSpec]):
 
 
 class _CellDelegate(QStyledItemDelegate):
-    """Draws a shape beside its name, or a sparkline in the Trend column."""
+    """Draws a name in two lines or with its shape beside it, or a sparkline in the Trend column."""
 
     def __init__(self, table: ParameterTable, theme: Theme) -> None:
         super().__init__(table)
@@ -167,11 +179,29 @@ class _CellDelegate(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
         super().paint(painter, option, index)
-        if index.column() == TREND:
+        spec = self._table.row_model.rows[index.row()]
+        if index.column() == NAME and spec.name in self._table.wrapped:
+            self._paint_wrapped(painter, QRectF(option.rect), spec)
+        elif index.column() == TREND:
             self._paint_trend(painter, QRectF(option.rect), self._table.values_at(index.row()))
         else:
             shape = self._table.shape_beside_name(index.row())
             draw_text(painter, QRectF(option.rect), shape, self._theme.muted, Align.AlignRight)
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: ModelIndex) -> None:
+        super().initStyleOption(option, index)
+        if option.text in self._table.wrapped:
+            option.text = ""
+
+    def _paint_wrapped(self, painter: QPainter, cell: QRectF, spec: ParameterSpec) -> None:
+        first, *rest = split_evenly(spec.name, ".")
+        lines, metrics = [first, *(f"  .{x}" for x in rest)], painter.fontMetrics()
+        box = cell.adjusted(3, 2, 0, -cell.height() / 2)
+        colour = self._theme.muted if spec.frozen else self._theme.text
+        for index, line in enumerate(lines):
+            line = metrics.elidedText(line, Qt.TextElideMode.ElideLeft, int(box.width()))
+            line_box = box.translated(0, index * box.height())
+            draw_text(painter, line_box, line, colour, Align.AlignLeft)
 
     def _paint_trend(self, painter: QPainter, cell: QRectF, row: ParameterRow | None) -> None:
         trend = row.trend[np.isfinite(row.trend) & (row.trend > 0)] if row else np.empty(0)

@@ -1,4 +1,4 @@
-"""Views of one layer's output for the followed sample: feature maps, attention and states."""
+"""Views of one layer's output for the followed sample: feature maps and states."""
 
 from collections.abc import Mapping
 from math import ceil
@@ -12,12 +12,12 @@ from PySide6.QtWidgets import QSpinBox
 from playground.data.readers.predictions import Columns
 from playground.explain.subjects import ActivationSubject
 from playground.probes import sample
-from playground.probes.sample import MAX_MAPS, AttentionMaps, ImageStack
+from playground.probes.sample import MAX_MAPS, ImageStack
 from playground.probes.tensor_images import TensorImage
 from playground.ui.plots import key
 from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_text
 from playground.ui.plots.cells import CellGrid, Element, to_columns
-from playground.ui.plots.input_preview import fit_rect, show_newlines
+from playground.ui.plots.input_preview import fit_rect
 from playground.ui.plots.scales import format_value
 from playground.ui.theme.schemes import ColourScheme
 from playground.ui.views.base import ProbeView
@@ -32,20 +32,20 @@ _GAP = 4
 _MAX_CELL_SIZE = 56
 
 
-def _tile(maps: ImageStack, view: ProbeView[Any], label_height: float = 0) -> list[CellGrid]:
-    """Arrange maps in the grid that makes them largest, with `label_height` below each."""
+def _tile(maps: ImageStack, view: ProbeView[Any]) -> list[CellGrid]:
+    """Arrange maps in the grid that makes them largest."""
     rows, columns = maps.images[0].index.shape
     bounds, count = view.plot_rect, len(maps.images)
 
     def tile_size(per_row: int) -> QSizeF:
         width = min(bounds.width() / per_row - _GAP, columns * _MAX_CELL_SIZE)
-        height = max(1, bounds.height() / ceil(count / per_row) - _GAP - label_height)
+        height = max(1, bounds.height() / ceil(count / per_row) - _GAP)
         box = QRectF(0, 0, width, height)
         return (box if len(maps.shape) == 2 else fit_rect(QSizeF(columns, rows), box)).size()
 
     per_row = max(range(1, count + 1), key=lambda per_row: tile_size(per_row).width())
     size, tiles = tile_size(per_row), []
-    dx, dy = size.width() + _GAP, size.height() + _GAP + label_height
+    dx, dy = size.width() + _GAP, size.height() + _GAP
     first = QRectF(QPointF(bounds.center().x() - (per_row * dx - _GAP) / 2, 1), size)
     for index, image in enumerate(maps.images):
         area = first.translated(index % per_row * dx, index // per_row * dy)
@@ -136,56 +136,6 @@ class FeatureMapView(ProbeView[ImageStack]):
 
     def csv_columns(self, result: ImageStack) -> Columns:
         return _maps_to_columns(result, self._kind)
-
-
-class AttentionView(ProbeView[AttentionMaps]):
-    """Shows the attention weights of each head."""
-
-    title = "Attention"
-    help = "For each head, a row holds one step's attention weights, which sum to 1."
-
-    def __init__(self, context: ViewContext) -> None:
-        self.layer_choice = ValueComboBox("Attention layer")
-        super().__init__(context, self.layer_choice.activated)
-        self.add_controls(self.layer_choice)
-
-    def make_probe(self) -> sample.AttentionProbe | None:
-        path = self.context.inspected_layer
-        return sample.AttentionProbe(path, self.focus.sample_choice) if path else None
-
-    def refresh(self) -> None:
-        self.layer_choice.set_options(list(self.result.heads) if self.result else ())
-        self.layer_choice.setVisible(self.layer_choice.count() > 1)
-        super().refresh()
-
-    def _maps(self, result: AttentionMaps) -> ImageStack:
-        return result.heads.get(self.layer_choice.value, next(iter(result.heads.values())))
-
-    def _tiles(self, result: AttentionMaps) -> list[CellGrid]:
-        return _tile(self._maps(result), self, LINE_HEIGHT)
-
-    def key_content(self, result: AttentionMaps) -> key.KeyContent:
-        heads = self._maps(result).images
-        return key.positive_ramp(heads[0].limit, self.theme, *(head.values for head in heads))
-
-    def paint(self, painter: QPainter, result: AttentionMaps) -> None:
-        for title, tile in zip(self._maps(result).titles, self._tiles(result), strict=True):
-            _draw_framed(painter, tile, self.theme)
-            below = QRectF(tile.area.bottomLeft(), QSizeF(tile.area.width(), LINE_HEIGHT))
-            draw_text(painter, below, title, self.theme.muted)
-
-    def describe(self, result: AttentionMaps, point: QPointF) -> str | None:
-        maps = self._maps(result)
-        if (element := _element_at(self._tiles(result), maps, point)) is None:
-            return None
-        (head, *steps), has_tokens = element[0], maps.shape[1:] == (len(result.tokens),) * 2
-        query, attended = (f"{t} ({result.tokens[t]})" if has_tokens else t for t in steps)
-        text = f"In head {head}, step {query} gives {element[1]:.1%} of its attention to step"
-        return show_newlines(f"{text} {attended}.")
-
-    def csv_columns(self, result: AttentionMaps) -> Columns:
-        columns = _maps_to_columns(self._maps(result), "").values()
-        return dict(zip(("head", "query", "key", "attention"), columns, strict=True))
 
 
 class StateView(ProbeView[_States]):

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QScrollArea, QWidget
 
+from playground.probes.attention import attention_layers
 from playground.probes.plane import has_boundary
 from playground.probes.words import reads_texts
 from playground.training.metrics.forecasts import is_forecast
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
+from playground.ui.views.attention import AttentionView
 from playground.ui.views.base import ProbeView
 from playground.ui.views.class_scores import ClassScoresView
 from playground.ui.views.confusion import ConfusionView
@@ -29,7 +32,7 @@ from playground.ui.widgets.labels import ElidedLabel, Label, make_button
 from playground.ui.widgets.layouts import hbox, vbox
 from playground.ui.widgets.visibility import RefreshWhenVisible
 
-_MIN_VIEW_HEIGHT = 236
+_MIN_VIEW_HEIGHT, _MAX_NAME_WIDTH = 236, 360
 _NO_PREDICTIONS = "No loss compares an output with the data, so there are no predictions to score."
 
 
@@ -97,6 +100,7 @@ class WeightsPage(ViewPage):
         super().__init__("Weights", context)
         focus = context.focus
         self.parameter, self.part = ValueComboBox("Parameter"), ValueComboBox("Part")
+        self.parameter.setMaximumWidth(_MAX_NAME_WIDTH)
         tip = "Plot the selected weight's value, gradient and update from now on."
         self.element = ElidedLabel(role="caption")
         self.element.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -151,7 +155,8 @@ class ResultsPage(ViewPage):
         self.mistakes, self.saliency = MistakesView(context, self.confusion), SaliencyView(context)
         self.classes = ClassScoresView(context)
         self.forecast, self.words = ForecastView(context), WordsView(context)
-        self.adopt(self.forecast, self.words)
+        self.attention = AttentionView(context)
+        self.adopt(self.forecast, self.words, self.attention)
         self.adopt(self.boundary, self.confusion, self.classes, self.examples, self.fit)
         self.sampler, self.note = SamplerViews(context), Label(role="muted", wrap=True)
         self.adopt(self.mistakes, self.saliency, *self.sampler.all)
@@ -164,7 +169,7 @@ class ResultsPage(ViewPage):
         has_no_head = plan.program is not None and head is None
         self.note.set_text_or_hide(_NO_PREDICTIONS if has_no_head else "")
         if has_no_head:
-            self.arrange(self.sampler.choose(plan))
+            self._show(self.sampler.choose(plan))
             return
         target_shape = head.target.shape if head else plan.data.target_shape
         predicts_sequences = plan.is_classification and bool(target_shape)
@@ -179,4 +184,20 @@ class ResultsPage(ViewPage):
         # Where words are averaged, every one has the same gradient, so saliency would say nothing.
         inputs = self.words if reads_texts(plan) else self.saliency
         views = [*(view for view in applies if applies[view]), self.mistakes, inputs]
-        self.arrange(views, first_is_wide=is_forecast(plan) or len(views) == 3)
+        self._show(views, first_is_wide=is_forecast(plan) or len(views) == 3)
+
+    def _show(self, views: Sequence[ProbeView[Any]], *, first_is_wide: bool | None = None) -> None:
+        """Arrange views, after the attention view if the network has any attention."""
+        if attention_layers(self.context.plan):
+            views, first_is_wide = [self.attention, *views], True
+        self.arrange(views, first_is_wide=first_is_wide)
+        self._fit_attention()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_attention()
+
+    def _fit_attention(self) -> None:
+        """Let the attention view fill the page, so that its tokens can be read across a room."""
+        height = self.viewport().height() - self.context.theme.gap
+        self.attention.setMinimumHeight(max(_MIN_VIEW_HEIGHT, height))

@@ -10,8 +10,8 @@ from playground import layers as L
 from playground.errors import UserError
 from playground.layers import helpers
 from playground.model.planning.planner import make_plan
+from playground.probes.attention import AttentionProbe
 from playground.probes.base import ProbeContext
-from playground.probes.sample import AttentionProbe
 from playground.training.diagnostics.divergence import locate_in_forward
 from playground.training.trainer import Trainer
 from tests.playground.documents import id_of
@@ -160,8 +160,8 @@ def test_bare_attention_has_maps():
     x = weights["embed.weight"][trainer.data.test([0])["x"][0].tolist()]
     mask = next(x for name, x in weights.items() if name.startswith("bias"))
     scores = x @ x.T / 8**0.5 + mask + torch.full((4, 4), -torch.inf).triu(1)
-    (stack,) = maps.heads.values()
-    np.testing.assert_allclose(stack.images[0].values, scores.softmax(-1), atol=1e-6)
+    (stack,) = maps.values()
+    np.testing.assert_allclose(stack.heads[0].values, scores.softmax(-1), atol=1e-6)
 
 
 def test_a_tied_decoder_adds_no_parameters():

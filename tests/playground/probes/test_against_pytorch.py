@@ -12,6 +12,7 @@ from playground.data import Plane
 from playground.model.document import Document, TrainingSettings
 from playground.model.optimizers import OPTIMIZERS
 from playground.probes import curves, layer_statistics, neurons, parameters, plane, results, sample
+from playground.probes.attention import AttentionProbe
 from playground.project import examples
 from playground.training.metrics.history import Pin
 from playground.training.metrics.statistics import QUANTILES
@@ -200,11 +201,10 @@ def test_attention_maps_predicted_sequences_and_the_saliency_of_tokens():
     )
     net.encoder1.register_forward_pre_hook(lambda _, inputs: captured.update(x=inputs[0]))
     output, h = net(x), captured["x"]
-    maps = probe_result(trainer, sample.AttentionProbe(path_of(trainer, "encoder1"), 2)).heads[
-        "self_attn"
-    ]
+    maps = probe_result(trainer, AttentionProbe(path_of(trainer, "encoder1"), 2))["self_attn"]
     expected = net.encoder1.self_attn(h, h, h, average_attn_weights=False)[1][0]
-    assert_close([image.values for image in maps.images], expected)
+    assert_close([image.values for image in maps.heads], expected)
+    assert_close(maps.mean.values, expected.mean(0))
     _, _, result = probe_result(trainer, results.FirstSamplesProbe(3)).samples
     assert result.predicted == tuple(map(str, output[0].argmax(1).tolist()))
     assert result.actual == tuple(map(str, y[0].tolist()))

@@ -10,7 +10,6 @@ from playground.probes.sample import SaliencyMap
 from playground.ui.panels.parameter_table import SHAPE
 from playground.ui.plots.legend import Legend
 from playground.ui.theme.schemes import Theme
-from tests.playground.ui.panels import select
 from tests.playground.ui.test_docks import clipped
 from tests.playground.ui.test_views import open_page
 
@@ -111,13 +110,12 @@ def test_the_names_of_a_confusion_matrix_stand_beside_their_rows(launch_small, d
 
 def test_attention_maps_are_framed(launch_small):
     user = launch_small("transformer-reverse")
-    select(user, "encoder1")
-    user.window.inspector.tabs.setCurrentIndex(1)
-    user.settle()
-    view = user.window.inspector.attention
-    image = view.surface.grab().toImage()
-    top = [image.pixelColor(x, 0) == QColor(view.theme.disabled) for x in range(image.width())]
-    assert sum(now and not before for before, now in pairwise([False, *top])) == 4
+    view = open_page(user, "Results").attention
+    image, layout = view.surface.grab().toImage(), view.layout_of(view.result)
+    for grid in (layout.grid, *(layout.tiles[head] for head in range(4))):
+        edge = grid.area.toRect().adjusted(-2, 0, 0, 0)
+        colours = [image.pixelColor(edge.left() + x, edge.center().y()) for x in range(3)]
+        assert QColor(view.theme.disabled) in colours
 
 
 def test_weight_and_gradient_lie_further_apart_than_their_kernels(launch_small):
