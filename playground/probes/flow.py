@@ -83,6 +83,8 @@ def _up_to_cursor(numbers: WireNumbers, cursor: StepCursor) -> WireNumbers:
             if list(path[:-1]) == within and (id, index) in node.wired
         ]
         stops = [x for x in backward if any(x[: len(path)] == path for path in readers)]
+        # A block's result has no reader with a stop. Its gradient arrives with its own first one.
+        stops = stops or [x for x in backward if x[: len(port[0])] == port[0]][:1]
         return bool(stops) and all(cursor.has_reached(Phase.BACKWARD, path) for path in stops)
 
     values = {port: x for port, x in numbers.values.items() if has_value(port)}

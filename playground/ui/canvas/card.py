@@ -17,9 +17,9 @@ class ZOrder(IntEnum):
     """The z-value of each kind of item. Higher values are drawn on top."""
 
     NOTE = -4
-    NUMBERS = -3
-    WIRE = -2
-    GLOW = -1
+    WIRE = -3
+    GLOW = -2
+    NUMBERS = -1
     NODE = 0
     LABEL = 1
     PROBLEM = 2

@@ -22,6 +22,7 @@ from playground.ui.canvas.fonts import shrink_to_fit
 from playground.ui.canvas.node import NodeItem
 from playground.ui.canvas.pulses import phase_colour
 from playground.ui.plots.axes import draw_rounded_rect
+from playground.ui.theme.colours import with_alpha
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.formatting import format_number, tooltip
 
@@ -83,6 +84,8 @@ class NumberColumn(QGraphicsRectItem):
             painter.setPen(QPen(QColor(tint), 1.2))
             painter.drawLine(QPointF(*self.column.wire), QPointF(self.column.wire[0], edge))
             draw_rounded_rect(painter, self.area, theme.radius, theme.card, tint, 1.2)
+        else:  # A wire that turns here must not strike the numbers through.
+            painter.fillRect(self.area, with_alpha(theme.canvas, 0.85))
         font = theme.scalable_font(_LARGE_FONT if is_large else _SMALL_FONT, bold=is_large)
         font = shrink_to_fit(font, max(self.texts, key=len), self.area.width() - 4 * is_large, 10)
         painter.setFont(font)

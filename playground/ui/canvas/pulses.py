@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from playground.app.editor import Editor
 from playground.explain.subjects import Highlight
+from playground.layers import Output
 from playground.model.document import NodePath, Wire
 from playground.model.layout.timetable import Timetable
 from playground.training.records import Phase
@@ -39,6 +40,9 @@ def phase_pulse(
         turn = plan.require_program().objectives[objective]
         nodes = turn.backward_nodes if phase is Phase.BACKWARD else turn.graph.walk()
         ids = _cards_of(editor, [node.path for node in nodes])
+        # A block's Outputs do not run: they only hand on what they are given.
+        outputs = (node.id for node in graph.nodes if isinstance(node.layer, Output))
+        ids |= {id for id in outputs if ids.intersection(graph.predecessors(id))}
         wires = _wires_into(editor, ids, phase, objective)
     timetable = Timetable.through(graph, ids, wires, is_backward=phase is Phase.BACKWARD)
     return Pulse(phase, timetable, marked)

@@ -16,7 +16,9 @@ def tokens_of(document, sample=3):
     """The queries and keys of each module in the last layer with attention, and the sample."""
     trainer = Trainer(document)
     maps = probe_result(trainer, AttentionProbe(attention_layers(trainer.plan)[-1], sample))
-    fields = {k: tuple(map(str, x[0].tolist())) for k, x in trainer.data.test([sample]).items()}
+    fields = {
+        k: tuple(map(str, x.flatten().tolist())) for k, x in trainer.data.test([sample]).items()
+    }
     return {name: (x.queries, x.keys) for name, x in maps.items()}, fields
 
 

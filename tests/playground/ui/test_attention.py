@@ -10,6 +10,7 @@ def attention(user):
     user.window.resize(1366, 740)
     page = open_page(user, "Results")
     user.wait_until(lambda: page.attention.result)
+    user.wait_until(lambda: page.attention.height() > 0.9 * page.viewport().height())
     assert page.views[0] is page.attention
     return page.attention
 
@@ -18,7 +19,7 @@ def test_results_begin_with_a_large_map_that_follows_the_sample_and_the_head(lau
     user = launch("transformer-reverse")
     view = attention(user)
     layout, found = view.layout_of(view.result), view.result["self_attn"]
-    assert layout.font.pixelSize() >= 16 and layout.grid.area.height() >= 220
+    assert layout.font.pixelSize() >= 16 and layout.grid.area.height() > 0.6 * view.height()
     heads = [head.values for head in found.heads]
     np.testing.assert_allclose(layout.grid.tensor.values, np.mean(heads, 0), atol=1e-6)
     user.click(view.surface.mapToGlobal(layout.tiles[2].area.center().toPoint()))

@@ -101,6 +101,18 @@ def test_a_frozen_layer_is_not_marked_as_moved(user):
     assert tags(user) == {"fc2": "weights moved"}
 
 
+def test_inside_a_block_the_gradient_comes_in_by_the_output(user):
+    editor = user.window.editor
+    editor.group({user.item("fc1").id, user.item("relu1").id}, "Hidden")
+    editor.open_block(editor.selected_node.id)
+    run(user, "F8")
+    assert lit_wires(user).keys() == {("input", "fc1"), ("fc1", "relu1"), ("relu1", "output")}
+    run(user, *["F10"] * 8)
+    assert tags(user) == {"relu1": "← Backward"}
+    reached = {name: GRADIENTS[name] for name in ("relu1", "fc1")}
+    user.wait_until(lambda: numbers(user, gradients=True) == reached)
+
+
 def test_a_gans_backward_marks_only_the_first_turn_and_its_update_both(launch):
     user = launch("gan")
     run(user, "F8")
