@@ -119,6 +119,10 @@ class ProbeView(QWidget, Generic[R]):
     def help_text(self) -> str:
         return self.help
 
+    def help_role(self) -> str:
+        """Return the style of the help, which may be a warning."""
+        return "caption"
+
     def samples_used(self, result: R) -> int | None:
         """Return how many test samples a result is of, if that may be only part of a large set."""
         return None
@@ -180,7 +184,7 @@ class ProbeView(QWidget, Generic[R]):
     def _update_caption(self) -> None:
         text = None if self.result is None else self.reading(self.result)
         self.caption.setText(text or self._help)
-        self.caption.set_role("small" if text else "caption")
+        self.caption.set_role("small" if text else self.help_role())
 
     def _on_click(self, double: bool) -> None:
         if self.result is not None and self.surface.pointer is not None:

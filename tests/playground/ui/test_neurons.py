@@ -158,6 +158,11 @@ def test_the_blackboards_numbers_do_not_overlap_and_each_explains_itself(launch,
         ParameterSubject(Pin("4.weight", (0, 0)), "gradient"),
         ActivationSubject((3,), (0, 1), gradient=True),
     ]
+    user.hover(global_position(view, QPointF(1, 1)))
+    user.press("F8")
+    user.settle()
+    assert view.caption.text().startswith("Gradients have added up")
+    assert view.caption.property("role") == "warning"
 
 
 def test_a_highlight_lights_the_path_from_its_weight_and_fades_the_rest(launch):

@@ -18,6 +18,7 @@ from playground.ui.views.neurons.scene import Column, Lanes, Number, Scene
 from playground.ui.views.neurons.targets import Emphasis, Target
 
 _SPACE, _READABLE_SIZE, _MAX_LABEL_WIDTH = 3, 26, 96
+_MAX_STACKED = 13
 _SLOT_TO_GAP = 1.9
 """The width that a hidden layer may take, relative to that of the connections beside it."""
 _MAX_WRITTEN_WEIGHTS, _BIAS_LABEL = 9, "bias"
@@ -55,7 +56,7 @@ def _arrange(
         return max(1, min(max_size, pitch - _SPACE))
 
     across = 1
-    if may_wrap and size_with(1) < _READABLE_SIZE:
+    if may_wrap and size_with(1) < max(_READABLE_SIZE, room.height() / _MAX_STACKED):
         across = max(range(1, count + 1), key=size_with)
     size, down = int(size_with(across)), ceil(count / across)
     pitch = size + _SPACE if across > 1 else min(room.height() / down, 1.75 * size)

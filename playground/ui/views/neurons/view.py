@@ -30,10 +30,7 @@ _CROSS_SIZE, _MIN_SIZE_WITH_CROSS = 13, 24
 _MAPS_HELP = "Each square is a neuron's output over the plane. Point at one, or at a connection."
 _STRONGEST_HELP = "Only the strongest connections are drawn. Point at a neuron for all of its own."
 _NUMBERS_HELP = "Click a number to explain it. Point at a weight or a neuron and type to set it."
-_OTHER_GRADIENTS_HELP = (
-    "The gradients of the weights and biases include earlier backward passes, or a penalty. "
-    "Zero grad (F6) clears them."
-)
+_OTHER_GRADIENTS_HELP = "Gradients have added up, or include a penalty. Zero grad (F6) clears them."
 
 
 class NeuronView(ProbeView[NeuronDiagram]):
@@ -74,6 +71,9 @@ class NeuronView(ProbeView[NeuronDiagram]):
             return _OTHER_GRADIENTS_HELP if result.loss.has_other_gradients else _NUMBERS_HELP
         sizes = (x.weights.values.size for x in result.layers if x.weights.values is not None)
         return _STRONGEST_HELP if max(sizes) > MAX_LINKS else _MAPS_HELP
+
+    def help_role(self) -> str:
+        return "warning" if self.help_text() == _OTHER_GRADIENTS_HELP else super().help_role()
 
     def key_content(self, result: NeuronDiagram) -> key.KeyContent:
         if (scene := self.scene()) and scene.loss_box:
