@@ -11,7 +11,7 @@ from playground.model.document import Document, Graph, Node, NodePath, Port, Sco
 from playground.model.editing import grouping, insertion, palette, replacement, roles
 from playground.model.editing.insertion import InsertionPoint
 from playground.model.editing.selection import Selection
-from playground.model.editing.undo import UndoStack
+from playground.model.editing.undo import RunChange, UndoStack
 from playground.model.fragments import Fragment
 from playground.model.layout import placement
 from playground.model.layout.grid import Point
@@ -115,12 +115,19 @@ class Editor:
             if self.plan.program is None:  # It has other repairs now.
                 self._replan()
 
-    def commit(self, document: Document, selection: Selection | None = None) -> None:
+    def commit(
+        self,
+        document: Document,
+        selection: Selection | None = None,
+        run_change: RunChange | None = None,
+    ) -> None:
         """Make `document` the current one, as one undo step.
 
         A `selection` takes effect with it, so that panels do not first show the old one.
         """
-        if self.history.push(document, self.path):
+        if self.history.push(document, self.path, run_change):
+            if run_change:
+                run_change.apply()
             self._replan(selection=selection)
 
     def try_edit(
@@ -138,10 +145,15 @@ class Editor:
     def undo(self) -> None:
         """Undo an edit, and open the graph in which it was made so that it can be seen."""
         if self.history.can_undo:
+            run_change = self.history.change_to_undo
             self._replan(self.history.undo())
+            if run_change:
+                run_change.revert()
 
     def redo(self) -> None:
         if self.history.can_redo:
+            if run_change := self.history.change_to_redo:
+                run_change.apply()
             self._replan(self.history.redo())
 
     # Navigation.

@@ -15,6 +15,7 @@ from playground.attach.recording import Capture, Recording
 from playground.attach.server import Ending, ScriptFrame, ScriptServer
 from playground.model.document import Document
 from playground.model.editing.selection import Selection
+from playground.model.editing.undo import RunChange
 from playground.model.planning.plan import Plan
 from playground.probes.base import Probe
 from playground.probes.snapshot import ProbeResult, ProbeScheduler
@@ -56,7 +57,12 @@ class ReadOnlyEditor(Editor):
         is_same = self.document.graph.names == plan.document.graph.names
         (self.show if is_same else self.load)(plan.document)
 
-    def commit(self, document: Document, selection: Selection | None = None) -> None:
+    def commit(
+        self,
+        document: Document,
+        selection: Selection | None = None,
+        run_change: RunChange | None = None,
+    ) -> None:
         pass
 
     def _make_plan(self) -> Plan:

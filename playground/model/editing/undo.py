@@ -1,9 +1,23 @@
 """Undo as a stack of whole documents. They share their unchanged parts, so this is cheap."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from playground.model.document import Document, NodePath
 
-_Entry = tuple[Document, NodePath]
-"""A document, and the block that was open for the edit between it and its neighbour."""
+
+class RunChange(NamedTuple):
+    """The part of an edit that no document holds, such as a weight that was typed.
+
+    It is applied before the edit's document takes effect, and reverted after that is undone.
+    """
+
+    apply: Callable[[], object]
+    revert: Callable[[], object]
+
+
+_Entry = tuple[Document, NodePath, RunChange | None]
+"""A document and, of the edit between it and its neighbour, the open block and any `RunChange`."""
 
 
 class UndoStack:
@@ -22,11 +36,21 @@ class UndoStack:
     def can_redo(self) -> bool:
         return bool(self._future)
 
-    def push(self, document: Document, where: NodePath = ()) -> bool:
+    @property
+    def change_to_undo(self) -> RunChange | None:
+        return self._past[-1][2] if self._past else None
+
+    @property
+    def change_to_redo(self) -> RunChange | None:
+        return self._future[-1][2] if self._future else None
+
+    def push(
+        self, document: Document, where: NodePath = (), change: RunChange | None = None
+    ) -> bool:
         """Make `document` current, as one undo step. Returns False if it changes nothing."""
-        if document == self.document:
+        if document == self.document and change is None:
             return False
-        self._past.append((self.document, where))
+        self._past.append((self.document, where, change))
         self.document = document
         self._future.clear()
         return True
@@ -47,19 +71,22 @@ class UndoStack:
         routes = [
             (distance, move)
             for move, entries in ((self.undo, self._past), (self.redo, self._future))
-            for distance, (entry, _) in enumerate(reversed(entries), 1)
+            for distance, (entry, *_) in enumerate(reversed(entries), 1)
             if entry == document
         ]
         if routes and document != self.document:
             distance, move = min(routes, key=lambda route: route[0])
             for _ in range(distance):
                 move()
+            # On the way forward, the run's changes under this document have been made too.
+            while move == self.redo and self._future and self._future[-1][0] == document:
+                move()
         self.document = document
 
     def _move(self, source: list[_Entry], destination: list[_Entry]) -> NodePath:
         if not source:
             return ()
-        document, where = source.pop()
-        destination.append((self.document, where))
+        document, where, change = source.pop()
+        destination.append((self.document, where, change))
         self.document = document
         return where

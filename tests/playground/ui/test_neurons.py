@@ -89,6 +89,13 @@ def test_the_neuron_that_is_pointed_at_is_removed_and_the_others_are_unchanged(l
     user.settle()
     np.testing.assert_equal(view.result.layers[1].connections, np.delete(hidden.connections, 1, 0))
     np.testing.assert_equal(view.result.layers[2].connections, np.delete(output.connections, 1, 1))
+    user.press("Ctrl+Z")
+    user.settle()
+    np.testing.assert_equal(view.result.layers[1].connections, hidden.connections)
+    np.testing.assert_equal(view.result.layers[2].connections, output.connections)
+    user.press("Ctrl+Y")
+    user.settle()
+    np.testing.assert_equal(view.result.layers[2].connections, np.delete(output.connections, 1, 1))
 
 
 def test_weights_and_biases_are_typed_by_keyboard_alone_and_bad_text_changes_nothing(launch):
@@ -107,6 +114,10 @@ def test_weights_and_biases_are_typed_by_keyboard_alone_and_bad_text_changes_not
     assert hidden.biases.values.tolist() == [0, -1.5]
     assert hidden.weights.values.tolist() == [[1, 2], [-1, 0.25]]
     assert hidden.sums.values.tolist() == [8, -2.75]
+    for key, expected in (("Ctrl+Z", -2), ("Ctrl+Z", -0.5), ("Ctrl+Y", -2)):
+        user.press(key)
+        user.settle()
+        assert view.result.layers[1].sums.values[1] == expected
 
 
 def test_a_wide_layer_has_readable_maps_and_pointing_enlarges_one_and_lights_its_links(launch):

@@ -1,12 +1,13 @@
 """The edits that the Neurons page makes. Each is one undo step, and training goes on."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from playground.api.project import Project
 from playground.errors import UserError
 from playground.layers import GELU, Layer, LeakyReLU, ReLU, Sigmoid, Tanh
-from playground.model.document import Document
 from playground.model.editing import neurons
+from playground.model.editing.undo import RunChange
 from playground.training.weights import MAX_WEIGHT
 from playground.ui.views.neurons.targets import ShownParameter
 from playground.ui.widgets.context import ViewContext
@@ -44,17 +45,20 @@ class NeuronCommands:
 
     def remove_neuron(self, id: int, index: int | None = None) -> None:
         """Remove a neuron: by default, the layer's last."""
+        plan = self._editor.plan
+        try:
+            last = neurons.hidden_layer(plan, id)[0].width - 1
+            index = last if index is None else index
+            document = neurons.remove_neuron(plan, id, index)
+        except UserError as error:
+            self._editor.refused.emit(str(error))
+            return
 
-        def remove(_: Document) -> Document:
-            last = neurons.hidden_layer(self._editor.plan, id)[0].width - 1
-            document = neurons.remove_neuron(
-                self._editor.plan, id, last if index is None else index
-            )
-            if index is not None and index != last:
-                self._context.run.change(Project.move_neuron, id, index, last)
-            return document
+        def move(source: int, target: int) -> None:
+            self._context.run.change(Project.move_neuron, id, source, target)
 
-        self._editor.try_edit(remove)
+        change = RunChange(partial(move, index, last), partial(move, last, index))
+        self._editor.commit(document, run_change=None if index == last else change)
 
     def set_parameter(self, parameter: ShownParameter, text: str) -> None:
         """Give a weight or a bias the value that was typed, or say what is wrong with it."""
@@ -63,8 +67,13 @@ class NeuronCommands:
         except ValueError:
             value = float("nan")
         if abs(value) <= MAX_WEIGHT:
-            self._context.run.change(Project.set_weight, parameter.element, value)
+            set_to = partial(self._set_weight, parameter)
+            change = RunChange(partial(set_to, value), partial(set_to, parameter.value))
+            self._editor.commit(self._editor.document, run_change=change)
         else:
             self._editor.refused.emit(
                 f"{parameter.name} must be a finite number, not {text!r:.40}."
             )
+
+    def _set_weight(self, parameter: ShownParameter, value: float) -> None:
+        self._context.run.change(Project.set_weight, parameter.element, value)
