@@ -113,6 +113,7 @@ class Chart(QWidget):
         self._scales: dict[str, AxisScale] = {}
         self._drag_fraction: float | None = None
         self._lay_out(title)
+        self.save.animating.connect(self._hide_later_steps)
         self.plot.viewport().installEventFilter(self)
         for legend in (self.legend, self.key):
             legend.pointer_moved.connect(self._highlight_hovered)
@@ -183,6 +184,15 @@ class Chart(QWidget):
         self._set_scale("bottom", x_scale)
         self._set_scale("left", self._vertical_scale(plotted))
         self._update_readout()
+
+    def _hide_later_steps(self, is_hidden: bool) -> None:
+        """In an animation the curves grow. What comes later still sets the scales."""
+        later = [name for name, other in self._comparisons.items() if not other.colour]
+        for name in self.lines.keys() & later:
+            for item in self.lines[name].items:
+                item.setVisible(not is_hidden)
+        if later and len(later) == len(self._comparisons):
+            self.key.setVisible(not is_hidden)
 
     def _update_readout(self) -> None:
         step = self._axis.hovered_step

@@ -1,5 +1,6 @@
 """Saving a view as an animation, by rewinding the run to each of some steps in turn."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -53,10 +54,10 @@ class Animator(QObject):
             dialogs.show_message(self._window, "There is nothing to animate.", detail)
         return first < last
 
-    def record(self, view: QWidget, file: Path) -> None:
+    def record(self, grab: Callable[[], QImage], file: Path) -> None:
         """Pause the run, and write a GIF of a view from its first step to its last."""
         if self.recording is None:
-            self.recording = Recording(self._context, view, file, self._window)
+            self.recording = Recording(self._context, grab, file, self._window)
             self.recording.finished.connect(self._forget)
 
     def _forget(self) -> None:
@@ -74,13 +75,16 @@ class Animator(QObject):
 class Recording(dialogs.DisposableDialog):
     """One animation in the making. It is modal, so that the run cannot change meanwhile."""
 
-    def __init__(self, context: ViewContext, view: QWidget, file: Path, window: QWidget) -> None:
+    def __init__(
+        self, context: ViewContext, grab: Callable[[], QImage], file: Path, window: QWidget
+    ) -> None:
         super().__init__(window, "Save Animation", QSize(340, 0))
-        self._context, self._run, self._view, self._file = context, context.run, view, file
+        self._context, self._run, self._grab_view, self._file = context, context.run, grab, file
         self._window, self._is_over = window, False
         self._steps: list[int] = []
         self._frames: list[QImage] = []
-        self._size = view.size() * min(1, _MAX_WIDTH / max(1, view.width()))
+        size = grab().deviceIndependentSize().toSize()
+        self._size = size * min(1, _MAX_WIDTH / max(1, size.width()))
         """Every frame's picture is fitted to this, since an edit in the run may resize the view."""
         self._home, self._home_plan = self._run.snapshot.location, context.plan
         self.progress = QProgressBar(textVisible=False)
@@ -126,7 +130,7 @@ class Recording(dialogs.DisposableDialog):
         self.end(failure.message)
 
     def _grab(self, step: int) -> QImage:
-        picture = self._view.grab().toImage()
+        picture = self._grab_view()
         picture.setDevicePixelRatio(1)
         return _with_step(picture, self._size, step, self._home.span, self._context.theme)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer
+from PySide6.QtCore import QBuffer, Signal
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
@@ -40,6 +40,9 @@ class SaveButton(QToolButton):
     dialog is open.
     """
 
+    animating = Signal(bool)
+    """True just before the view is grabbed for a frame of an animation, and False just after."""
+
     def __init__(
         self,
         view: Callable[[], QWidget | None],
@@ -65,7 +68,13 @@ class SaveButton(QToolButton):
 
     def save_animation(self) -> None:
         if (animator := Animator.of(self)) and animator.require_steps():
-            self._save("GIF animations", "gif", partial(animator.record, self._view() or self))
+            self._save("GIF animations", "gif", partial(animator.record, self.grab_frame))
+
+    def grab_frame(self) -> QImage:
+        self.animating.emit(True)
+        picture = (self._view() or self).grab().toImage()
+        self.animating.emit(False)
+        return picture
 
     def save_csv(self) -> None:
         if columns := self._csv_columns():

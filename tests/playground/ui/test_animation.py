@@ -69,8 +69,9 @@ def test_a_plot_grows_and_a_rewound_run_returns_to_its_step_and_node(launch, tmp
     assert before.stop is not None
     frames = animate(user, chart, tmp_path / "loss.gif")
     assert len(frames) == MAX_FRAMES
-    plots = [frames[index][45 : chart.height()] for index in (0, 10, 30, 50)]
-    reach = [np.nonzero(np.abs(x - plots[0]).max(-1) > 40)[1].max() for x in plots[1:]]
+    orange = np.array(Image.new("RGB", (1, 1), user.window.theme.positive))
+    plots = (frames[index][45 : chart.height()] for index in (10, 30, -1))
+    reach = [np.nonzero(np.abs(x - orange).max(-1) < 40)[1].max() for x in plots]
     assert reach[0] < reach[1] < reach[2]
     assert user.snapshot.location == before
 
@@ -79,7 +80,7 @@ def test_cancelling_writes_nothing_and_goes_back(launch, tmp_path):
     user, view = open_neurons(launch)
     user.train(2 * MAX_FRAMES)
     before = user.snapshot.location
-    user.window.animator.record(view, tmp_path / "a.gif")
+    user.window.animator.record(view.save.grab_frame, tmp_path / "a.gif")
     dialog = user.dialog(Recording)
     user.wait_until(lambda: dialog.progress.value() > 1)
     user.click_button("Cancel", within=dialog)
@@ -94,7 +95,7 @@ def test_an_untrained_run_and_an_unwritable_file_get_a_message(launch, tmp_path)
     assert "Train first." in user.answer("OK")
     take_steps(user, 1)
     (tmp_path / "file").write_text("kept")
-    user.window.animator.record(view, tmp_path / "file" / "a.gif")
+    user.window.animator.record(view.save.grab_frame, tmp_path / "file" / "a.gif")
     assert "Cannot save a.gif" in user.answer("OK")
     user.settle()
     assert not user.snapshot.location.is_rewound
