@@ -28,6 +28,12 @@ from playground.ui.widgets.visibility import RefreshWhenVisible
 R = TypeVar("R")
 _Pairs = Mapping[str, np.ndarray]
 """For each target's name, an array with a row of (actual, predicted) per test sample."""
+_SPECK, _LARGE_POINT = 1.3, 4.5
+
+
+def _buries_training_points(is_test: np.ndarray) -> bool:
+    """Whether there are so many more test points that the few training points need to stand out."""
+    return bool(is_test.sum() > 4 * (~is_test).sum())
 
 
 class _ScatterView(ProbeView[R]):
@@ -51,7 +57,12 @@ class _ScatterView(ProbeView[R]):
     def draw_points(self, painter: QPainter, result: R, fills: np.ndarray, *, rings: bool) -> None:
         axes, (positions, samples) = self.axes(result), self.points(result)
         radius = min(dots.radius_for(len(positions)), max(2.0, axes.area.height() / 110))
-        dots.draw(painter, axes, positions, fills, radius, (samples >= 0) & rings)
+        is_test = (samples >= 0) & rings
+        if _buries_training_points(is_test):
+            dots.draw(painter, axes, positions[is_test], fills[is_test], _SPECK, is_test[is_test])
+            dots.draw(painter, axes, positions[~is_test], fills[~is_test], _LARGE_POINT)
+        else:
+            dots.draw(painter, axes, positions, fills, radius, is_test)
         if self.focus.query is None:
             for position in positions[samples == self.focus.sample]:
                 axes.ring(painter, position, self.theme.text)
@@ -81,7 +92,7 @@ class BoundaryView(_ScatterView[DecisionRegions]):
     """Shows the network's prediction over a plane of two inputs, under the data points."""
 
     title = "Decision boundary"
-    help = "The prediction at each point, under the data. Rings are test samples: click one."
+    help = "The prediction at each point, under the data. Hollow or faint points are test samples."
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(context)
