@@ -1,6 +1,7 @@
 """The numbers that stand on a small network's wires."""
 
 from collections.abc import Collection, Mapping, Sequence
+from math import isclose
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -32,7 +33,8 @@ _LARGE_FONT, _SMALL_FONT = 20, 14
 def format_wire_number(value: float) -> str:
     """Three significant digits, without the zeros that end an exact number such as 2 or −0.5."""
     text = format_number(value)
-    return f"{value:g}" if "e" not in text and float(text) == value != 0 else text
+    is_exact = value != 0 and "e" not in text and isclose(float(text), value, rel_tol=1e-6)
+    return f"{float(text):g}" if is_exact else text
 
 
 def shows_gradients(snapshot: Snapshot, focus: Focus | None = None) -> bool:

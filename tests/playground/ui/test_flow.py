@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtGui import QColor
@@ -13,6 +14,7 @@ from playground.probes.flow import WireNumbersProbe
 from playground.training.metrics.history import Pin
 from playground.training.records import Phase
 from playground.ui.canvas import flow
+from playground.ui.canvas.numbers import format_wire_number
 from playground.ui.theme.colours import class_colours
 
 # By hand: fc1 = [2, −0.5], relu1 = [2, 0], fc2 = 1 × 2 + 2 × 0, and the loss is (2 − 1)².
@@ -147,6 +149,12 @@ def test_a_click_on_any_number_explains_that_same_number(user, keys):
             user.settle()
     assert len(shown) == 14
     assert [answer.value for answer in answers] == pytest.approx(shown, rel=5e-3)
+
+
+def test_only_exact_numbers_lose_their_zeros():
+    values = [0.8, 2, 0.80004, -0.0, -0.00312, 1234.5, float("nan")]
+    texts = [format_wire_number(float(np.float32(x))) for x in values]
+    assert texts == ["0.8", "2", "0.800", "0", "-3.12e-3", "1.23e3", "nan"]
 
 
 def test_a_large_network_has_shapes_on_its_wires_and_no_numbers(launch):
