@@ -1,4 +1,4 @@
-"""Remake the README's screenshot and animation from the real window.
+"""Remake the README's screenshots and animation from the real window.
 
 It needs a display of at least 1600×1000: `xvfb-run -s "-screen 0 1600x1000x24"` provides one.
 """
@@ -9,14 +9,20 @@ from PIL import Image, ImageQt
 from PySide6.QtTest import QTest
 from waiting import wait_until
 
+from playground.lessons.format import built_in
 from playground.model.editing.selection import Selection
+from playground.training.metrics.history import Pin
+from playground.training.records import Phase
+from playground.training.weights import GRADIENT
 from playground.ui.shell.application import FIRST_EXAMPLE, create_application
 from playground.ui.shell.window import MainWindow
 from playground.ui.theme.schemes import DARK, Theme
+from playground.ui.widgets.gif import write_gif
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 STEPS = 540
 LAYER = "conv2"
+LESSON_STEP = 6
 FRAMES, FRAME_MS, STEPS_A_SECOND, SIZE = 48, 120, 100, (1000, 625)
 
 
@@ -47,13 +53,22 @@ def animation(window: MainWindow) -> None:
     for _ in range(FRAMES):
         QTest.qWait(FRAME_MS)
         frames.append(ImageQt.fromqpixmap(window.grab()).convert("RGB"))
-    # With one palette and no dithering, only what moves is stored again.
-    frames = [each.resize(SIZE, Image.Resampling.LANCZOS) for each in frames]
-    palette = frames[-1].quantize(128, Image.Quantize.FASTOCTREE)
-    first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
-    first.save(
-        FOLDER / "learning.gif", save_all=True, append_images=rest, duration=FRAME_MS, loop=0
-    )
+    small = [each.resize(SIZE, Image.Resampling.LANCZOS) for each in frames]
+    write_gif(FOLDER / "learning.gif", small, FRAME_MS)
+
+
+def chain_rule(window: MainWindow) -> None:
+    window.resize(1366, 768)
+    window.lessons.start(next(x for x in built_in() if x.project == "chain-rule"))
+    for _ in range(LESSON_STEP):
+        window.lessons.next()
+    for phase in (Phase.FORWARD, Phase.BACKWARD):
+        window.run.run_phase(phase)
+    wait_until(lambda: window.run.is_up_to_date, "go backward")
+    window.focus.select_weight(Pin(window.editor.plan.parameters[0].key, (0, 0)), GRADIENT)
+    wait_until(lambda: window.explain.chain, "show the chain rule")
+    QTest.qWait(2000)
+    window.grab().save(str(FOLDER / "chain-rule.png"))
 
 
 def main() -> None:
@@ -62,7 +77,7 @@ def main() -> None:
     font = application.font()
     font.setFamilies(["Inter", font.family()])
     application.setFont(font)
-    for take in (screenshot, animation):
+    for take in (screenshot, animation, chain_rule):
         window = MainWindow(Theme())
         window.theme.set_scheme(DARK)
         window.resize(1600, 1000)

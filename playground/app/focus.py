@@ -1,11 +1,15 @@
 """The selection that the live views share: a sample, a parameter, pins and breakpoints."""
 
+from functools import partial
+from math import nan
+
 from playground.api.project import Project
 from playground.api.results import ProjectInfo
 from playground.app.controller import RunController
 from playground.app.editor import Editor
 from playground.app.events import Signal
 from playground.explain.subjects import Highlight, ParameterSubject, Subject
+from playground.model.editing.undo import RunChange
 from playground.model.planning.plan import Plan
 from playground.probes.base import SampleChoice
 from playground.probes.latent import LatentAxes, latent_size
@@ -13,7 +17,7 @@ from playground.probes.plane import AxisPair
 from playground.training.metrics.history import MAX_PINS, Pin
 from playground.training.records import UserSample
 from playground.training.replay.breakpoints import Breakpoint
-from playground.training.weights import WEIGHT
+from playground.training.weights import MAX_WEIGHT, WEIGHT
 
 
 class Focus:
@@ -24,7 +28,7 @@ class Focus:
         self.pins_changed = Signal[()]()
         self.breakpoints_changed = Signal[()]()
         self.explanation_requested = Signal[Subject]()
-        self._run, self._can_pin = run, not editor.is_read_only
+        self._editor, self._run, self._can_pin = editor, run, not editor.is_read_only
         self.sample = 0
         """The test sample that is followed through the network."""
         self.query: UserSample | None = None
@@ -71,6 +75,19 @@ class Focus:
             self.toggle_pin(element)
         else:
             self.explain(ParameterSubject(element, part))
+
+    def type_weight(self, element: Pin, name: str, shown: float, text: str) -> None:
+        """Give a weight the value that was typed, as one undo step, or say what is wrong with it."""
+        try:
+            value = float(text.replace("−", "-"))
+        except ValueError:
+            value = nan
+        if abs(value) <= MAX_WEIGHT:
+            set_to = partial(self._run.change, Project.set_weight, element)
+            change = RunChange(partial(set_to, value), partial(set_to, shown))
+            self._editor.commit(self._editor.document, run_change=change)
+        else:
+            self._editor.refused.emit(f"{name} must be a finite number, not {text!r:.40}.")
 
     def explain(self, subject: Subject) -> None:
         self.explanation_requested.emit(subject)

@@ -18,7 +18,7 @@ from playground.explain.connections import connections_of
 from playground.explain.derivation import Equation, Factor, Term, magnitude_order, product
 from playground.explain.elementwise import ActivationExplainer
 from playground.explain.losses import LossExplainer
-from playground.explain.subjects import Highlight, ParameterSubject
+from playground.explain.subjects import ActivationSubject, Highlight, ParameterSubject
 from playground.explain.traced_pass import Index, TracedPass, allow_non_finite, unravel
 from playground.model.planning.planned import OutputPort, ParameterSpec, PlannedNode
 from playground.training.metrics.history import Pin
@@ -207,10 +207,14 @@ class ChainFinder:
 
     def _highlight(self, paths: list[_Path]) -> Highlight:
         links, outputs = [link for path in paths for link in path], self.traced.trace.outputs
+        rules = (self._rule(path[0], self.index) for path in paths)
+        inputs = (x.link for rule in rules if rule for x in rule.factors)
+        ends = [(x.output, x.index) for x in links if x.output]
+        ends += [((x.path, x.output), x.index) for x in inputs if isinstance(x, ActivationSubject)]
         units = (
-            (x.node.path, int(np.ravel_multi_index(x.index[1:], outputs[x.output].shape[1:])))
-            for x in links
-            if x.output and not x.output[1] and x.index[1:]
+            (port[0], int(np.ravel_multi_index(index[1:], outputs[port].shape[1:])))
+            for port, index in ends
+            if not port[1] and index[1:]
         )
         nodes = {self.spec.path, *(link.node.path for link in links)}
         return Highlight(Pin(self.spec.key, self.index), frozenset(nodes), frozenset(units))

@@ -53,7 +53,7 @@ class Highlight:
     nodes: frozenset[NodePath]
     """Every node on the way, from the weight's own to the loss. A wire between two is on it."""
     units: frozenset[tuple[NodePath, int]] = frozenset()
-    """The elements of those nodes' outputs that it passes through, as flat indices in a sample."""
+    """The outputs that it passes through, and the weight's input, by flat index in a sample."""
 
 
 def element_of(tensor: Subject, index: tuple[int, ...]) -> Subject:

@@ -27,6 +27,8 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     speed: Literal[1, 3, 10, 30, 100, 300, "flat out"] | None = None
     """Training steps in a second."""
     plot_accuracy: bool | None = None
+    race: bool | None = None
+    """Whether optimizers race on the landscape of two weights."""
     select: str | None = None
     """The name of a layer."""
 

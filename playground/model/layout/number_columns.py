@@ -22,7 +22,7 @@ class NumberedPort(NamedTuple):
     rows: int
 
 
-class Column(NamedTuple):
+class NumberColumn(NamedTuple):
     """The room for a port's numbers, one to a row."""
 
     box: BoundingBox
@@ -33,7 +33,7 @@ class Column(NamedTuple):
 
 def place_columns(
     ports: Mapping[Port, NumberedPort], obstacles: Sequence[BoundingBox], *, is_below: bool
-) -> dict[Port, Column]:
+) -> dict[Port, NumberColumn]:
     """Find room on one side of the wires, clear of the obstacles and of each other.
 
     Numbers are large, beyond the cards' edges, if all have room there. Otherwise they are small,
@@ -54,7 +54,7 @@ def place_columns(
     return small
 
 
-def _column(port: NumberedPort, is_below: bool, *, is_large: bool) -> Column:
+def _column(port: NumberedPort, is_below: bool, *, is_large: bool) -> NumberColumn:
     x, y = port.position[0] + _GUTTER / 2, port.position[1]
     if is_large:
         width, height = _LARGE_WIDTH, port.rows * _LARGE_ROW
@@ -62,9 +62,11 @@ def _column(port: NumberedPort, is_below: bool, *, is_large: bool) -> Column:
     else:
         width, height = _GUTTER - 2, port.rows * _SMALL_ROW
         top = y + _WIRE_GAP if is_below else y - _WIRE_GAP - height
-    return Column(BoundingBox(x - width / 2, top, x + width / 2, top + height), (x, y), is_large)
+    return NumberColumn(
+        BoundingBox(x - width / 2, top, x + width / 2, top + height), (x, y), is_large
+    )
 
 
-def _stem(column: Column) -> BoundingBox:
+def _stem(column: NumberColumn) -> BoundingBox:
     x, y = column.wire
     return BoundingBox(x - 1, min(y, column.box.bottom), x + 1, max(y, column.box.top))

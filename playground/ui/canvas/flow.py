@@ -16,8 +16,9 @@ from playground.training.replay.recorded_step import NodeStop
 from playground.ui.canvas import pulses
 from playground.ui.canvas.card import FADED
 from playground.ui.canvas.glow import GlowItem, LitCard, Spark
-from playground.ui.canvas.pulses import Pulse, phase_colour
+from playground.ui.canvas.pulses import Pulse
 from playground.ui.canvas.scene import GraphScene
+from playground.ui.theme.colours import phase_colour
 
 _FRAME_MS = 25
 _PHASE_SECONDS, _STOP_SECONDS = 1.3, 0.7

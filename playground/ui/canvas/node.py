@@ -17,9 +17,9 @@ from playground.training.records import Phase
 from playground.ui.canvas.card import CardItem, ZOrder
 from playground.ui.canvas.fonts import CanvasFonts, draw_fitted_text, split_to_fit, wrap_text
 from playground.ui.canvas.ports import PORT_HIT_RADIUS, CardPorts
-from playground.ui.canvas.pulses import phase_colour
 from playground.ui.canvas.thumbnail import ThumbnailContent, ThumbnailItem
 from playground.ui.plots.axes import draw_rounded_rect
+from playground.ui.theme.colours import phase_colour
 from playground.ui.widgets.formatting import PHASE_TITLES, tooltip
 
 _PADDING = 10.0

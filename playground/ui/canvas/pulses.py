@@ -10,12 +10,6 @@ from playground.model.document import NodePath, Wire
 from playground.model.layout.timetable import Timetable
 from playground.training.records import Phase
 from playground.training.replay.recorded_step import NodeStop
-from playground.ui.theme.schemes import ColourScheme
-
-
-def phase_colour(theme: ColourScheme, phase: Phase) -> str:
-    """The colour of all that belongs to a phase on the canvas: its pulse, tags and numbers."""
-    return {Phase.BACKWARD: theme.series[5], Phase.UPDATE: theme.good}.get(phase, theme.accent)
 
 
 @dataclass(frozen=True)

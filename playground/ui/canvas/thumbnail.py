@@ -19,11 +19,10 @@ from playground.probes.snapshot import Snapshot
 from playground.probes.tensor_images import TensorImage
 from playground.training.records import Phase
 from playground.ui.canvas.fonts import CanvasFonts, shrink_to_fit
-from playground.ui.canvas.pulses import phase_colour
 from playground.ui.plots.axes import draw_bars, draw_rounded_rect, draw_text
 from playground.ui.plots.cells import CellGrid, grid_cell_at
 from playground.ui.plots.input_preview import fit_rect
-from playground.ui.theme.colours import class_colours, rgb_image, signed_image
+from playground.ui.theme.colours import class_colours, phase_colour, rgb_image, signed_image
 from playground.ui.widgets.formatting import format_number
 
 _BAR_HEIGHT = 4.0

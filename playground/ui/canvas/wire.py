@@ -13,7 +13,7 @@ from playground.model.layout.routing import Route
 from playground.training.records import Phase
 from playground.ui.canvas.card import FADED, ZOrder
 from playground.ui.canvas.fonts import CanvasFonts
-from playground.ui.canvas.pulses import phase_colour
+from playground.ui.theme.colours import phase_colour
 
 _BEND_RADIUS = 18.0
 _MIN_LABEL_SCALE = 0.7

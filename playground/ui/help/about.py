@@ -26,7 +26,7 @@ _GUIDE = {
     "selected one, B starts a branch from it, W wires an input, U uses it again with the same "
     "weights, and R repairs it.",
     "Look around": "Drag the background to select. To pan, drag with the right or middle button, "
-    "or with Space held. The wheel zooms.",
+    "or with Space held. The wheel zooms, as do + and −. With Ctrl, those scale the whole window.",
     "Repair": "A problem shows on its layer and in the status bar. Click it there for the whole "
     "list. Where the fix is obvious, one button applies it.",
     "Blocks": "Group layers into a block to name them, repeat them and use them again. "

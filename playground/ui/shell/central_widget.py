@@ -47,7 +47,8 @@ class CentralWidget(QWidget):
             first = {"Network": self.network, "Neurons": self.neurons}
             self.pages = first | self.pages | {"Results": self.results}
             self.landscape, self.sweep = ViewPage("Landscape", context), SweepPage(context)
-            self.landscape.arrange([LandscapeView(context)])
+            self.landscape_view = LandscapeView(context)
+            self.landscape.arrange([self.landscape_view])
             self.pages |= {"Landscape": self.landscape, "Sweep": self.sweep}
         self.tabs = with_accessible_name(QTabBar(expanding=False), "Views")
         self.stack = QStackedWidget()

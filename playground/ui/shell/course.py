@@ -129,5 +129,7 @@ class Course(QObject):
             self._docks.titled(stage.panel).bring_forward()
         if stage.plot_accuracy is not None:
             self._plots.with_accuracy.setChecked(stage.plot_accuracy)
+        if stage.race is not None:
+            central.landscape_view.race.setChecked(stage.race)
         if stage.speed:
             central.speed.select(None if stage.speed == FLAT_OUT else stage.speed)

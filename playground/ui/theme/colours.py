@@ -9,6 +9,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPixmap
 
 from playground.probes.tensor_images import TensorImage
+from playground.training.records import Phase
 from playground.ui.theme.schemes import ColourScheme
 
 _SHADES = 127
@@ -52,6 +53,11 @@ def run_colour(theme: ColourScheme, number: int) -> str:
     """Return a compared run's colour, never the blue, orange or green of the open run's losses."""
     others = (*theme.series[3::2], theme.series[2], theme.neutral, theme.series[4])
     return others[(number - 1) % len(others)]
+
+
+def phase_colour(theme: ColourScheme, phase: Phase) -> str:
+    """Return the colour of all that belongs to a phase. That of gradients is neither sign's."""
+    return {Phase.BACKWARD: theme.series[5], Phase.UPDATE: theme.good}.get(phase, theme.accent)
 
 
 def regression_ramp(theme: ColourScheme) -> tuple[str, ...]:

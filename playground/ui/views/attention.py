@@ -45,6 +45,7 @@ class AttentionView(ProbeView[_Maps]):
     """Shows how much each query attends to each key, for one head or the mean of all."""
 
     title = "Attention"
+    fills_page = True
     help = (
         "Each row is a query of the followed sample, and shows how its attention is shared "
         "among the keys along the top. A row sums to 1."

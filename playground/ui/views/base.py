@@ -34,6 +34,8 @@ class ProbeView(QWidget, Generic[R]):
 
     title = ""
     help = ""
+    fills_page = False
+    """Whether the view takes a page's whole height, however tall that is."""
     shows_step = True
     """Whether the view says which training step its result is from."""
 

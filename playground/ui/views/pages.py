@@ -70,11 +70,26 @@ class ViewPage(QScrollArea):
         for index, view in enumerate(views):
             row, column = divmod(index + extra, 2) if index else (0, 0)
             is_alone = (extra and not index) or (view is views[-1] and not column)
-            view.setMinimumHeight(_MIN_VIEW_HEIGHT)
             self.grid.addWidget(view, row, column, 1, 2 if is_alone else 1)
             view.show()
         for column, stretch in enumerate(stretches):
             self.grid.setColumnStretch(column, stretch)
+        self._fit_rows()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_rows()
+
+    def _fit_rows(self) -> None:
+        """Make a whole number of rows fill the page, so that none is cut off until it scrolls."""
+        grid, column = self.grid, self.column
+        above = (column.itemAt(index) for index in range(column.indexOf(grid)))
+        heights = [x.sizeHint().height() + column.spacing() for x in above if x and not x.isEmpty()]
+        room = self.viewport().height() - column.contentsMargins().top() - sum(heights)
+        gap = grid.verticalSpacing()
+        height = (room + gap) // max(1, (room + gap) // (_MIN_VIEW_HEIGHT + gap)) - gap
+        for view in self.views:
+            view.setMinimumHeight(max(_MIN_VIEW_HEIGHT, room if view.fills_page else height))
 
     def adopt(self, *views: ProbeView[Any]) -> None:
         """Become the parent of views that are not always in the grid, and hide them."""
@@ -191,13 +206,3 @@ class ResultsPage(ViewPage):
         if attention_layers(self.context.plan):
             views, first_is_wide = [self.attention, *views], True
         self.arrange(views, first_is_wide=first_is_wide)
-        self._fit_attention()
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self._fit_attention()
-
-    def _fit_attention(self) -> None:
-        """Let the attention view fill the page, so that its tokens can be read across a room."""
-        height = self.viewport().height() - self.context.theme.gap
-        self.attention.setMinimumHeight(max(_MIN_VIEW_HEIGHT, height))

@@ -36,7 +36,7 @@ class Animator(QObject):
     def __init__(self, context: ViewContext, window: QWidget) -> None:
         super().__init__(window)
         self._context, self._window = context, window
-        self.recording: Recording | None = None
+        self.recording: AnimationDialog | None = None
         context.run.updated.connect(self._on_update)
         context.run.worker_lost.connect(lambda _: self._on_worker_lost())
 
@@ -57,7 +57,7 @@ class Animator(QObject):
     def record(self, grab: Callable[[], QImage], file: Path) -> None:
         """Pause the run, and write a GIF of a view from its first step to its last."""
         if self.recording is None:
-            self.recording = Recording(self._context, grab, file, self._window)
+            self.recording = AnimationDialog(self._context, grab, file, self._window)
             self.recording.finished.connect(self._forget)
 
     def _forget(self) -> None:
@@ -72,7 +72,7 @@ class Animator(QObject):
             self.recording.end(restore=False)
 
 
-class Recording(dialogs.DisposableDialog):
+class AnimationDialog(dialogs.DisposableDialog):
     """One animation in the making. It is modal, so that the run cannot change meanwhile."""
 
     def __init__(

@@ -68,7 +68,7 @@ train = Student.train
 SCRIPTS = {
     "1-neuron": {
         "Be the neuron": {
-            "type": lambda v: f"-1 * {v['input.output[0]']} + 0.5 * {v['input.output[1]']}"
+            "type": lambda v: f"-2 * {v['input.output[0]']} - 0.5 * {v['input.output[1]']}"
         },
         "Turn the line by hand": {"do": Student.type_weights},
         "Let it learn": {"do": train, "claim": lambda v: 0.8 < v["test_accuracy"] < 0.92},

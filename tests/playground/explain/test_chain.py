@@ -47,7 +47,7 @@ def test_both_paths_of_the_example_are_those_found_by_hand_and_no_two_factors_ar
     assert len(sizes) == 7
     assert min(np.diff(sizes)) > 0.1
     assert rule.highlight.nodes == {(2,), (3,), (4,), (5,)}
-    assert rule.highlight.units == {((2,), 0), ((3,), 0), ((4,), 0), ((4,), 1)}
+    assert rule.highlight.units == {((1,), 0), ((2,), 0), ((3,), 0), ((4,), 0), ((4,), 1)}
 
 
 def test_a_closed_relu_is_shown_as_a_factor_of_zero():

@@ -6,7 +6,7 @@ from PIL import Image, ImageQt, ImageSequence
 from PySide6.QtWidgets import QApplication
 
 from playground.errors import UserError
-from playground.ui.widgets.animation import MAX_FRAMES, Recording
+from playground.ui.widgets.animation import MAX_FRAMES, AnimationDialog
 from playground.ui.widgets.gif import write_gif
 from tests.playground.ui.test_neurons import open_neurons
 
@@ -81,7 +81,7 @@ def test_cancelling_writes_nothing_and_goes_back(launch, tmp_path):
     user.train(2 * MAX_FRAMES)
     before = user.snapshot.location
     user.window.animator.record(view.save.grab_frame, tmp_path / "a.gif")
-    dialog = user.dialog(Recording)
+    dialog = user.dialog(AnimationDialog)
     user.wait_until(lambda: dialog.progress.value() > 1)
     user.click_button("Cancel", within=dialog)
     user.settle()

@@ -117,7 +117,7 @@ def test_a_weight_is_typed_without_stopping_and_the_timeline_marks_it(launch):
     user.click(heatmap.mapToGlobal(heatmap.cells.cell_rect((2, 1)).center().toPoint()))
     explained(user, "fc1.weight[2, 1]")
     user.fill("Set the weight", "seven")
-    assert "must be a number" in user.toast()
+    assert "must be a finite number" in user.toast()
     user.fill("Set the weight", "-7")
     user.wait_until(
         lambda: (

@@ -202,6 +202,7 @@ def test_wires_thin_out_as_the_gradient_vanishes_and_the_layer_is_marked(launch)
     (card,) = cards(user.window.health.list)
     user.click(card.reveal)
     assert user.selected() == {"fc1"}
+    user.press("Ctrl+3")
     assert cards(user.window.inspector.findings)[0].evidence.text() == card.evidence.text()
 
 

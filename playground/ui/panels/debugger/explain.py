@@ -155,13 +155,9 @@ class ExplainPanel(QWidget):
             self._show()
 
     def _set_weight(self, text: str) -> None:
-        if isinstance(subject := self._subject, ParameterSubject):
-            try:
-                value = float(text.replace("−", "-"))
-            except ValueError:
-                self._context.editor.refused.emit(f"A weight must be a number, not {text!r:.40}.")
-                return
-            self._run.change(Project.set_weight, subject.element, value)
+        if self.explanation and isinstance(subject := self._subject, ParameterSubject):
+            name, shown = self.explanation.title, self.explanation.value or 0.0
+            self._context.focus.type_weight(subject.element, name, shown, text)
             self._explain(ParameterSubject(subject.element))
 
     def _silence(self) -> None:
@@ -236,7 +232,11 @@ class ExplainPanel(QWidget):
         self.back.setVisible(len(self._history) > 1)
         self.check.setVisible(bool(explanation and is_gradient and explanation.value is not None))
         self.pin.setVisible(part is not None)
-        self.value.setVisible(part == WEIGHT)
+        is_past = self._history and self._history[-1].position not in (
+            None,
+            self._location.position,
+        )
+        self.value.setVisible(part == WEIGHT and not is_past)
         self.silence.setVisible(unit is not None)
         self.evidence.show_derivation(explanation.derivation if explanation else Derivation())
         self.when.setText(explanation.when if explanation else "")

@@ -11,12 +11,13 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from playground.explain.subjects import ActivationSubject, ParameterSubject, Subject
 from playground.probes.neurons import NeuronDiagram, NeuronLayer, Quantity
 from playground.training.metrics.history import Pin
+from playground.training.records import Phase
 from playground.training.weights import GRADIENT
 from playground.ui.plots.axes import Align, draw_rounded_rect, draw_text
 from playground.ui.theme.schemes import Theme
 from playground.ui.views.neurons import numbers
 from playground.ui.views.neurons.numbers import ROW_HEIGHT, element
-from playground.ui.views.neurons.scene import Column, Lanes, Number, Scene
+from playground.ui.views.neurons.scene import Lanes, NeuronColumn, NeuronScene, Number
 from playground.ui.views.neurons.targets import Emphasis, Target
 
 # Lengths are in font sizes, since the whole board is drawn as large as it fits.
@@ -52,7 +53,7 @@ def _rows(layer: NeuronLayer, neuron: int) -> list[_Row]:
     return rows
 
 
-def lay_out_blackboard(diagram: NeuronDiagram, area: QRectF, theme: Theme) -> Scene | None:
+def lay_out_blackboard(diagram: NeuronDiagram, area: QRectF, theme: Theme) -> NeuronScene | None:
     """Write as large as there is room for, with the gradients. Return None if that is too small."""
     assert diagram.loss is not None
     layers, number = diagram.layers, numbers.number_width(theme, 3) + 0.3
@@ -76,14 +77,14 @@ def lay_out_blackboard(diagram: NeuronDiagram, area: QRectF, theme: Theme) -> Sc
         pitch = min(area.height(), 1.7 * height * em) / count
         ys = area.center().y() + (np.arange(count) - (count - 1) / 2) * pitch
         boxes = [QRectF(x, y - card_height * em / 2, card_width * em, card_height * em) for y in ys]
-        columns.append(Column(boxes, ys, (card_width + gap / 2) * em))
+        columns.append(NeuronColumn(boxes, ys, (card_width + gap / 2) * em))
         x += (card_width + gap) * em + stretch
     loss_box = QRectF(0, 0, narrow * em, loss_height * em)
     loss_box.moveCenter(
         QPointF(columns[-1].bounds.right() + (_LOSS_GAP + narrow / 2) * em, area.center().y())
     )
     lanes = Lanes(narrow * em, _LANE_PITCH * em, _LEAD * em + stretch / 4)
-    scene = Scene(diagram, columns, lanes, font_size=em, loss_box=loss_box)
+    scene = NeuronScene(diagram, columns, lanes, font_size=em, loss_box=loss_box)
     written = [*numbers.weight_numbers(scene), *_card_numbers(scene), *_loss_numbers(scene)]
     return replace(scene, numbers=written)
 
@@ -105,7 +106,7 @@ def _cells(line: QRectF, em: int) -> tuple[QRectF, QRectF, QRectF]:
     return caption, value, value.translated(value.width(), 0)
 
 
-def _card_numbers(scene: Scene) -> Iterator[Number]:
+def _card_numbers(scene: NeuronScene) -> Iterator[Number]:
     em, (inputs, *layers) = scene.font_size, scene.diagram.layers
     for index, card in enumerate(scene.columns[0].boxes):
         subject = ActivationSubject(inputs.paths[-1], (0, index))
@@ -125,7 +126,7 @@ def _card_numbers(scene: Scene) -> Iterator[Number]:
                     yield Number(right, row.name, gradient, owner, row.gradient, is_gradient=True)
 
 
-def _loss_numbers(scene: Scene) -> Iterator[Number]:
+def _loss_numbers(scene: NeuronScene) -> Iterator[Number]:
     loss, card, em = scene.diagram.loss, scene.loss_box, scene.font_size
     assert loss is not None
     assert card is not None
@@ -137,7 +138,11 @@ def _loss_numbers(scene: Scene) -> Iterator[Number]:
 
 
 def paint_cards(
-    painter: QPainter, scene: Scene, emphasis: Emphasis | None, chosen: Target | None, theme: Theme
+    painter: QPainter,
+    scene: NeuronScene,
+    emphasis: Emphasis | None,
+    chosen: Target | None,
+    theme: Theme,
 ) -> None:
     """Draw the cards and their captions. The numbers are written afterwards."""
     em, loss_box = scene.font_size, scene.loss_box
@@ -176,7 +181,9 @@ def _paint_captions(
     heading = _line(card, em, 0, 0, _CAPTION_HEIGHT)
     draw_text(painter, heading, title, theme.muted, Align.AlignLeft)
     if any(row.quantity.gradients is not None for row in rows):
-        draw_text(painter, _cells(heading, em)[2], "gradient", numbers.gradient_colour(theme))
+        draw_text(
+            painter, _cells(heading, em)[2], "gradient", numbers.phase_colour(theme, Phase.BACKWARD)
+        )
     for place, row in enumerate(rows):
         box = _cells(_line(card, em, 1, place), em)[0]
         draw_text(painter, box, row.caption, theme.muted, Align.AlignLeft)

@@ -8,7 +8,6 @@ from playground.errors import UserError
 from playground.layers import GELU, Layer, LeakyReLU, ReLU, Sigmoid, Tanh
 from playground.model.editing import neurons
 from playground.model.editing.undo import RunChange
-from playground.training.weights import MAX_WEIGHT
 from playground.ui.views.neurons.targets import ShownParameter
 from playground.ui.widgets.context import ViewContext
 
@@ -61,19 +60,4 @@ class NeuronCommands:
         self._editor.commit(document, run_change=None if index == last else change)
 
     def set_parameter(self, parameter: ShownParameter, text: str) -> None:
-        """Give a weight or a bias the value that was typed, or say what is wrong with it."""
-        try:
-            value = float(text.replace("−", "-"))
-        except ValueError:
-            value = float("nan")
-        if abs(value) <= MAX_WEIGHT:
-            set_to = partial(self._set_weight, parameter)
-            change = RunChange(partial(set_to, value), partial(set_to, parameter.value))
-            self._editor.commit(self._editor.document, run_change=change)
-        else:
-            self._editor.refused.emit(
-                f"{parameter.name} must be a finite number, not {text!r:.40}."
-            )
-
-    def _set_weight(self, parameter: ShownParameter, value: float) -> None:
-        self._context.run.change(Project.set_weight, parameter.element, value)
+        self._context.focus.type_weight(parameter.element, parameter.name, parameter.value, text)

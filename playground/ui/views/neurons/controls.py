@@ -20,6 +20,7 @@ from playground.ui.widgets.menus import add_action
 BUTTON_HEIGHT, _BUTTON_WIDTH = 21, 26
 HEADER_HEIGHT = 2 * BUTTON_HEIGHT
 _TITLE_PADDING = 16
+_NARROW_WIDTH, _MIN_WIDTH_WITH_COUNT = 520, 420
 _MIXED = "Mixed"
 
 
@@ -62,12 +63,13 @@ class NetworkControls(QWidget):
         self.count.setMinimumWidth(1)
         hbox(self.fewer, self.more, self.count, self.activation, parent=self, spacing=theme.gap)
 
-    def refresh(self, *, is_narrow: bool) -> None:
+    def refresh(self, width: int) -> None:
         layers = self._commands.hidden_layers()
         kinds = {x.activation.kind if x.activation else NO_ACTIVATION for x in layers}
         shown = _MIXED if len(kinds) > 1 else next(iter(kinds), NO_ACTIVATION)
         count = format_count(len(layers), "hidden layer")
-        self.count.setText(f"{len(layers)} hidden" if is_narrow else count)
+        self.count.setText(f"{len(layers)} hidden" if width < _NARROW_WIDTH else count)
+        self.count.setVisible(width >= _MIN_WIDTH_WITH_COUNT)
         self.activation.set_options(list(dict.fromkeys([*ACTIVATIONS, shown])))
         self.activation.select(shown)
         self.activation.setVisible(bool(layers))

@@ -12,7 +12,7 @@ from playground.explain.subjects import ActivationSubject
 from playground.ui.plots.hover import HoverWidget
 from playground.ui.views.neurons.commands import NeuronCommands
 from playground.ui.views.neurons.controls import fill_layer_menu
-from playground.ui.views.neurons.scene import Scene
+from playground.ui.views.neurons.scene import NeuronScene
 from playground.ui.views.neurons.targets import ShownParameter, Target
 from playground.ui.widgets.menus import add_action
 
@@ -29,7 +29,7 @@ class Interaction(QObject):
     """`target` may be another one."""
 
     def __init__(
-        self, surface: HoverWidget, scene: Callable[[], Scene | None], commands: NeuronCommands,
+        self, surface: HoverWidget, scene: Callable[[], NeuronScene | None], commands: NeuronCommands,
         focus: Focus,
     ) -> None:  # fmt: skip
         super().__init__(surface)
@@ -71,7 +71,7 @@ class Interaction(QObject):
 
     # Commands
 
-    def explain(self, scene: Scene, target: Target, *, pin: bool = False) -> None:
+    def explain(self, scene: NeuronScene, target: Target, *, pin: bool = False) -> None:
         diagram = scene.diagram
         if target.source is None:
             sample = None if diagram.loss else self._focus.sample_choice
@@ -80,15 +80,15 @@ class Interaction(QObject):
         elif weight := target.parameter(diagram):
             self._focus.select_weight(weight.element, diagram.part, pin=pin)
 
-    def remove(self, scene: Scene, neuron: Target) -> None:
+    def remove(self, scene: NeuronScene, neuron: Target) -> None:
         if (id := hidden_layer_id(scene, neuron)) is not None:
             self._commands.remove_neuron(id, neuron.neuron)
 
-    def _add(self, scene: Scene, neuron: Target) -> None:
+    def _add(self, scene: NeuronScene, neuron: Target) -> None:
         if (id := hidden_layer_id(scene, neuron)) is not None:
             self._commands.add_neuron(id)
 
-    def _start_typing(self, scene: Scene, target: Target, text: str = "") -> None:
+    def _start_typing(self, scene: NeuronScene, target: Target, text: str = "") -> None:
         """Open the field on a weight or a bias, with `text` or else its present value."""
         if (parameter := target.parameter(scene.diagram)) is None:
             return
@@ -190,7 +190,7 @@ class Interaction(QObject):
         menu.popup(self._surface.mapToGlobal((place or scene.centre(target)).toPoint()))
 
 
-def hidden_layer_id(scene: Scene, target: Target) -> int | None:
+def hidden_layer_id(scene: NeuronScene, target: Target) -> int | None:
     """The id of the Linear that a hidden neuron belongs to. Any other target has None."""
     layers = scene.diagram.layers
     is_hidden = target.source is None and 0 < target.layer < len(layers) - 1

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from playground.ui.plots.axes import polygon
 from playground.ui.theme.colours import with_alpha
 from playground.ui.theme.schemes import Theme
-from playground.ui.views.neurons.scene import Scene
+from playground.ui.views.neurons.scene import NeuronScene
 from playground.ui.views.neurons.targets import Emphasis, Target
 
 _MAX_WIDTH, _FEW, _MANY = 5, 10, 32
@@ -17,7 +17,11 @@ _FADED_ALPHA = 0.09
 
 
 def paint_links(
-    painter: QPainter, scene: Scene, emphasis: Emphasis | None, chosen: Target | None, theme: Theme
+    painter: QPainter,
+    scene: NeuronScene,
+    emphasis: Emphasis | None,
+    chosen: Target | None,
+    theme: Theme,
 ) -> None:
     """Draw the strongest connections, and over them any that are lit or `chosen`."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -14,7 +14,7 @@ from playground.ui.plots.axes import Align, draw_text
 from playground.ui.theme import colours
 from playground.ui.theme.schemes import Theme
 from playground.ui.views.neurons import numbers
-from playground.ui.views.neurons.scene import Column, Lanes, Number, Scene
+from playground.ui.views.neurons.scene import Lanes, NeuronColumn, NeuronScene, Number
 from playground.ui.views.neurons.targets import Emphasis, Target
 
 _SPACE, _READABLE_SIZE, _MAX_LABEL_WIDTH = 3, 26, 96
@@ -24,7 +24,7 @@ _SLOT_TO_GAP = 1.9
 _MAX_WRITTEN_WEIGHTS, _BIAS_LABEL = 9, "bias"
 
 
-def lay_out_maps(diagram: NeuronDiagram, area: QRectF, theme: Theme) -> Scene:
+def lay_out_maps(diagram: NeuronDiagram, area: QRectF, theme: Theme) -> NeuronScene:
     """Give every hidden layer the same room, so that its buttons stay put as it grows."""
     layers, hidden = diagram.layers, len(diagram.layers) - 2
     left, right = (_labels_width(layers[index], area, theme) for index in (0, -1))
@@ -38,7 +38,7 @@ def lay_out_maps(diagram: NeuronDiagram, area: QRectF, theme: Theme) -> Scene:
         header_width = end + gap / 2 if is_end else slot + gap / 2
         columns.append(_arrange(len(layer.maps), room, end, header_width, may_wrap=not is_end))
         x += room.width() + gap
-    return _with_numbers(Scene(diagram, columns), area, theme)
+    return _with_numbers(NeuronScene(diagram, columns), area, theme)
 
 
 def _labels_width(layer: NeuronLayer, area: QRectF, theme: Theme) -> float:
@@ -48,7 +48,7 @@ def _labels_width(layer: NeuronLayer, area: QRectF, theme: Theme) -> float:
 
 def _arrange(
     count: int, room: QRectF, max_size: float, header_width: float, *, may_wrap: bool
-) -> Column:
+) -> NeuronColumn:
     """Stack the maps or, if that would make them too small to read, lay them out in a grid."""
 
     def size_with(across: int) -> float:
@@ -64,10 +64,10 @@ def _arrange(
     xs = room.center().x() + (places - (across - 1) / 2) * pitch - size / 2
     ys = room.center().y() + (rows - (down - 1) / 2) * pitch - size / 2
     boxes = [QRectF(round(x), round(y), size, size) for x, y in zip(xs, ys, strict=True)]
-    return Column(boxes, ys.round() + (places + 0.5) / across * size, header_width)
+    return NeuronColumn(boxes, ys.round() + (places + 0.5) / across * size, header_width)
 
 
-def _with_numbers(scene: Scene, area: QRectF, theme: Theme) -> Scene:
+def _with_numbers(scene: NeuronScene, area: QRectF, theme: Theme) -> NeuronScene:
     """Write the weights and biases too, if there are few and they fit."""
     columns, counts = scene.columns, [x.size for x in scene.strengths.values()]
     if sum(counts) > _MAX_WRITTEN_WEIGHTS:
@@ -119,7 +119,11 @@ def draw_map(painter: QPainter, box: QRectF, images: QImage, neuron: int) -> Non
 
 
 def paint_maps(
-    painter: QPainter, scene: Scene, emphasis: Emphasis | None, chosen: Target | None, theme: Theme
+    painter: QPainter,
+    scene: NeuronScene,
+    emphasis: Emphasis | None,
+    chosen: Target | None,
+    theme: Theme,
 ) -> None:
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
     painter.setBrush(Qt.BrushStyle.NoBrush)
@@ -137,7 +141,7 @@ def paint_maps(
     _paint_labels(painter, scene, theme)
 
 
-def _outline(painter: QPainter, column: Column, neuron: int, theme: Theme) -> None:
+def _outline(painter: QPainter, column: NeuronColumn, neuron: int, theme: Theme) -> None:
     """Frame a map, and in a grid join it to its connections at the sides."""
     box, bounds, y = column.boxes[neuron], column.bounds, column.ports[neuron]
     painter.setPen(QPen(QColor(theme.text), 2))
@@ -147,7 +151,7 @@ def _outline(painter: QPainter, column: Column, neuron: int, theme: Theme) -> No
     painter.drawLine(QLineF(box.right(), y, bounds.right(), y))
 
 
-def _paint_labels(painter: QPainter, scene: Scene, theme: Theme) -> None:
+def _paint_labels(painter: QPainter, scene: NeuronScene, theme: Theme) -> None:
     """Name the inputs and the outputs, the latter in their classes' colours, and any biases."""
     diagram, (first, *_, last) = scene.diagram, scene.columns
     classes, outputs = diagram.classes, diagram.layers[-1].labels

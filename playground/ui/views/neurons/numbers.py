@@ -10,23 +10,19 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 
 from playground.explain.subjects import ParameterSubject
 from playground.training.metrics.history import Pin
+from playground.training.records import Phase
 from playground.training.weights import GRADIENT
 from playground.ui.plots.axes import Align, draw_rounded_rect, text_width
-from playground.ui.theme.colours import with_alpha
+from playground.ui.theme.colours import phase_colour, with_alpha
 from playground.ui.theme.schemes import Theme
 from playground.ui.views.neurons.links import link_colour
-from playground.ui.views.neurons.scene import Number, Scene
+from playground.ui.views.neurons.scene import NeuronScene, Number
 from playground.ui.views.neurons.targets import Emphasis, Target
 from playground.ui.widgets.formatting import format_scientific
 
 FADED_OPACITY = 0.35
 ROW_HEIGHT = 1.3
 """The height of a line of numbers, in font sizes."""
-
-
-def gradient_colour(theme: Theme) -> str:
-    """Pink, as for the backward pass on the canvas. It stands for neither sign."""
-    return theme.series[5]
 
 
 def format_short(value: float | None, decimals: int = 4) -> str:
@@ -54,7 +50,7 @@ def element(values: np.ndarray | None, index: int | tuple[int, ...]) -> float | 
     return None if values is None else float(values[index])
 
 
-def weight_numbers(scene: Scene) -> list[Number]:
+def weight_numbers(scene: NeuronScene) -> list[Number]:
     """Put a number on each connection's lane, and below it any gradient."""
     numbers, height = [], ROW_HEIGHT * scene.font_size
     for depth, route in scene.routes.items():
@@ -74,7 +70,11 @@ def weight_numbers(scene: Scene) -> list[Number]:
 
 
 def paint_numbers(
-    painter: QPainter, scene: Scene, emphasis: Emphasis | None, pointed: Number | None, theme: Theme
+    painter: QPainter,
+    scene: NeuronScene,
+    emphasis: Emphasis | None,
+    pointed: Number | None,
+    theme: Theme,
 ) -> None:
     """Write the numbers. Those of a connection are on a plate that hides the line behind them."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -94,7 +94,7 @@ def paint_numbers(
             draw_rounded_rect(painter, number.box.adjusted(1, 1, -1, -1), theme.radius, theme.hover)
         is_faded = emphasis and owner and not emphasis.lights(owner) and number is not pointed
         painter.setOpacity(FADED_OPACITY if is_faded else 1)
-        colour = gradient_colour(theme) if number.is_gradient else theme.text
+        colour = phase_colour(theme, Phase.BACKWARD) if number.is_gradient else theme.text
         colour = (
             theme.disabled if value is None else colour if isfinite(value) else theme.non_finite
         )

@@ -23,7 +23,7 @@ _MAP_OPACITY = 0.62
 class NeuronBoundaryView(BoundaryView):
     """The decision boundary, which gives way to a neuron's map while that is pointed at."""
 
-    help = "The prediction, under the data. Rings are test samples."
+    help = "The prediction, under the data. Hollow or faint points are test samples."
 
     def __init__(self, context: ViewContext, neurons: NeuronView) -> None:
         super().__init__(context)

@@ -16,7 +16,7 @@ _LINK_REACH = 5
 
 
 @dataclass(frozen=True)
-class Column:
+class NeuronColumn:
     """One layer's neurons. A wide layer is a grid, whose connections end at its sides."""
 
     boxes: list[QRectF]
@@ -54,7 +54,7 @@ class Lanes:
     """The distance from a label to its neuron."""
 
 
-def route_links(before: Column, column: Column, lanes: Lanes | None) -> np.ndarray:
+def route_links(before: NeuronColumn, column: NeuronColumn, lanes: Lanes | None) -> np.ndarray:
     """Return the corners of every connection: neurons × previous neurons × corners × (x, y)."""
     left, right = before.bounds.right(), column.bounds.left()
     starts, ends = np.meshgrid(before.ports, column.ports)
@@ -69,11 +69,11 @@ def route_links(before: Column, column: Column, lanes: Lanes | None) -> np.ndarr
 
 
 @dataclass(frozen=True)
-class Scene:
+class NeuronScene:
     """A diagram that has been laid out for one size of the view."""
 
     diagram: NeuronDiagram
-    columns: list[Column]
+    columns: list[NeuronColumn]
     lanes: Lanes | None = None
     numbers: list[Number] = field(default_factory=list)
     font_size: int = 0

@@ -7,6 +7,7 @@ from playground.data.readers.predictions import Columns
 from playground.errors import UserError
 from playground.explain.subjects import ParameterSubject
 from playground.probes.neurons import NeuronDiagram, NeuronsProbe, drawn_layers
+from playground.training.records import Phase
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.ui.plots import key, scales
 from playground.ui.plots.axes import draw_rounded_rect, draw_text, text_width
@@ -21,11 +22,11 @@ from playground.ui.views.neurons.controls import (
     NetworkControls,
 )
 from playground.ui.views.neurons.interaction import Interaction, hidden_layer_id
-from playground.ui.views.neurons.scene import MAX_LINKS, Scene
+from playground.ui.views.neurons.scene import MAX_LINKS, NeuronScene
 from playground.ui.views.neurons.targets import Emphasis, Target
 from playground.ui.widgets.context import ViewContext
 
-_NARROW_WIDTH, _MIN_WIDTH_WITH_KEY = 520, 450
+_MIN_WIDTH_WITH_KEY = 450
 _CROSS_SIZE, _MIN_SIZE_WITH_CROSS = 13, 24
 _MAPS_HELP = "Each square is a neuron's output over the plane. Point at one, or at a connection."
 _STRONGEST_HELP = "Only the strongest connections are drawn. Point at a neuron for all of its own."
@@ -46,7 +47,7 @@ class NeuronView(ProbeView[NeuronDiagram]):
         self.commands = NeuronCommands(context)
         self.network = NetworkControls(self.commands, self.theme)
         self.headers: list[LayerHeader] = []
-        self._laid_out: tuple[QRectF, Scene] | None = None
+        self._laid_out: tuple[QRectF, NeuronScene] | None = None
         self.interaction = Interaction(self.surface, self.scene, self.commands, self.focus)
         self.interaction.moved.connect(self._on_target_moved)
         self.replace_title(self.network)
@@ -79,7 +80,10 @@ class NeuronView(ProbeView[NeuronDiagram]):
         if (scene := self.scene()) and scene.loss_box:
             if not any(number.is_gradient for number in scene.numbers):
                 return "Backward (F8) adds the gradients"
-            return {"value": self.theme.text, "gradient of L": numbers.gradient_colour(self.theme)}
+            return {
+                "value": self.theme.text,
+                "gradient of L": numbers.phase_colour(self.theme, Phase.BACKWARD),
+            }
         if self.width() < _MIN_WIDTH_WITH_KEY:
             return ""
         shown = [layer.connections for layer in result.layers if layer.connections is not None]
@@ -87,7 +91,7 @@ class NeuronView(ProbeView[NeuronDiagram]):
 
     # Layout
 
-    def scene(self) -> Scene | None:
+    def scene(self) -> NeuronScene | None:
         """Lay the result out, unless that has been done for this size."""
         result, bounds = self.result, self.plot_rect
         if result is None:
@@ -114,7 +118,7 @@ class NeuronView(ProbeView[NeuronDiagram]):
 
     def _refresh_network(self) -> None:
         if self.isVisible():
-            self.network.refresh(is_narrow=self.width() < _NARROW_WIDTH)
+            self.network.refresh(self.width())
 
     def _place_controls(self) -> None:
         scene = self.scene()
@@ -134,7 +138,7 @@ class NeuronView(ProbeView[NeuronDiagram]):
 
     # Drawing
 
-    def emphasis(self, scene: Scene) -> Emphasis | None:
+    def emphasis(self, scene: NeuronScene) -> Emphasis | None:
         """Light the neuron that is pointed at, if connections are many, or else the chain rule."""
         target, highlight = self.interaction.target, self.focus.highlight
         if target and target.source is None and not scene.lanes:
@@ -159,7 +163,7 @@ class NeuronView(ProbeView[NeuronDiagram]):
             painter.drawLine(QLineF(inner.topLeft(), inner.bottomRight()))
             painter.drawLine(QLineF(inner.topRight(), inner.bottomLeft()))
 
-    def _paint_titles(self, painter: QPainter, scene: Scene) -> None:
+    def _paint_titles(self, painter: QPainter, scene: NeuronScene) -> None:
         """Name the first and the last layer. The others have buttons."""
         painter.setFont(self.theme.font(self.theme.compact))
         for depth in (0, -1):
@@ -173,7 +177,7 @@ class NeuronView(ProbeView[NeuronDiagram]):
                 text = f"{len(layer.maps)} of {layer.total:,}"
                 draw_text(painter, box.translated(0, BUTTON_HEIGHT), text, self.theme.muted)
 
-    def cross(self, scene: Scene) -> QRectF | None:
+    def cross(self, scene: NeuronScene) -> QRectF | None:
         """The button that removes the hidden neuron under the pointer, if there is room for one."""
         target = self.interaction.target
         if not (target and self.interaction.is_pointing and hidden_layer_id(scene, target)):
