@@ -1,6 +1,5 @@
 """The selection that the live views share: a sample, a parameter, pins and breakpoints."""
 
-from functools import partial
 from math import nan
 
 from playground.api.project import Project
@@ -77,14 +76,16 @@ class Focus:
             self.explain(ParameterSubject(element, part))
 
     def type_weight(self, element: Pin, name: str, shown: float, text: str) -> None:
-        """Give a weight the value that was typed, as one undo step, or say what is wrong with it."""
+        """Give a weight the value that was typed, as one undo step, or say what is wrong."""
         try:
             value = float(text.replace("−", "-"))
         except ValueError:
             value = nan
         if abs(value) <= MAX_WEIGHT:
-            set_to = partial(self._run.change, Project.set_weight, element)
-            change = RunChange(partial(set_to, value), partial(set_to, shown))
+            change = RunChange(
+                lambda: self._run.change(Project.set_weight, element, value),
+                lambda: self._run.change(Project.set_weight, element, shown),
+            )
             self._editor.commit(self._editor.document, run_change=change)
         else:
             self._editor.refused.emit(f"{name} must be a finite number, not {text!r:.40}.")

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from playground.layers import CATALOGUE, Layer
-from playground.model import blocks, objectives, optimizers
+from playground.model import blocks, edits, objectives, optimizers
 from playground.model.document import Document, Node, Scope
 from playground.model.editing import palette, replacement
 from playground.model.schedules import SCHEDULES
@@ -67,9 +67,8 @@ def layer_of(scope: Scope, node: Node) -> DocumentPart:
         return document.graph_of(scope).by_id[node.id].layer
 
     def put(document: Document, layer: Layer) -> Document:
-        return blocks.edit(
-            document, scope, lambda g: replacement.replace_layers(g, {node.id: layer})
-        )
+        # Its name stays, whatever its kind: that is how its settings are addressed.
+        return blocks.edit(document, scope, lambda graph: edits.set_layer(graph, node.id, layer))
 
     kinds = _replacements(node.layer.kind)
     return DocumentPart(node.name, get, put, kinds, _switch_layer, (scope, node.id))

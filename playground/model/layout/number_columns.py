@@ -22,7 +22,7 @@ class NumberedPort(NamedTuple):
     rows: int
 
 
-class NumberColumn(NamedTuple):
+class ColumnPlace(NamedTuple):
     """The room for a port's numbers, one to a row."""
 
     box: BoundingBox
@@ -33,7 +33,7 @@ class NumberColumn(NamedTuple):
 
 def place_columns(
     ports: Mapping[Port, NumberedPort], obstacles: Sequence[BoundingBox], *, is_below: bool
-) -> dict[Port, NumberColumn]:
+) -> dict[Port, ColumnPlace]:
     """Find room on one side of the wires, clear of the obstacles and of each other.
 
     Numbers are large, beyond the cards' edges, if all have room there. Otherwise they are small,
@@ -54,7 +54,7 @@ def place_columns(
     return small
 
 
-def _column(port: NumberedPort, is_below: bool, *, is_large: bool) -> NumberColumn:
+def _column(port: NumberedPort, is_below: bool, *, is_large: bool) -> ColumnPlace:
     x, y = port.position[0] + _GUTTER / 2, port.position[1]
     if is_large:
         width, height = _LARGE_WIDTH, port.rows * _LARGE_ROW
@@ -62,11 +62,11 @@ def _column(port: NumberedPort, is_below: bool, *, is_large: bool) -> NumberColu
     else:
         width, height = _GUTTER - 2, port.rows * _SMALL_ROW
         top = y + _WIRE_GAP if is_below else y - _WIRE_GAP - height
-    return NumberColumn(
+    return ColumnPlace(
         BoundingBox(x - width / 2, top, x + width / 2, top + height), (x, y), is_large
     )
 
 
-def _stem(column: NumberColumn) -> BoundingBox:
+def _stem(column: ColumnPlace) -> BoundingBox:
     x, y = column.wire
     return BoundingBox(x - 1, min(y, column.box.bottom), x + 1, max(y, column.box.top))

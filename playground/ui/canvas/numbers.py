@@ -12,7 +12,7 @@ from playground.app.editor import Editor
 from playground.app.focus import Focus
 from playground.explain.subjects import ActivationSubject, Highlight
 from playground.model.document import Port
-from playground.model.layout.number_columns import NumberColumn, NumberedPort, place_columns
+from playground.model.layout.number_columns import ColumnPlace, NumberedPort, place_columns
 from playground.model.layout.placement import BoundingBox
 from playground.model.planning.planned import OutputPort
 from playground.probes.flow import WireNumbers, numbered_outputs
@@ -48,7 +48,7 @@ class NumberColumn(QGraphicsRectItem):
     """One output's values, or its gradients, one to a row, with a line to their wire."""
 
     def __init__(
-        self, port: OutputPort, column: NumberColumn, theme: Theme, *, is_gradient: bool
+        self, port: OutputPort, column: ColumnPlace, theme: Theme, *, is_gradient: bool
     ) -> None:
         super().__init__()
         self.port, self.column, self.is_gradient, self._theme = port, column, is_gradient, theme

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageQt
 from PySide6.QtCore import QObject, QRect, QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QDialogButtonBox, QProgressBar, QWidget
@@ -15,7 +14,6 @@ from playground.training.replay.recorded_step import list_stops
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets import dialogs
 from playground.ui.widgets.context import ViewContext
-from playground.ui.widgets.gif import write_gif
 from playground.ui.widgets.labels import Label
 from playground.ui.widgets.layouts import vbox
 from playground.worker.protocol import Failure
@@ -135,7 +133,11 @@ class AnimationDialog(dialogs.DisposableDialog):
         return _with_step(picture, self._size, step, self._home.span, self._context.theme)
 
     def _write(self) -> None:
-        frames: list[Image.Image] = [ImageQt.fromqimage(frame) for frame in self._frames]
+        from PIL import ImageQt  # The window starts without Pillow.
+
+        from playground.ui.widgets.gif import write_gif
+
+        frames = [ImageQt.fromqimage(frame) for frame in self._frames]
         try:
             write_gif(self._file, frames, max(_FRAME_MS, _MIN_TOTAL_MS // len(frames)), _LAST_MS)
         except UserError as error:

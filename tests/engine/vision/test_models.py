@@ -155,7 +155,8 @@ def tiny(server, monkeypatch):
     return weights.builder(versions, lambda num_classes=1: nn.Linear(1, 1, False)), versions
 
 
-def test_each_way_of_asking_for_weights_downloads_them_once(tiny, server, capsys):
+def test_each_way_of_asking_for_weights_downloads_them_once(tiny, server, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     build, versions = tiny
     first = [build(True, False), build(pretrained=True), build(weights="IMAGENET1K_V1")]
     assert not capsys.readouterr().err

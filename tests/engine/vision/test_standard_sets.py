@@ -164,7 +164,8 @@ def test_a_users_changes_to_a_dataset_reach_its_batches(root):
 
 
 @pytest.mark.parametrize("kind", [MNIST, FashionMNIST, KMNIST, CIFAR10])
-def test_downloads_once_for_both_splits(tmp_path, server, capsys, kind):
+def test_downloads_once_for_both_splits(tmp_path, server, capsys, kind, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     with pytest.raises(RuntimeError, match="Pass download=True"):
         kind(tmp_path)
     kind.mirrors = server.at("good")
@@ -275,3 +276,8 @@ def test_a_damaged_pickle_is_reported_and_never_run(tmp_path, monkeypatch, conte
     with pytest.raises(RuntimeError, match=r"tar\.gz is damaged"):
         CIFAR10(tmp_path, train=False)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_download_draws_no_bar_on_a_redirected_stream(tmp_path, server, capsys):
+    MNIST.mirrors = server.at("good")
+    assert (len(MNIST(tmp_path, download=True)), capsys.readouterr().err) == (5, "")

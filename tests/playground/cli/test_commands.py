@@ -172,7 +172,7 @@ def test_export_spares_a_users_own_file_of_the_same_name(refusal, folder, name):
 @pytest.mark.parametrize(
     ("project", "reason"),
     [
-        ("lenet", "Examples: lenet-fashion"),
+        ("lenet", "Examples: neuron, xor"),
         ("absent.playground", "Cannot open absent.playground"),
         ("empty.playground", "damaged"),
     ],

@@ -19,8 +19,8 @@ def test_checking_all_ports_at_once_agrees_with_planning_each_wire(name):
             for port, verdict in checker.check_all().items():
                 assert verdict is checker.explain(port)[0], checker.wire(port)
                 verdicts.add(verdict)
-    # Every value of that example is one number, so any wire has the right shape.
-    impossible = {WireVerdict.SHAPE_ERROR} if name == "loss-landscape" else set()
+    # Every value of those examples has the same size, so any wire has the right shape.
+    impossible = {WireVerdict.SHAPE_ERROR} if name in ("loss-landscape", "chain-rule") else set()
     assert verdicts == set(WireVerdict) - impossible
 
 

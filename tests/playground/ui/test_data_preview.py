@@ -163,7 +163,7 @@ def test_masks_are_shown_beside_their_images(user, tmp_path):
         for x, y in np.ndindex(16, 16)
     }
     theme = user.window.theme
-    assert pairs == {(False, theme.negative.lower()), (True, theme.positive.lower())}
+    assert pairs == {(False, theme.neutral.lower()), (True, theme.negative.lower())}
     dialog.reject()
 
 

@@ -23,7 +23,7 @@ def train(user):
 def test_cancel_keeps_unsaved_work_from_every_way_of_leaving_it(user, change):
     change(user)
     document, step = user.window.editor.document, user.snapshot.step
-    examples = ["Alt+X", "Down", "Return"], ["Ctrl+Shift+E", "Return"]
+    examples = ["Alt+X", "Down", "Right", "Return"], ["Ctrl+Shift+E", "Return"]
     for keys in (["Ctrl+N"], ["Ctrl+O"], ["Ctrl+Q"], *examples):
         user.press(*keys)
         assert "Save the changes" in user.answer("Cancel")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from playground.probes.curves import CurvesProbe
+from playground.probes.flow import ManualPhaseProbe
 from playground.probes.layer_statistics import GradientFlowProbe
 from playground.probes.parameters import ParameterDetailProbe, ParameterRowsProbe
 from playground.probes.runs import EventsProbe, RunOverlaysProbe
@@ -183,6 +184,7 @@ def test_hidden_views_are_not_asked_for(user, monkeypatch):
         BatchLossProbe,
         GradientFlowProbe,
         EventsProbe,
+        ManualPhaseProbe,
     }
     user.press("Ctrl+2")
     user.press("Ctrl+4")
@@ -193,6 +195,7 @@ def test_hidden_views_are_not_asked_for(user, monkeypatch):
         BatchLossProbe,
         GradientFlowProbe,
         EventsProbe,
+        ManualPhaseProbe,
     }
 
 

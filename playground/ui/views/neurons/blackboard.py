@@ -14,6 +14,7 @@ from playground.training.metrics.history import Pin
 from playground.training.records import Phase
 from playground.training.weights import GRADIENT
 from playground.ui.plots.axes import Align, draw_rounded_rect, draw_text
+from playground.ui.theme.colours import phase_colour
 from playground.ui.theme.schemes import Theme
 from playground.ui.views.neurons import numbers
 from playground.ui.views.neurons.numbers import ROW_HEIGHT, element
@@ -181,9 +182,7 @@ def _paint_captions(
     heading = _line(card, em, 0, 0, _CAPTION_HEIGHT)
     draw_text(painter, heading, title, theme.muted, Align.AlignLeft)
     if any(row.quantity.gradients is not None for row in rows):
-        draw_text(
-            painter, _cells(heading, em)[2], "gradient", numbers.phase_colour(theme, Phase.BACKWARD)
-        )
+        draw_text(painter, _cells(heading, em)[2], "gradient", phase_colour(theme, Phase.BACKWARD))
     for place, row in enumerate(rows):
         box = _cells(_line(card, em, 1, place), em)[0]
         draw_text(painter, box, row.caption, theme.muted, Align.AlignLeft)

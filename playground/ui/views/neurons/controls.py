@@ -97,8 +97,9 @@ class LayerHeader(QWidget):
         self.title.setProperty("role", "quiet")
         self.title.setStyleSheet(f"QToolButton {{ font-size: {theme.compact}px }}")
         self.title.setAccessibleName("Hidden layer")
-        self.title.setMenu(menu := QMenu(self))
-        menu.aboutToShow.connect(self._fill_menu)
+        self._menu = QMenu(self)
+        self.title.setMenu(self._menu)
+        self._menu.aboutToShow.connect(self._fill_menu)
         self.fewer = _step_button("−", "Remove a neuron", lambda: commands.remove_neuron(self._id))
         self.more = _step_button("+", "Add a neuron", lambda: commands.add_neuron(self._id))
         self.count = Label(role="small")
@@ -113,8 +114,8 @@ class LayerHeader(QWidget):
 
     def _fill_menu(self) -> None:
         if self._layer:
-            self.title.menu().clear()
-            fill_layer_menu(self.title.menu(), self._commands, self._layer)
+            self._menu.clear()
+            fill_layer_menu(self._menu, self._commands, self._layer)
 
     def show_layer(self, layer: NeuronLayer, centre: float, width: float) -> None:
         """Stand over a column, with as many words as fit in `width`."""

@@ -29,7 +29,8 @@ class Interaction(QObject):
     """`target` may be another one."""
 
     def __init__(
-        self, surface: HoverWidget, scene: Callable[[], NeuronScene | None], commands: NeuronCommands,
+        self, surface: HoverWidget, scene: Callable[[], NeuronScene | None],
+        commands: NeuronCommands,
         focus: Focus,
     ) -> None:  # fmt: skip
         super().__init__(surface)

@@ -11,6 +11,7 @@ from playground.training.records import Phase
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.ui.plots import key, scales
 from playground.ui.plots.axes import draw_rounded_rect, draw_text, text_width
+from playground.ui.theme.colours import phase_colour
 from playground.ui.views.base import ProbeView
 from playground.ui.views.controls import ValueComboBox
 from playground.ui.views.neurons import blackboard, links, maps, numbers
@@ -82,7 +83,7 @@ class NeuronView(ProbeView[NeuronDiagram]):
                 return "Backward (F8) adds the gradients"
             return {
                 "value": self.theme.text,
-                "gradient of L": numbers.phase_colour(self.theme, Phase.BACKWARD),
+                "gradient of L": phase_colour(self.theme, Phase.BACKWARD),
             }
         if self.width() < _MIN_WIDTH_WITH_KEY:
             return ""
