@@ -33,8 +33,7 @@ def with_settings_of(old: Layer, new: Layer) -> Layer:
     if isinstance(new, Loss) and ValueType.PROBABILITIES not in new.target_types:
         changed.pop("target", None)  # A loss that is only for classes cannot reconstruct.
     for spec in new.settings():
-        is_shared = spec.name in changed and changed[spec.name].label == spec.label
-        if is_shared and getattr(new, spec.name) == spec.default:
+        if spec in changed.values() and getattr(new, spec.name) == spec.default:
             with suppress(UserError):
                 new = new.from_values(new.values() | {spec.name: getattr(old, spec.name)})
     return new

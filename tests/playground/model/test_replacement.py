@@ -38,9 +38,9 @@ def test_a_chosen_name_stays_and_a_taken_one_is_not_used_twice():
     assert flow(replaced(graph, 3, L.ReLU())) == "input fc1 relu2 fc2 relu1 loss"
 
 
-def test_the_inspectors_choice_of_kind_renames_too():
+def test_a_kind_that_is_set_by_name_keeps_that_name():
     document = parts.layer_of(None, MLP.by_id[3]).put(Document(MLP), L.Tanh())
-    assert document.graph.by_id[3].name == "tanh1"
+    assert document.graph.by_id[3].name == "sigmoid1"
 
 
 @pytest.mark.parametrize(
