@@ -16,6 +16,7 @@ from playground.probes.base import Probe
 from playground.probes.snapshot import Snapshot
 from playground.training.records import Phase
 from playground.training.work import Work
+from playground.worker.methods import KEEPS_FRAMES, PAUSES
 from playground.worker.protocol import (
     Cancelled,
     Failure,
@@ -25,7 +26,7 @@ from playground.worker.protocol import (
     Paused,
     TrainingFailure,
 )
-from playground.worker.server import KEEPS_FRAMES, PAUSES, Server
+from playground.worker.server import Server
 
 Args = TypeVarTuple("Args")
 R = TypeVar("R")

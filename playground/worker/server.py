@@ -25,6 +25,7 @@ from playground.training import devices
 from playground.training.records import Scores
 from playground.training.replay import checkpoints
 from playground.training.work import Work
+from playground.worker.methods import EXPERIMENTS, INSPECTIONS, PAUSES, TASKS, Method
 from playground.worker.protocol import (
     Cancelled,
     Failure,
@@ -38,7 +39,6 @@ from playground.worker.protocol import (
 )
 
 R = TypeVar("R")
-Method = Callable[..., Any]
 
 
 @dataclass
@@ -218,17 +218,17 @@ class Server:
         if method in PAUSES:
             self._is_running = False
             self.project.breakpoints.rearm()
-        if method in _EXPERIMENTS:
+        if method in EXPERIMENTS:
             self.stop_experiment()
         target = self if method in vars(Server).values() else self.project
         result = self._attempt(partial(method, target, *request.args))
         if not isinstance(result, Generator):
             self._reply(request, result)
-        elif method in _EXPERIMENTS:
-            self._experiment = _Task(_EXPERIMENTS[method], result)
+        elif method in EXPERIMENTS:
+            self._experiment = _Task(EXPERIMENTS[method], result)
             self._reply(request, None)
         else:
-            self._foreground = _Task(_TASKS[method], result, request)
+            self._foreground = _Task(TASKS[method], result, request)
             if method is Project.seek:  # The very next frame shows the nearest checkpoint.
                 self._advance(self._foreground)
 
@@ -359,45 +359,11 @@ class Server:
 
 _SCORING = "Scoring the test set"
 
-_TASKS: dict[Method, str] = {
-    Project.seek: "Rewinding",
-    Project.step_node: "Stepping",
-    Project.explain: "Explaining",
-    Project.chain_rule: "Explaining",
-    Project.make_handout: "Working the step out",
-    Project.check_gradient: "Checking",
-    Project.export: "Exporting",
-    Project.predict: "Predicting",
-    Project.sample: "Sampling",
-    Project.open_trial: "Training the trial again",
-}
-"""The methods that run as the foreground task, each with its title in the status bar."""
-
-_EXPERIMENTS: dict[Method, str] = {
-    Project.try_fixes: "Trying fixes",
-    Project.test_learning_rates: "Testing learning rates",
-    Project.start_sweep: "Sweeping",
-    Project.resume_sweep: "Sweeping",
-}
-"""The methods that reply at once, and go on in the background while training is paused."""
-
-_INSPECTIONS: set[Method] = {
-    Project.seek, Project.step_node, Project.explain, Project.chain_rule, Project.check_gradient,
-}  # fmt: skip
 _SUPERSEDES: dict[Method, set[Method]] = {
     Project.seek: {Project.seek},
-    Server.new: _INSPECTIONS,
-    Server.open: _INSPECTIONS,
+    Server.new: INSPECTIONS,
+    Server.open: INSPECTIONS,
 }
 """The earlier requests that a method makes pointless, unless another request waits for them."""
 
 _NEVER_WAIT: set[Method] = {Server.poll, Server.cancel, Server.stop_experiment}
-
-PAUSES: set[Method] = {
-    Project.reset, Project.run_phase, Project.seek, Project.step_node, Project.switch_run,
-    Project.delete_run, Project.adopt_trial, Project.open_trial, *_EXPERIMENTS,
-}  # fmt: skip
-"""The methods that pause training."""
-
-KEEPS_FRAMES: set[Method] = {*_INSPECTIONS, *_EXPERIMENTS}
-"""The methods after which a frame that is already on its way is still worth showing."""
