@@ -42,15 +42,14 @@ def photograph(window: MainWindow, name: str, stem: Path) -> None:
 def main(folder: Path, names: list[str]) -> None:
     create_application()
     folder.mkdir(parents=True, exist_ok=True)
+    window = MainWindow(Theme())
+    window.show()
     for size, scheme in product(SIZES, (DARK, LIGHT)):
-        window = MainWindow(Theme())
         window.theme.set_scheme(scheme)
         window.resize(*size)
-        window.show()
         for name in names or examples.names():
             photograph(window, name, folder / f"{name}-{size[0]}-{scheme.name}")
-        window.shut_down()
-        window.hide()
+    window.shut_down()
 
 
 if __name__ == "__main__":

@@ -47,6 +47,9 @@ class Focus:
         self.pins: tuple[Pin, ...] = ()
         self.breakpoints: tuple[Breakpoint, ...] = ()
         editor.changed.connect(lambda: self._drop_stale_breakpoints(editor.plan))
+        self._place, self._is_branching = (1, False), False
+        """The run and whether it is rewound; and whether a typed weight is about to change both."""
+        run.updated.connect(self._follow_run)
         run.worker_lost.connect(lambda _: self._reset())
         editor.loaded.connect(self._reset)
         run.project_loaded.connect(lambda project: self._restore(project, editor.plan))
@@ -85,10 +88,19 @@ class Focus:
             change = RunChange(
                 lambda: self._run.change(Project.set_weight, element, value),
                 lambda: self._run.change(Project.set_weight, element, shown),
+                is_of_one_run=True,
             )
+            self._is_branching = self._run.snapshot.location.is_rewound
             self._editor.commit(self._editor.document, run_change=change)
         else:
             self._editor.refused.emit(f"{name} must be a finite number, not {text!r:.40}.")
+
+    def _follow_run(self) -> None:
+        location = self._run.snapshot.location
+        if (place := (location.run, location.is_rewound)) != self._place:
+            if not self._is_branching:
+                self._editor.history.forget_run()
+            self._place, self._is_branching = place, False
 
     def explain(self, subject: Subject) -> None:
         self.explanation_requested.emit(subject)

@@ -21,7 +21,8 @@ from playground.lessons.quantities import OF_THE_WINDOW, QuantitiesProbe, Value,
 from playground.project.examples import Stage
 
 _MEASURES = {
-    "step": "Steps", "train_loss": "Training loss", "test_loss": "Test loss",
+    "step": "Steps", "steps_since_edit": "Steps since the change",
+    "train_loss": "Training loss", "test_loss": "Test loss",
     "train_accuracy": "Training accuracy", "test_accuracy": "Test accuracy",
 }  # fmt: skip
 
@@ -36,6 +37,8 @@ class Progress:
     """Whether the task is still to be done. It is checked only once the question is answered."""
     values: dict[str, Value] = field(default_factory=dict)
     """The step's quantities. They follow the run until the next step begins."""
+    posed: dict[str, Value] = field(default_factory=dict)
+    """Those that its text and its question show. They stay as they were at the answer."""
     given: str = ""
     """The last answer."""
     feedback: str = ""
@@ -52,8 +55,8 @@ class Progress:
         """The quantities that an edit has taken out of the network."""
         return [x for x in self.step.quantities if x not in self.values] if self.values else []
 
-    def write(self, name: str) -> str:
-        if (value := self.values.get(name)) is None:
+    def write(self, name: str, *, as_posed: bool = False) -> str:
+        if (value := (self.posed if as_posed else self.values).get(name)) is None:
             return "…"
         if isinstance(value, frozenset):
             return ", ".join(sorted(value)) or "none"
@@ -62,14 +65,16 @@ class Progress:
         return f"{value:,}" if isinstance(value, int) else write_number(value)
 
     def describe_wait(self) -> str:
-        """Say where the first measure of training stands that the task still waits for."""
-        for each in self.step.conditions:
-            if each.quantity in _MEASURES and not each.holds(self.values.get(each.quantity)):
-                return f"{_MEASURES[each.quantity]}: {self.write(each.quantity)} so far."
+        """Say where training stands, if that is the first thing that the task waits for."""
+        unmet = (
+            x.quantity for x in self.step.conditions if not x.holds(self.values.get(x.quantity))
+        )
+        if (name := next(unmet, "")) in _MEASURES:
+            return f"{_MEASURES[name]}: {self.write(name)} so far."
         return "Waiting for you…"
 
-    def fill_in(self, text: str) -> str:
-        return fill_in(text, self.write)
+    def fill_in(self, text: str, *, as_posed: bool = False) -> str:
+        return fill_in(text, partial(self.write, as_posed=as_posed))
 
 
 class LessonPlayer:
@@ -148,6 +153,8 @@ class LessonPlayer:
         """Go on. A step that is not done is skipped."""
         if self.lesson and (progress := self.shown):
             progress.was_skipped |= not progress.is_done
+            if progress.is_asking and not progress.step.choices:
+                self._reveal(progress)
             progress.is_asking = progress.is_doing = False
             self.index += 1
             if self.index == len(self.lesson.steps):
@@ -205,19 +212,27 @@ class LessonPlayer:
 
     def reveal_answer(self) -> None:
         if (progress := self.shown) and progress.is_asking:
-            try:
-                progress.feedback, progress.is_asking = f"It is {self._solution(progress)}.", False
-            except UserError as error:
-                progress.feedback = str(error)
+            self._reveal(progress)
             self._follow()
             self.changed.emit()
+
+    def _reveal(self, progress: Progress) -> None:
+        try:
+            progress.feedback, progress.is_asking = f"It is {self._solution(progress)}.", False
+        except UserError as error:
+            progress.feedback = str(error)
 
     def _find_mistake(self, progress: Progress, text: str) -> str | None:
         step = progress.step
         if step.derivative:
             return Derivative(step.derivative, step.by).find_mistake(text)
         typed, true = read_number(text), step.right_number(progress.values)
-        for value, verdict in ((typed, None), (-typed, "Not quite: look at the sign.")):
+        percent = typed / 100 if "_accuracy" in step.arithmetic else typed  # As it is shown.
+        for value, verdict in (
+            (typed, None),
+            (percent, None),
+            (-typed, "Not quite: look at the sign."),
+        ):
             # A count is exact.
             if isclose(value, true, rel_tol=step.tolerance if true % 1 else 0, abs_tol=1e-9):
                 return verdict
@@ -262,6 +277,8 @@ class LessonPlayer:
         shown = words(self._page), selected, self._explained, self._focus.sample
         window = zip(OF_THE_WINDOW, shown, strict=True)
         before, progress.values = progress.values, result.value | dict(window)
+        if progress.is_asking or not progress.posed:
+            progress.posed = progress.values
         is_checking = progress.is_doing and not progress.is_asking
         if is_checking and all(
             x.holds(progress.values.get(x.quantity)) for x in progress.step.conditions

@@ -75,7 +75,8 @@ class ChainFinder:
     index: Index
     _known: dict[tuple[OutputPort, Index], list[_Link]] = field(default_factory=dict)
 
-    def derive(self, subject: ParameterSubject, when: str) -> Work[ChainRule]:
+    def derive(self, subject: ParameterSubject, when: str, besides: str) -> Work[ChainRule]:
+        """`besides` says what else the weight's gradient holds."""
         traced, weight = self.traced, self.traced.weight(self.spec, self.index)
         paths, has_more = yield from self._search()
         with allow_non_finite():
@@ -83,8 +84,7 @@ class ChainFinder:
             total = traced.trace.gradients.parameters[self.spec.key][self.index].item()
             if has_more:
                 terms.append(product(Factor(OTHER_PATHS, total - sum(x.value for x in terms))))
-        caption = _caption(len(paths), has_more)
-        caption += " The L1 penalty comes on top." if traced.plan.document.training.l1 else ""
+        caption = _caption(len(paths), has_more) + besides
         equation = Equation(f"∂L/∂{weight.label}", caption, tuple(terms))
         return ChainRule(subject, when, equation, self._highlight(paths))
 

@@ -42,6 +42,12 @@ class Handout:
     given: Sequence[Factor]
     sections: Sequence[Section]
 
+    @property
+    def known(self) -> set[str]:
+        """The labels that are given or worked out. An exercise fills in any other, such as lr."""
+        results = (line.name for section in self.sections for line in section.equations)
+        return {*(factor.label for factor in self.given), *results}
+
 
 def _outputs(plan: Plan) -> list[OutputPort]:
     nodes = plan.require_program().objectives[0].graph.walk()

@@ -27,6 +27,7 @@ from playground.training.replay.session import Session
 from playground.training.weights import GRADIENT, UPDATE, WEIGHT
 from playground.training.work import Work
 
+_LEFT_OVER = "left from other backward passes"
 _NOT_FOUND_MESSAGE = "That number is no part of the network at this step."
 
 
@@ -59,8 +60,13 @@ def chain_rule(session: Session, subject: ParameterSubject) -> Work[ChainRule | 
         traced, spec = _traced_pass(step, located), _find_spec(step.plan, located)
         if spec.key not in traced.trace.gradients.parameters:
             return None
-    finder = ChainFinder(traced, spec, subject.element.index)
-    return (yield from finder.derive(located, _describe_when(traced, ())))
+        index, besides = subject.element.index, ""
+        if _l1_terms(traced, spec, index):
+            besides += " The L1 penalty comes on top."
+        if left := _left_over(step.turn_for(spec), traced, spec, index):
+            besides += f" The gradient also holds {left:.4g}, {_LEFT_OVER}."
+    finder = ChainFinder(traced, spec, index)
+    return (yield from finder.derive(located, _describe_when(traced, ()), besides))
 
 
 def check_gradient(session: Session, subject: Subject) -> Work[GradientCheck]:
@@ -187,6 +193,15 @@ def _l1_terms(traced: TracedPass, spec: ParameterSpec, index: Index) -> list[Ter
     return [term] if l1.value else []
 
 
+def _left_over(step: RecordedStep, traced: TracedPass, spec: ParameterSpec, index: Index) -> float:
+    """What a gradient holds from other backward passes, run by hand with no Zero grad between."""
+    if not step.is_manual or (gradient := traced.parameter(spec).grad) is None:
+        return 0.0
+    of_loss, penalty = traced.trace.gradients.parameters[spec.key], _l1_terms(traced, spec, index)
+    left = gradient[index].item() - of_loss[index].item() - sum(term.value for term in penalty)
+    return float(left) if abs(left) > 1e-4 * of_loss.abs().max().item() else 0.0
+
+
 def _related_parts(subject: ParameterSubject) -> list[tuple[str, Subject]]:
     titles = {WEIGHT: "The weight", GRADIENT: "Its gradient", UPDATE: "Its update"}
     return [(titles[part], replace(subject, part=part)) for part in titles if part != subject.part]
@@ -204,10 +219,9 @@ def _explain_change(
         derivation = Derivation(note=note)
     elif part == GRADIENT:
         traced, value = _traced_pass(step, subject), gradient[index].item()
-        extra, of_loss = _l1_terms(traced, spec, index), traced.trace.gradients.parameters[spec.key]
-        accumulated = value - of_loss[index].item() - sum(term.value for term in extra)
-        if step.is_manual and abs(accumulated) > 1e-4 * of_loss.abs().max().item():
-            extra.append(product(Factor("left from other backward passes", accumulated)))
+        extra = _l1_terms(traced, spec, index)
+        if left := _left_over(step, traced, spec, index):
+            extra.append(product(Factor(_LEFT_OVER, left)))
         derivation = derive_parameter_gradient(traced, spec, index, *extra)
     elif part in (
         tensors := tensors_in_use(step.after_update.runtime.slots[spec], step.objective.optimizer)

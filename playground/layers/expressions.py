@@ -81,7 +81,7 @@ _COMPARISONS = {
 """The tensor method for each comparison, and the one with its two sides swapped."""
 _SPELLINGS = {"^": "**", "²": "**2", "−": "-", "·": "*", "×": "*"}
 """Other ways in which people write the operators."""
-_SYNONYMS = {"ln": "log", "σ": "sigmoid", "minimum": "min", "maximum": "max"}
+SYNONYMS = {"ln": "log", "σ": "sigmoid", "minimum": "min", "maximum": "max"}
 
 
 @lru_cache(maxsize=1024)
@@ -158,7 +158,7 @@ class _Parser:
     def _call(
         self, node: ast.expr, function: ast.Name, arguments: list[ast.expr], depth: int
     ) -> Expression:
-        if (name := _SYNONYMS.get(function.id, function.id)) not in FUNCTIONS:
+        if (name := SYNONYMS.get(function.id, function.id)) not in FUNCTIONS:
             near = get_close_matches(name, FUNCTIONS, 1) or FUNCTIONS
             raise self._error(function, f"is no function here. Try {', '.join(near)}")
         if len(arguments) != (arity := FUNCTIONS[name].arity):

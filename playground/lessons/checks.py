@@ -13,6 +13,7 @@ import numpy as np
 import engine
 from playground.errors import UserError
 from playground.layers import TensorSpec, expressions
+from playground.lessons import handwriting
 from playground.lessons.quantities import Value, words
 
 _OPERATORS: dict[str, Callable[[float, float], bool]] = {
@@ -57,9 +58,7 @@ class Condition:
 
 def read_number(text: str) -> float:
     """Read a typed number, which may be left as arithmetic: "2 * (0.8 - 0.3)"."""
-    if re.fullmatch(r"\s*[-−]?\d+,\d+\s*", text):  # A decimal comma, or one between thousands?
-        raise UserError("Write it without a comma: 0.25, or 1250.")
-    if not isinstance(value := expressions.parse(text), float):
+    if not isinstance(value := handwriting.parse(text, has_names=False), float):
         raise UserError("Give a number, or arithmetic on numbers alone.")
     return value
 
@@ -104,7 +103,9 @@ class Derivative:
     def find_mistake(self, typed: str) -> str | None:
         """Say where a typed derivative differs from autograd's, if anywhere. `y` is the formula."""
         with np.errstate(all="ignore"), engine.no_grad():
-            own = self._evaluate(expressions.parse(typed), {"y": self._y, **self._points})
+            own = self._evaluate(
+                handwriting.parse(typed, has_names=True), {"y": self._y, **self._points}
+            )
         values = own.numpy().ravel()
         wrong = np.flatnonzero(self._is_defined & ~np.isclose(values, self._slopes, 1e-6, 1e-9))
         if not len(wrong):

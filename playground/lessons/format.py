@@ -202,7 +202,9 @@ def _check_step(step: Step, plan: Plan) -> None:
             raise UserError(f"{each.quantity} is a word, so compare it with == or !=.")
         if each.quantity in numeric and each.number is None and each.wanted.lower() != "none":
             raise UserError(f"{each.quantity} is a number, and {each.wanted!r:.40} is not.")
-        quantities.check_word(each.quantity, each.wanted)
+        if each.quantity.endswith("_accuracy") and (each.number or 0) > 1:
+            raise UserError(f"{each.quantity} is from 0 to 1, and never {each.wanted}.")
+        quantities.check_word(plan, each.quantity, each.wanted)
     if bool(step.question) != (step.answer is not None):
         raise UserError("`question` and `answer` go together.")
     if (step.choices or step.derivative) and not step.question:

@@ -52,8 +52,17 @@ def _findings(context: ProbeContext) -> Value:
     return words(*(finding.diagnosis.name for finding in findings))
 
 
+def _steps_since_edit(context: ProbeContext) -> Value:
+    session = context.session
+    events = session.run.log.events[: session.position.events] if session else ()
+    return context.step - max(
+        (x.step for x in events if not isinstance(x.action, Phase)), default=0
+    )
+
+
 _OF_THE_RUN: dict[str, _Reader] = {
     "step": lambda context: context.step,
+    "steps_since_edit": _steps_since_edit,
     "parameters": lambda context: context.plan.parameter_count,
     "train_loss": lambda context: context.batch_trace.loss.item(),
     "test_loss": partial(_score, "loss"),
@@ -138,13 +147,15 @@ def is_number(plan: Plan, name: str) -> bool:
     return setting is None or setting.setting.type in (int, float)
 
 
-def check_word(name: str, word: str) -> None:
+def check_word(plan: Plan, name: str, word: str) -> None:
     """Raise a `UserError` if a quantity that is one of a few words can never be this one."""
     known = {
         "page": PAGES,
         "phase": [*(phase.value for phase in Phase), "none"],
         "finding": [diagnosis.name.lower() for diagnosis in Diagnosis],
     }.get(name)
+    if setting := named_settings(plan.document).get(name):
+        known = ("true", "false") if setting.setting.type is bool else setting.setting.choices
     if known and not words(word) <= words(*known):
         raise UserError(f"{name} is one of {', '.join(known)}, and never {word!r:.40}.")
 

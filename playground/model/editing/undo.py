@@ -14,6 +14,8 @@ class RunChange(NamedTuple):
 
     apply: Callable[[], object]
     revert: Callable[[], object]
+    is_of_one_run: bool = False
+    """Whether it is the whole edit, and means nothing in another run or at an earlier step."""
 
 
 _Entry = tuple[Document, NodePath, RunChange | None]
@@ -43,6 +45,11 @@ class UndoStack:
     @property
     def change_to_redo(self) -> RunChange | None:
         return self._future[-1][2] if self._future else None
+
+    def forget_run(self) -> None:
+        """Drop the steps that were only about the run that was shown."""
+        for entries in (self._past, self._future):
+            entries[:] = [x for x in entries if not (x[2] and x[2].is_of_one_run)]
 
     def push(
         self, document: Document, where: NodePath = (), change: RunChange | None = None

@@ -6,6 +6,7 @@ from html import escape
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import (
+    QApplication,
     QButtonGroup,
     QFrame,
     QLabel,
@@ -81,11 +82,13 @@ class LessonPanel(QWidget):
         self.next = make_button("Next", "", self._go_on, "repair")
         self.leave = make_button("Close", "End the lesson, and keep its project.", player.close)
         self._count = Label(role="caption")
+        for button in (self.commit, self.next):
+            button.setAutoDefault(True)  # So that Enter presses it.
         self._lay_out(theme)
         self.field.returnPressed.connect(self._commit)
         for signal in (self._group.idClicked, self.field.textChanged):
             signal.connect(self._enable_commit)
-        player.changed.connect(self._refresh)
+        player.changed.connect(self._on_changed)
 
     def _lay_out(self, theme: Theme) -> None:
         gap, margin, content = theme.gap, theme.margin, QWidget()
@@ -150,6 +153,22 @@ class LessonPanel(QWidget):
 
     # Showing a step.
 
+    def _on_changed(self) -> None:
+        """Show the step. If the keys were in this panel, keep them on whatever comes next."""
+        focus = QApplication.focusWidget()
+        had_focus, before = focus is not None and self.isAncestorOf(focus), self._shown
+        self._refresh()
+        progress = self._player.shown
+        is_stale = focus is None or focus is self or not (focus.isVisible() and focus.isEnabled())
+        is_answered = focus is self.field and self.field.isReadOnly()
+        if (had_focus or focus is self) and (progress is not before or is_stale or is_answered):
+            if progress is None or progress.is_done:
+                self.next.setFocus()
+            elif progress.is_asking:
+                (self.choices[0].button if progress.step.choices else self.field).setFocus()
+            else:
+                self.setFocus()
+
     def _refresh(self) -> None:
         player, progress = self._player, self._player.shown
         if player.lesson is None:
@@ -170,7 +189,7 @@ class LessonPanel(QWidget):
         self._count.setText(f"{player.index + 1} of {len(player.lesson.steps)}")
         self.next.setText("Next")
         self.title.setText(step.title)
-        self.text.show_text(progress.fill_in(step.text))
+        self.text.show_text(progress.fill_in(step.text, as_posed=True))
         self._show_question(progress)
         self._show_task(progress)
         self.why.show_text(progress.fill_in(step.why) if progress.is_done else "")
@@ -199,7 +218,7 @@ class LessonPanel(QWidget):
         self.field.setVisible(not step.choices)
         self.field.setText("" if step.choices else progress.given)
         self.field.setPlaceholderText(
-            "A formula, with * to multiply" if step.derivative else "A number, or the sum"
+            "A formula, such as 2x^3" if step.derivative else "A number, or the arithmetic"
         )
         self.commit.setText("Commit to It" if step.choices else "Check")
         self._enable_commit()
@@ -207,7 +226,7 @@ class LessonPanel(QWidget):
     def _show_question(self, progress: Progress) -> None:
         step, is_asking = progress.step, progress.is_asking
         lead = "Predict" if step.choices and step.do else "Question"
-        self.question.show_text(f"**{lead}.** {progress.fill_in(step.question)}")
+        self.question.show_text(f"**{lead}.** {progress.fill_in(step.question, as_posed=True)}")
         for choice in self.choices:
             choice.button.setEnabled(is_asking)
             choice.setVisible(
@@ -215,7 +234,7 @@ class LessonPanel(QWidget):
             )
         self.field.setReadOnly(not is_asking)
         self.commit.setVisible(is_asking)
-        self.reveal.setVisible(is_asking and progress.mistakes > 0)
+        self.reveal.setVisible(is_asking and bool(progress.feedback))
         feedback = progress.feedback
         if step.choices and progress.is_done:  # A prediction is judged only once it has been tried.
             feedback = "Right." if progress.is_right else f"The answer is: {step.answer}"

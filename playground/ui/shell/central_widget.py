@@ -50,7 +50,7 @@ class CentralWidget(QWidget):
             self.landscape_view = LandscapeView(context)
             self.landscape.arrange([self.landscape_view])
             self.pages |= {"Landscape": self.landscape, "Sweep": self.sweep}
-        self.tabs = with_accessible_name(QTabBar(expanding=False), "Views")
+        self.tabs = with_accessible_name(QTabBar(expanding=False, usesScrollButtons=False), "Views")
         self.stack = QStackedWidget()
         for title, page in self.pages.items():
             self.tabs.addTab(title)

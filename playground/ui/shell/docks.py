@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import QByteArray, QEvent, QObject, QPointF, QSize, Qt, Signal
+from PySide6.QtCore import QByteArray, QEvent, QObject, QPointF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QWidget
 
@@ -126,11 +126,14 @@ class DockManager(QObject):
         self._layout_key, self._geometry_key = f"{group}/layout", f"{group}/geometry"
         self._docks = {panel.view: Dock(panel, theme, window) for panel in panels}
         self._aside: dict[str, list[Dock]] = {}
-        """For each reason to set panels aside, those that showed until then."""
+        """For each reason to set panels aside, those that showed, the front ones last."""
         self._usual_layout = QByteArray()
         self._occasional: list[Dock] = []
         """The docks that start closed, with the one that was last opened at the end."""
+        self._heights: dict[Dock, int] = {}
+        """The height of each grown dock's area before it grew."""
         for dock in self._docks.values():
+            dock.visibilityChanged.connect(partial(self._shrink_back, dock))
             if not dock.panel.starts_open:
                 self._occasional.append(dock)
                 dock.opened.connect(partial(self._make_room_for_tab, dock))
@@ -153,7 +156,8 @@ class DockManager(QObject):
         """Hide every panel, until `bring_back` is called with the same reason."""
         if not self._aside:
             self._usual_layout = self._window.saveState()
-        self._aside.setdefault(reason, [x for x in self._docks.values() if not x.isHidden()])
+        shown = (x for x in self._docks.values() if not x.isHidden())
+        self._aside.setdefault(reason, sorted(shown, key=lambda x: x.panel.view.isVisible()))
         for dock in self._docks.values():
             dock.hide()
         self.set_aside_changed.emit(True)
@@ -164,20 +168,43 @@ class DockManager(QObject):
             self._window.restoreState(self._usual_layout)
         elif is_latest:
             for dock in docks:
-                dock.show()
+                dock.bring_forward()
         self.set_aside_changed.emit(bool(self._aside))
 
+    def offer(self, view: QWidget) -> None:
+        """Open a panel behind the others, unless they are set aside."""
+        if not self._aside:
+            self._docks[view].show_behind()
+
     def grow(self, view: QWidget, height: int) -> None:
-        """Make room for a view's height, up to a part of the window's. It never shrinks one."""
+        """Make room for a view's height, up to a part of the window's, for as long as it shows."""
         dock = self._docks[view]
         wanted = min(
             dock.height() + height - view.height(), round(_MAX_GROWN * self._window.height())
         )
-        if wanted > dock.height():
-            tabs = [dock, *self._window.tabifiedDockWidgets(dock)]
-            bars = (x for x in self._window.children() if isinstance(x, QTabBar) and tabs[1:])
-            wanted += max((bar.sizeHint().height() for bar in bars), default=0)
-            self._window.resizeDocks(tabs, [wanted] * len(tabs), Qt.Orientation.Vertical)
+        if view.isVisible() and wanted > dock.height():
+            self._heights.setdefault(dock, dock.height() + self._tab_bar_height(dock))
+            self._set_height(dock, wanted + self._tab_bar_height(dock))
+
+    def _shrink_back(self, dock: Dock, is_visible: bool) -> None:
+        if not is_visible and (height := self._heights.pop(dock, None)):
+            QTimer.singleShot(0, self, partial(self._set_height, dock, height))
+
+    def _tab_bar_height(self, dock: Dock) -> int:
+        has_tabs = bool(self._window.tabifiedDockWidgets(dock))
+        bars = (x for x in self._window.children() if isinstance(x, QTabBar) and has_tabs)
+        return max((bar.sizeHint().height() for bar in bars), default=0)
+
+    def _set_height(self, dock: Dock, height: int) -> None:
+        """Set the height of the docks in a dock's area, with their tabs."""
+        window = self._window
+        area = [
+            x
+            for x in self._docks.values()
+            if window.dockWidgetArea(x) == window.dockWidgetArea(dock)
+        ]
+        if window.dockWidgetArea(dock) == BOTTOM:
+            window.resizeDocks(area, [height] * len(area), Qt.Orientation.Vertical)
 
     def fill_menu(self, menu: QMenu) -> None:
         for dock in self._docks.values():

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from math import floor
 
-from PySide6.QtCore import QObject, QSize, Qt
-from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
+from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, QTimer
+from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QWidget
 
 from playground.errors import UserError
 from playground.ui.preferences import Preferences
-from playground.ui.shell.docks import DockManager
+from playground.ui.shell.docks import BOTTOM, DockManager
 from playground.ui.theme.scale import find_setter
 from playground.ui.widgets.menus import add_action
 
@@ -16,7 +16,9 @@ SCALES = 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0
 _KEY, _PRESENTING = "window/scale", "presenting"
 _PRESENTED_SIZE = QSize(1024, 576)
 """The presenter's view is scaled until the screen holds just this much."""
-_TITLE_BAR, _NO_LIMIT = 30, 2**24 - 1
+_PAGE_WIDTH, _SIDE, _BELOW = 760, 360, 170
+"""The room that it leaves for a page between panels, for a side panel and for one below."""
+_TITLE_BAR, _NO_LIMIT, _REFIT_MS = 30, 2**24 - 1, 150
 
 
 class Presenter(QObject):
@@ -31,6 +33,11 @@ class Presenter(QObject):
         self._announce, self.scale = announce, 1.0
         self._before: tuple[float, Qt.WindowState] | None = None
         """The scale and the window's state to go back to, while presenting."""
+        self._presented = 1.0
+        """The scale that the presenter's view chose for its present panels."""
+        self._refit_timer = QTimer(self, singleShot=True, interval=_REFIT_MS)
+        self._refit_timer.timeout.connect(self._refit)
+        window.installEventFilter(self)
 
     @property
     def is_presenting(self) -> bool:
@@ -50,7 +57,7 @@ class Presenter(QObject):
     def restore_scale(self) -> None:
         """Before the window is shown, take its last scale, as far as this screen fits it."""
         stored = next((x for x in SCALES if str(x) == self._preferences.get(_KEY)), 1.0)
-        self._apply(max(x for x in SCALES if x <= stored and (x <= 1 or self._fits(x))))
+        self._apply(self._largest_within(stored))
 
     def step(self, direction: int) -> None:
         further = [x for x in SCALES[::direction] if (x - self.scale) * direction > 0]
@@ -75,17 +82,59 @@ class Presenter(QObject):
             self._docks.bring_back(_PRESENTING)
         else:
             self._docks.set_aside(_PRESENTING)
-            needed = self._minimum_size().expandedTo(_PRESENTED_SIZE)
-            scale = floor(20 * self._largest_scale(window.screen().size(), needed)) / 20
-            self._apply(max(1.0, scale), Qt.WindowState.WindowFullScreen)
+            self._presented = self._presenting_scale()
+            self._apply(self._presented, Qt.WindowState.WindowFullScreen)
             self._announce("F11 goes back. Alt+1 to Alt+5 turn the pages.")
 
     def leave(self) -> None:
         if self.is_presenting:
             self.toggle()
 
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        is_large = self.scale > 1 or self.is_presenting
+        if (
+            event.type() == QEvent.Type.LayoutRequest
+            and is_large
+            and not self._refit_timer.isActive()
+        ):
+            self._refit_timer.start()
+        return False
+
+    def _refit(self) -> None:
+        """Keep the window on the screen as panels come and go."""
+        if (
+            QApplication.mouseButtons() != Qt.MouseButton.NoButton
+            or QApplication.activePopupWidget()
+        ):
+            self._refit_timer.start()
+        elif self.is_presenting and (scale := self._presenting_scale()) != self._presented:
+            self._presented = scale
+            self._apply(scale)
+        elif self.scale > 1 and not self._fits(self.scale) and self._window.isVisible():
+            self._apply(self._largest_within(self.scale))
+            self._announce(f"The interface is at {self.scale:.0%}, to fit this screen.")
+
+    def _largest_within(self, limit: float) -> float:
+        return max(x for x in SCALES if x <= limit and (x <= 1 or self._fits(x)))
+
+    def _presenting_scale(self) -> float:
+        """The scale at which the screen just holds the page and any panels that have opened."""
+        window, needed = self._window, self._minimum_size().expandedTo(_PRESENTED_SIZE)
+        docks = [
+            x for x in window.findChildren(QDockWidget) if not (x.isHidden() or x.isFloating())
+        ]
+        areas = {window.dockWidgetArea(dock) for dock in docks}
+        sides, below = len(areas - {BOTTOM}), BOTTOM in areas
+        needed = needed.expandedTo(
+            QSize(_PAGE_WIDTH + sides * _SIDE, _PRESENTED_SIZE.height() + below * _BELOW)
+        )
+        # Rounded first, since a screen's size in scaled pixels is itself rounded.
+        return max(
+            1.0, floor(round(20 * self._largest_scale(window.screen().size(), needed), 1)) / 20
+        )
+
     def _minimum_size(self) -> QSize:
-        QApplication.sendPostedEvents(None, 0)  # Layouts catch up with panels that have gone.
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # Layouts catch up.
         return self._window.minimumSizeHint()
 
     def _largest_scale(self, room: QSize, needed: QSize) -> float:
@@ -113,6 +162,8 @@ class Presenter(QObject):
         windows = [x for x in (window, *window.findChildren(QWidget)) if x.isWindow()]
         shown, focus = [x for x in windows if x.isVisible()], QApplication.focusWidget()
         size = window.normalGeometry().size() * (self.scale / scale)
+        for each in window.findChildren(QWidget):  # No event will say that the pointer has left.
+            each.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False)
         for each in windows:
             each.hide()
             each.destroy()
@@ -122,7 +173,15 @@ class Presenter(QObject):
             window.setWindowState(Qt.WindowState.WindowNoState)
             window.resize(size.boundedTo(window.screen().availableSize() * 0.95))
             window.setWindowState(state)
+            room = window.screen().availableGeometry()
             for each in shown:
+                if each is not window:
+                    each.resize(each.size().boundedTo(room.size()))
+                    corner = room.bottomRight() - QPoint(each.width(), each.height())
+                    each.move(
+                        max(room.x(), min(each.x(), corner.x())),
+                        max(room.y(), min(each.y(), corner.y())),
+                    )
                 each.show()
             window.activateWindow()
             (focus or window).setFocus()

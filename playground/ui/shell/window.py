@@ -238,6 +238,8 @@ class MainWindow(QMainWindow):
     def _wire_debugger(self) -> None:
         self.focus.explanation_requested.connect(lambda _: self.docks[self.explain].bring_forward())
         self.explain.height_wanted.connect(partial(self.docks.grow, self.explain))
+        for panel in (self.explain, self.fixes, self.step):  # They would be empty.
+            self.editor.loaded.connect(self.docks[panel].close)
         self.run.experiment_started.connect(self.docks[self.fixes].bring_forward)
         self.fixes.adopted.connect(self.docks[self.plots].bring_forward)
         self.sweeps.requested.connect(self._ask_for_sweep)
@@ -256,15 +258,17 @@ class MainWindow(QMainWindow):
 
     def _show_stored_runs(self, project: ProjectInfo) -> None:
         if project.run_count > 1:
-            self.docks[self.runs].show_behind()
+            self.docks.offer(self.runs)
 
     def _show_new_run(self, notice: NewRun) -> None:
+        if notice.is_reset and self.lessons.lesson:  # The lesson says so itself.
+            return
         text = "This is a new run. The old one is kept in Runs"
         if not notice.is_reset:
             text += ", and dashed in the plots"
         elif notice.dropped:
             text += f", in place of {format_count(notice.dropped, 'short run')}"
-        self.docks[self.runs].show_behind()
+        self.docks.offer(self.runs)
         self.toast.show_message(notice.reason or f"{text}.")
 
     def _wire_data(self) -> None:

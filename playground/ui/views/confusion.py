@@ -17,7 +17,7 @@ from playground.ui.theme.colours import faded_image
 from playground.ui.views.base import ProbeView
 from playground.ui.widgets.context import ViewContext
 
-_MAX_NAMES_WIDTH, _MAX_CELL_SIZE = 96, 64
+_MAX_NAMES_WIDTH, _MAX_CELL_SIZE = 96, 120
 _SHARED_CELL_SIZE = 3
 """The pixels of a cell that stands for several classes. One pixel alone could not be seen."""
 

@@ -1,8 +1,11 @@
 """Edits that need the plan as well as the document."""
 
+import pytest
+
 from playground import layers as L
 from playground.app.editor import Editor
 from playground.model.presets.builtin_blocks import RESIDUAL
+from playground.training.metrics.history import Pin
 from tests.playground.documents import classifier
 
 
@@ -33,3 +36,26 @@ def test_grouping_fixes_only_the_sizes_that_would_change():
     }
     assert channels == {"wider": 1, "alike": None}
     assert editor.plan.cost.parameters == before
+
+
+@pytest.mark.parametrize(
+    "leave", [lambda run: run.reset(), lambda run: run.seek(1)], ids=["reset", "rewind"]
+)
+def test_a_typed_weight_is_not_undone_into_another_run_or_an_earlier_step(app, leave):
+    pin = Pin(app.editor.plan.parameters[0].key, (0, 0))
+    app.train(3)
+    app.focus.type_weight(pin, "w", 1.25, "5")
+    app.settle()
+    assert app.editor.history.can_undo
+    leave(app.run)
+    app.settle()
+    assert not app.editor.history.can_undo
+
+
+def test_a_weight_that_is_typed_in_the_past_can_be_undone_in_its_new_run(app):
+    app.train(3)
+    app.run.seek(1)
+    app.settle()
+    app.focus.type_weight(Pin(app.editor.plan.parameters[0].key, (0, 0)), "w", 1.25, "5")
+    app.settle()
+    assert (app.run.snapshot.location.run, app.editor.history.can_undo) == (2, True)

@@ -144,7 +144,7 @@ SCRIPTS = {
         },
     },
     "8-attention": {
-        "Who reads whom": {"type": "1"},
+        "Who reads whom": {"type": "1/8"},
         "From scores to weights": {"type": "0.88"},
         "Learn where to look": {"do": train},
         "By place, or by content?": {"do": lambda s: s.app.focus.follow_sample(3)},
@@ -190,7 +190,7 @@ def test_a_lesson_can_be_played_through(app, lesson, is_right):
         assert not app.run.is_running
         assert script.get("claim", bool)(progress.values), (step.title, progress.values)
         texts = step.text, step.question, step.do, step.why
-        assert not re.search("[{}…]", progress.fill_in(" ".join(texts)))
+        assert not re.search("[{}…]", progress.fill_in(" ".join(texts), as_posed=True))
         player.next()
     asked = sum(bool(step.question) for step in lesson.steps)
     assert (finished, player.score) == ([lesson], (asked if is_right else 0, asked))
@@ -264,3 +264,20 @@ def test_a_quantity_that_an_edit_removed_is_reported_and_going_back_changes_noth
     player.back()
     player.next()
     assert (player.index, app.editor.document.optimizer.lr, player.shown.is_doing) == (1, 0.1, True)
+
+
+def test_a_steps_text_keeps_its_numbers_and_steps_before_an_edit_do_not_count(app, teach):
+    check = 'check = ["optimizer.lr > 0.06", "steps_since_edit >= 4"]'
+    student = teach(f'text = "{{step}}"\ndo = "x"\n{check}')
+    progress, start = student.player.shown, app.step
+    app.train(10)
+    app.editor.try_edit(lambda x: with_settings(x, {"optimizer.lr": 0.1}))
+    student.wait()
+    assert (progress.is_doing, progress.describe_wait()) == (
+        True,
+        "Steps since the change: 0 so far.",
+    )
+    student.train()
+    student.finish()
+    assert progress.fill_in("{step}", as_posed=True) == str(start)
+    assert progress.fill_in("{step}") == str(app.step)

@@ -18,6 +18,7 @@ from playground.explain.subjects import ParameterSubject
 from playground.model.named_settings import with_settings
 from playground.project import examples
 from playground.training.metrics.history import Pin
+from playground.training.records import Phase
 from playground.training.work import run_to_end
 from tests.playground.explain.test_terms import each_case_or_graph, explained, start_session
 
@@ -165,3 +166,13 @@ def test_a_handout_of_a_classifier_with_momentum_continues_a_trained_run():
     new = session.trainer.runtime.slots[session.trainer.plan.parameters[0]].parameter[2, 1].item()
     found = {x.name: x.total for x in handout.sections[-1].equations}
     assert (handout.step, found["new fc1.weight[2, 1]"]) == (6, pytest.approx(new, rel=1e-5))
+
+
+def test_a_chain_rule_says_what_else_the_gradient_holds():
+    session = start_session(examples.load("chain-rule"))
+    for phase in (Phase.FORWARD, Phase.BACKWARD) * 2:
+        assert (
+            "also holds" not in chain_of(session, "fc1.weight", (0, 0), "weight").equation.caption
+        )
+        session.perform(phase)
+    assert "also holds -1.634" in chain_of(session, "fc1.weight", (0, 0), "weight").equation.caption

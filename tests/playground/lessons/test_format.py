@@ -54,6 +54,8 @@ def test_a_file_from_windows_reads_like_a_clean_one(read):
         ('do = "a"\ncheck = "step >= many"', "step is a number"),
         ('do = "a"\ncheck = "phase > 1"', "compare it with == or !="),
         ('do = "a"\ncheck = "finding == overfit"', "is one of .*overfitting"),
+        ('do = "a"\ncheck = "optimizer == Adma"', "is one of SGD"),
+        ('do = "a"\ncheck = "test_accuracy >= 95"', "from 0 to 1"),
         ('question = "?"', "go together"),
         ('question = "?"\nchoices = ["a", "b"]\nanswer = "c"', "is one of them"),
         ('question = "?"\nanswer = "fc1.bias[0]"', "quantities in braces"),
@@ -127,7 +129,9 @@ def test_a_number_may_be_typed_as_it_is_shown():
     assert [read_number(x) for x in (" −2.5", "2 · (0.75 − 1)", "1.5×10^−7")] == pytest.approx(
         [-2.5, -0.5, 1.5e-7]
     )
-    for text in ("0,5", "x", "open('a')", ""):
+    written = "2(0.75-1)", "z = -2 x 0.25", "-50%", "-5e-1", "-2²/8"
+    assert [read_number(x) for x in written] == [-0.5] * 5
+    for text in ("0,5", "1 250", "x", "open('a')", ""):
         with pytest.raises(UserError):
             read_number(text)
 
@@ -135,11 +139,27 @@ def test_a_number_may_be_typed_as_it_is_shown():
 @pytest.mark.parametrize(
     ("formula", "right", "wrong"),
     [
-        ("tanh(x)", ["1 - y^2", "1 − tanh(x)²", "4 / (e^x + e^-x)^2"], ["1 - x^2", "y", "1"]),
-        ("sigmoid(x)", ["y*(1-y)", "exp(-x) / (1 + exp(-x))^2"], ["x*(1-x)", "0.25"]),
+        (
+            "tanh(x)",
+            [
+                "1 - y^2",
+                "1 − tanh(x)²",
+                "4 / (e^x + e^-x)^2",
+                "sech²(x)",
+                "1/cosh(x)^2",
+                "y' = 1 - tanh^2(x)",
+                "(1-y)(1+y)",
+            ],
+            ["1 - x^2", "y", "1"],
+        ),
+        (
+            "sigmoid(x)",
+            ["y*(1-y)", "y(1-y)", "σ(x)[1 - σ(x)]", "exp(-x) / (1 + exp(-x))^2"],
+            ["x*(1-x)", "0.25"],
+        ),
         ("ln(x)", ["1/x"], ["1/x + 0.001", "sqrt(-1-x^2)"]),
         ("relu(x)", ["where(x > 0, 1, 0)"], ["1", "y"]),
-        ("(w*x - t)^2", ["2*(w*x - t)*w"], ["2*(w*x - t)*x"]),
+        ("(w*x - t)^2", ["2*(w*x - t)*w", "2w(w x - t)"], ["2*(w*x - t)*x"]),
         ("3*x", ["3"], ["x"]),
     ],
 )

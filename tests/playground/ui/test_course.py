@@ -3,16 +3,23 @@
 import re
 
 import pytest
+from PySide6.QtGui import QTextDocument
 from PySide6.QtWidgets import QApplication, QScrollArea
 
 from playground import layers as L
+from playground.api.project import Project
 from playground.explain.subjects import ParameterSubject
 from playground.lessons.format import built_in
+from playground.model.named_settings import with_settings
 from playground.model.optimizers import Adam
 from playground.model.parts import OPTIMIZER
 from playground.project import examples
 from playground.project.examples import Panel
 from playground.training.metrics.history import Pin
+from playground.training.records import Phase
+from playground.training.work import run_to_end
+from playground.ui.panels.debugger.typesetting import Typesetter
+from playground.ui.theme.schemes import LIGHT
 from playground.ui.widgets.menus import list_commands
 from tests.playground.ui.panels import command, rest
 from tests.playground.ui.test_docks import clipped
@@ -172,7 +179,9 @@ def test_a_lesson_is_done_with_mouse_and_keys_and_gives_the_panels_back(launch, 
     assert "look at the sign" in panel.feedback.plain
     assert panel.reveal.isVisible()
     for typed in ("-2.525", "-2.525*1.5 - 0.3*3.014", "1 - y^2", "-1.634"):
+        assert panel.field.hasFocus()
         user.fill("Answer", typed)
+        assert panel.next.hasFocus()
         go_on()
     user.press("F8")
     go_on()
@@ -204,6 +213,10 @@ def test_every_step_of_every_lesson_fits_a_laptop(user):
         for step in lesson.steps:
             rest(user)
             assert_fits(window, step.title)
+            assert window.docks[window.runs].isHidden()
+            if not step.reset:
+                window.run.run_phase(Phase.UPDATE)  # So that a reset has a run to keep.
+                rest(user)
             window.lessons.next()
 
 
@@ -218,3 +231,29 @@ def test_a_dropped_lesson_opens_and_its_text_stays_text(user, tmp_path):
     user.window.importer.open_paths([path])
     assert "must be an example" in user.answer("OK")
     assert user.window.lessons.lesson.title == "T"
+
+
+def test_an_exercise_fills_in_only_what_cannot_be_worked_out(themed):
+    project = Project.new(with_settings(examples.load("chain-rule"), {"optimizer.momentum": 0.9}))
+    project.step()
+    handout = run_to_end(project.make_handout())
+    typesetter, page = Typesetter(LIGHT, 14, 2000, blanks=handout.known), QTextDocument()
+
+    def numbers(equation):
+        page.setHtml("".join(typesetter.lines(equation)))
+        return re.findall(r"\d\.\d+", page.toPlainText())
+
+    *others, update = handout.sections
+    assert [x for section in others for line in section.equations for x in numbers(line)] == []
+    assert [numbers(line) for line in update.equations[:3]] == [["0.9", "1.634"], ["0.01"], []]
+
+
+def test_explain_gives_its_room_back_and_closes_with_its_project(launch):
+    user = on_a_laptop(launch("chain-rule"))
+    window, height = user.window, user.window.central.height()
+    for leave in (lambda: user.press("Ctrl+2"), lambda: window.files.load("spiral")):
+        window.focus.explain(first_weight(user))
+        user.wait_until(lambda: window.explain.chain and window.central.height() < height - 2)
+        leave()
+        user.wait_until(lambda: abs(window.central.height() - height) <= 2)
+        assert window.plots.isVisible()

@@ -80,3 +80,23 @@ def test_a_lesson_and_the_presenters_view_can_end_in_either_order(projector, sto
     window.close()
     again = projector(preferences=stored())
     assert (in_view(again), again.window.course.panel.isVisible()) == (usual, False)
+
+
+def test_the_scale_gives_way_when_a_panel_needs_the_room(projector, stored):
+    user = projector(preferences=stored())
+    window = user.window
+    press(
+        user, "Ctrl+3", "Ctrl+8", "Ctrl+8", "Ctrl+9", "Ctrl+9", "Ctrl+5", "Ctrl+5", *["Ctrl+="] * 6
+    )
+    chosen = window.presenter.scale
+    command(user, "lessons convolution")
+    window.lessons.next()
+    user.wait_until(lambda: window.presenter.scale < chosen)
+    assert window.minimumSizeHint().width() * window.presenter.scale <= 1920
+    assert stored().get("window/scale") == str(chosen)
+    press(user, "F11")
+    alone = window.presenter.scale
+    press(user, "Ctrl+2")
+    user.wait_until(lambda: window.presenter.scale < alone)
+    press(user, "Ctrl+2")
+    user.wait_until(lambda: window.presenter.scale == alone)

@@ -60,7 +60,7 @@ class ExplanationHtml:
         if subject is None:
             return html
         self.links[url := str(next(_LINK_IDS))] = subject
-        style = f"color: {self._theme.accent}; text-decoration: none"
+        style = f"color: {self._theme.accent}; text-decoration: none; white-space: nowrap"
         return f'<a href="{url}" style="{style}">{html}</a>'
 
     def _muted(self, text: str) -> str:

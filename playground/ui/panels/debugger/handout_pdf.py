@@ -48,7 +48,8 @@ def _given(handout: Handout) -> str:
 def _blocks(handout: Handout, title: str, width: float, *, blanks: bool) -> Iterator[str]:
     """The pieces of rich text that are each kept on one page."""
     whole, half = (
-        Typesetter(LIGHT, _TYPE_SIZE, x, blanks=blanks) for x in (width, width / 2 - _GAP)
+        Typesetter(LIGHT, _TYPE_SIZE, x, blanks=handout.known if blanks else None)
+        for x in (width, width / 2 - _GAP)
     )
     yield _heading(title, 22) + _given(handout)
     for number, section in enumerate(handout.sections, 1):

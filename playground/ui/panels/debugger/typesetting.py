@@ -1,8 +1,9 @@
 """Equations as rich text, with fractions, subscripts, and each number under its symbol."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import pairwise
 
 from PySide6.QtGui import QFont, QTextDocument
 
@@ -19,7 +20,8 @@ from playground.explain.subjects import Subject
 from playground.ui.theme.schemes import ColourScheme
 
 _FAMILIES = "'STIX Two Text', Cambria, 'Times New Roman', 'Nimbus Roman', 'DejaVu Serif', serif"
-_PADDING = 3
+_PADDING, _CONTINUATION = 3, 2
+"""In pixels; and in type sizes, the room that a line keeps for saying that it goes on."""
 _BLANK = "_" * 8
 
 
@@ -59,11 +61,15 @@ class Typesetter:
     """Breaks equations into lines of a width, as tables for a `QTextDocument`."""
 
     def __init__(
-        self, colours: ColourScheme, size: int, width: float, *, blanks: bool = False,
+        self, colours: ColourScheme, size: int, width: float, *,
+        blanks: Collection[str] | None = None,
         link: Callable[[str, Subject | None], str] = lambda html, _: html,
     ) -> None:  # fmt: skip
-        """`link` makes a symbol's rich text a link. With `blanks`, numbers are left to fill in."""
-        self._colours, self._size, self._width = colours, size, width
+        """`link` makes a symbol's rich text a link.
+
+        With `blanks`, the results, derivatives and factors of these labels are left to fill in.
+        """
+        self._colours, self._size, self._width = colours, size, width - _CONTINUATION * size
         self._blanks, self._link, self._ruler = blanks, link, QTextDocument()
         self._style = f"font-family: {_FAMILIES}; font-size: {size}px"
         self._ruler.setDocumentMargin(0)
@@ -90,10 +96,14 @@ class Typesetter:
                     start, room = index, self._width
                 room -= self._measure(column)
             lines[-1].append(_Run(run.columns[start:], run.label, max(0, run.lead - start)))
-        return [self._table([x for x in line if x.columns]) for line in lines]
+        lines = [[run for run in line if run.columns] for line in lines]
+        for line, after in pairwise(lines):  # Or a line would read as a whole equation.
+            line.append(_Run([_Column(*[f"{after[0].columns[0].symbol}…"] * 2)]))
+        return list(map(self._table, lines))
 
-    def _number(self, value: float, *, bracketed: bool = False) -> str:
-        return _BLANK if self._blanks else markup(write_number(value, bracketed=bracketed))
+    def _number(self, value: float, label: str = "", *, bracketed: bool = False) -> str:
+        is_blank = self._blanks and (not label or label in self._blanks or as_fraction(label))
+        return _BLANK if is_blank else markup(write_number(value, bracketed=bracketed))
 
     def _column(self, factor: Factor, number: str) -> _Column:
         rule, fraction = markup(factor.rule.replace("×", "·")), as_fraction(factor.label)
@@ -122,7 +132,7 @@ class Typesetter:
                 yield _Column(text := markup(part.strip()), text)
             else:
                 bracketed = not (is_alone and len(parts) == 1)
-                yield self._column(part, self._number(part.value, bracketed=bracketed))
+                yield self._column(part, self._number(part.value, part.label, bracketed=bracketed))
 
     def _small(self, html: str) -> str:
         style = f"color: {self._colours.muted}; font-size: {round(0.8 * self._size)}px"
