@@ -14,6 +14,7 @@ from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 
 from benchmarks.driving import pause, print_row
 from playground.probes.curves import CurvesProbe
+from playground.probes.neurons import NeuronsProbe
 from playground.probes.sample import ThumbnailsProbe
 from playground.ui.shell.application import create_application
 from playground.ui.shell.window import MainWindow
@@ -31,7 +32,7 @@ class Measurements:
     steps: float
     frames: float
     plots: float
-    thumbnails: float
+    pictures: float
     stall_ms: float
     frame_ms: float
     """The window's own processor time."""
@@ -80,11 +81,13 @@ class WindowBenchmark(QObject):
         loop.exec()
         timer.stop()
         seconds, frames = ticks[-1] - ticks[0], len(self._painted)
-        plots, thumbnails = (
-            len(self._probe_steps.get(kind, ())) for kind in (CurvesProbe, ThumbnailsProbe)
+        plots, cards, neurons = (
+            len(self._probe_steps.get(kind, ()))
+            for kind in (CurvesProbe, ThumbnailsProbe, NeuronsProbe)
         )
+        pictures = max(cards, neurons)
         measurements = Measurements(
-            *(each / seconds for each in (run.snapshot.step - first, frames, plots, thumbnails)),
+            *(each / seconds for each in (run.snapshot.step - first, frames, plots, pictures)),
             stall_ms=1000 * max(later - earlier for earlier, later in pairwise(ticks)),
             frame_ms=1000 * (time.process_time() - spent) / frames,
         )  # type: ignore[misc]
@@ -117,15 +120,15 @@ def compare(bench: WindowBenchmark, example: str) -> bool:
         bench.open(example)
         rounds.append((headless_rate(example, STEPS[example]), bench.train(STEPS[example])))
     fraction = median(ours.steps / headless for headless, ours in rounds)
-    frames, steps, plots, thumbnails = (
+    frames, steps, plots, pictures = (
         median(getattr(ours, name) for _, ours in rounds)
-        for name in ("frames", "steps", "plots", "thumbnails")
+        for name in ("frames", "steps", "plots", "pictures")
     )
     stall, idle = max(ours.stall_ms for _, ours in rounds), bench.idle_cpu_fraction()
     print(f"{example}, on {bench.window.central.page_title}")
     passes = [
         print_row("frames a second", f"{frames:.1f}", f"≥ {FRAMES}", frames >= FRAMES),
-        print_row("  with new plots, new thumbnails", f"{plots:.1f}, {thumbnails:.1f}"),
+        print_row("  with new plots, new pictures", f"{plots:.1f}, {pictures:.1f}"),
         print_row("longest stall", f"{stall:.0f} ms", f"≤ {STALL_MS} ms", stall <= STALL_MS),
         print_row(
             "steps a second, of headless",

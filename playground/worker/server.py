@@ -146,7 +146,9 @@ class Server:
         context = ProbeContext(
             trainer, session, project.experiment, project.sweep, project.landscape
         )
-        results = self._probe_scheduler.poll(context, probes, throttle=is_moving or bool(task))
+        is_waiting = bool(self.idle_seconds)  # A paced run has time to spare between its steps.
+        throttle = (is_moving and not is_waiting) or bool(task)
+        results = self._probe_scheduler.poll(context, probes, throttle=throttle)
         task = task or (None if is_moving else self._mapping or self._scoring)
         progress = TaskProgress(task.title, task.fraction) if task else None
         if (left := self._probe_scheduler.postponed) and not (is_moving or self._experiment):

@@ -28,6 +28,8 @@ from tests.playground.ui.user import centre
 
 def on_a_laptop(user):
     user.window.resize(1366, 728)
+    QApplication.processEvents()
+    user.window.docks.reset()  # The panels take the sizes that they have when it opens so small.
     rest(user)
     return user
 
@@ -250,6 +252,8 @@ def test_an_exercise_fills_in_only_what_cannot_be_worked_out(themed):
 
 def test_explain_gives_its_room_back_and_closes_with_its_project(launch):
     user = on_a_laptop(launch("chain-rule"))
+    user.press("Ctrl+Shift+X", "Ctrl+2")  # Qt itself makes a little room for a first tab.
+    rest(user)
     window, height = user.window, user.window.central.height()
     for leave in (lambda: user.press("Ctrl+2"), lambda: window.files.load("spiral")):
         window.focus.explain(first_weight(user))

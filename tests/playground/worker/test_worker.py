@@ -10,6 +10,7 @@ from playground.explain.subjects import ParameterSubject
 from playground.model.document import Graph
 from playground.model.optimizers import SGD
 from playground.probes.curves import CurvesProbe
+from playground.probes.parameters import ParameterRowsProbe
 from playground.project import examples
 from playground.training.metrics.history import Pin
 from playground.training.records import Phase
@@ -105,6 +106,24 @@ def test_a_slow_run_waits_between_steps_and_a_paused_one_until_a_request_comes(m
     assert 101.8 < now <= 102
     worker.call(Server.set_speed, None)
     assert worker.server.idle_seconds == 0
+
+
+def test_a_paced_run_spends_its_idle_time_on_the_views(monkeypatch):
+    monkeypatch.setattr("playground.worker.server.monotonic", lambda: now)
+    worker, now, probe = started(), 100.0, ParameterRowsProbe()
+    worker.server._probe_scheduler.time_fraction = 1e-12
+    worker.call(Server.set_speed, 4)
+    worker.call(Server.set_running, True)
+    answered = []
+    for _ in range(4):
+        now += worker.server.idle_seconds
+        worker.work()
+        answered.append(probe in worker.server.poll((probe,)).snapshot.results)
+    assert answered == [True] * 4
+    now += 1
+    worker.work()
+    now += 1  # It is behind, and has no time to spare.
+    assert probe not in worker.server.poll((probe,)).snapshot.results
 
 
 def explaining(steps):
