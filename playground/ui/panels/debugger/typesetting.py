@@ -79,22 +79,22 @@ class Typesetter:
         lines: list[list[_Run]] = [[]]
         room = self._width
         for run in self._runs(equation):
-            width = sum(map(self._measure, run.columns))
+            widths = list(map(self._measure, run.columns))
+            width = sum(widths)
             if width > room and lines[-1] and width <= self._width:
                 lines.append([])
                 room = self._width
             start = 0  # A run that is longer than a line is broken before an operator.
             for index, column in enumerate(run.columns):
-                following = sum(map(self._measure, run.columns[index : index + 2]))
                 if (
-                    following > room
+                    sum(widths[index : index + 2]) > room
                     and column in (_PLUS, _EQUALS, _TIMES)
                     and index + len(lines[-1]) > start
                 ):
                     lines[-1].append(_Run(run.columns[start:index]))
                     lines.append([])
                     start, room = index, self._width
-                room -= self._measure(column)
+                room -= widths[index]
             lines[-1].append(_Run(run.columns[start:], run.label, max(0, run.lead - start)))
         lines = [[run for run in line if run.columns] for line in lines]
         for line, after in pairwise(lines):  # Or a line would read as a whole equation.
