@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from playground.data.readers.records import flatten_record
 from playground.errors import UserError
 from playground.lessons import quantities
 from playground.lessons.checks import Condition, Derivative, read_number
@@ -26,7 +27,7 @@ from playground.project import examples, open_project
 from playground.project.examples import Stage
 
 SUFFIX = ".lesson"
-MAX_BYTES, MAX_STEPS = 2**18, 100
+MAX_BYTES, MAX_STEPS, MAX_CHOICES = 2**18, 100, 8
 _FOLDER = Path(str(files("playground.assets") / "lessons"))
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 
@@ -44,7 +45,7 @@ class Step(Stage, frozen=True, kw_only=True):
     reset: bool = False
     """Whether the run starts again from its initial weights."""
     question: Text = ""
-    choices: Annotated[tuple[Line, ...], Meta(max_length=8)] = ()
+    choices: Annotated[tuple[Line, ...], Meta(max_length=MAX_CHOICES)] = ()
     derivative: Line | None = None
     """A formula, whose derivative `by` one of its names is asked for."""
     by: Line = "x"
@@ -86,7 +87,8 @@ class Step(Stage, frozen=True, kw_only=True):
         return read_number(fill_in(self.arithmetic, write))
 
     def apply_settings(self, document: Document) -> Document:
-        changed = with_settings(document, dict(_flatten(self.set)))
+        # TOML reads an unquoted dotted name as nested tables.
+        changed = with_settings(document, dict(flatten_record(self.set)))
         if changed.data != document.data and changed.data.needs_fitting:
             raise UserError("A lesson can change the settings of generated data only.")
         return changed
@@ -95,15 +97,6 @@ class Step(Stage, frozen=True, kw_only=True):
 def fill_in(text: str, write: Callable[[str], str]) -> str:
     """Replace each "{quantity}" in a step's text. Doubled braces stand for single ones."""
     return _FIELD.sub(lambda x: x[0][0] if x[1] is None else write(x[1].strip()), text)
-
-
-def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted dotted name as nested tables."""
-    for name, value in table.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
 
 
 class _File(Struct, forbid_unknown_fields=True):

@@ -61,6 +61,11 @@ class NeuronLayer:
     def name(self) -> str:
         return " → ".join(self.names)
 
+    @property
+    def id(self) -> int:
+        """The id of its first node, by which edits know a hidden layer."""
+        return self.paths[0][0]
+
     @cached_property
     def peaks(self) -> np.ndarray:
         """The largest finite magnitude in each map."""

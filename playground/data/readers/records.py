@@ -21,7 +21,7 @@ def read_json(path: Path, context: ReadContext) -> RawTable:
         text = file.read()
     try:
         records = _json_records(text)
-        rows = [dict(_flatten_record(record)) for record in records if isinstance(record, dict)]
+        rows = [dict(flatten_record(record)) for record in records if isinstance(record, dict)]
     except RecursionError:
         raise UserError("Its JSON is nested too deeply.") from None
     if not rows or len(rows) < len(records) or not any(rows):
@@ -51,10 +51,11 @@ def _json_records(text: str) -> list[Any]:
     return lists[0] if len(lists) == 1 else [] if nested else values
 
 
-def _flatten_record(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten_record(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Give each value in nested dictionaries its dotted name."""
     for name, value in record.items():
         if isinstance(value, dict):
-            yield from _flatten_record(value, f"{prefix}{name}.")
+            yield from flatten_record(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
 

@@ -9,7 +9,6 @@ from PySide6.QtWidgets import (
     QApplication,
     QButtonGroup,
     QFrame,
-    QLabel,
     QLineEdit,
     QRadioButton,
     QScrollArea,
@@ -18,23 +17,21 @@ from PySide6.QtWidgets import (
 
 from playground.app.lesson_player import LessonPlayer, Progress
 from playground.explain.notation import POWER
-from playground.lessons.format import Lesson, built_in
+from playground.lessons.format import MAX_CHOICES, Lesson, built_in
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.labels import ElidedLabel, Label, make_button, with_accessible_name
 from playground.ui.widgets.layouts import STRETCH, hbox, vbox
 
 WIDTH = 340
-_MAX_CHOICES = 8
 
 
-class Prose(QLabel):
+class Prose(Label):
     """Paragraphs from a lesson file, in which **this** is bold and all else is just text."""
 
     def __init__(self, role: str = "") -> None:
-        super().__init__(textFormat=Qt.TextFormat.RichText, wordWrap=True)
+        super().__init__(role=role, wrap=True)
+        self.setTextFormat(Qt.TextFormat.RichText)
         self.plain = ""
-        self.setProperty("role", role)
-        self.setMinimumWidth(1)
 
     def show_text(self, text: str, role: str | None = None) -> None:
         if text != self.plain:
@@ -42,9 +39,8 @@ class Prose(QLabel):
             html = "".join(f'<p style="margin: 0 0 8px">{each}</p>' for each in paragraphs)
             html = re.sub(r"\*\*(\S.*?)\*\*", r"<b>\1</b>", html, flags=re.S)
             self.setText(POWER.sub(r"<sup>\1</sup>", html))
-        if role is not None and role != self.property("role"):
-            self.setProperty("role", role)
-            self.style().polish(self)
+        if role is not None:
+            self.set_role(role)
         self.setVisible(bool(text))
 
 
@@ -71,7 +67,7 @@ class LessonPanel(QWidget):
         self.name, self.title = ElidedLabel(role="muted"), Label(role="heading", wrap=True)
         self.text, self.question, self.feedback = Prose(), Prose(), Prose()
         self.task, self.status, self.why = Prose(), Prose("muted"), Prose()
-        self.choices, self._group = [_Choice() for _ in range(_MAX_CHOICES)], QButtonGroup(self)
+        self.choices, self._group = [_Choice() for _ in range(MAX_CHOICES)], QButtonGroup(self)
         for index, choice in enumerate(self.choices):
             self._group.addButton(choice.button, index)
         self.field = with_accessible_name(QLineEdit(), "Answer")

@@ -83,9 +83,12 @@ class Course(QObject):
         self._window.setCorner(Qt.Corner.BottomLeftCorner, LEFT)
         self._dock.setVisible(self.player.lesson is not None)
 
-    def _clear_the_stage(self) -> None:
+    def _show_plots_alone(self) -> None:
         self._docks.set_aside(_LESSON)
         self._docks.titled("Plots").bring_forward()
+
+    def _clear_the_stage(self) -> None:
+        self._show_plots_alone()
         self.player.set_page(self._central.page_title)
 
     def _stage_example(self, example: Example) -> None:
@@ -113,8 +116,7 @@ class Course(QObject):
     def _stage_step(self, step: Stage) -> None:
         """A step that turns to a page shows only the panel that it names, beside the plots."""
         if step.page:
-            self._docks.set_aside(_LESSON)
-            self._docks.titled("Plots").bring_forward()
+            self._show_plots_alone()
         self._stage(step)
 
     def _stage(self, stage: Stage) -> None:

@@ -196,14 +196,10 @@ class DockManager(QObject):
         return max((bar.sizeHint().height() for bar in bars), default=0)
 
     def _set_height(self, dock: Dock, height: int) -> None:
-        """Set the height of the docks in a dock's area, with their tabs."""
+        """If a dock is at the bottom, set the height of all the docks there, with their tabs."""
         window = self._window
-        area = [
-            x
-            for x in self._docks.values()
-            if window.dockWidgetArea(x) == window.dockWidgetArea(dock)
-        ]
         if window.dockWidgetArea(dock) == BOTTOM:
+            area = [x for x in self._docks.values() if window.dockWidgetArea(x) == BOTTOM]
             window.resizeDocks(area, [height] * len(area), Qt.Orientation.Vertical)
 
     def fill_menu(self, menu: QMenu) -> None:

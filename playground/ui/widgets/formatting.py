@@ -1,7 +1,6 @@
 """Formats numbers, scores and tooltips for the window."""
 
 import html
-import re
 from inspect import getdoc
 from typing import Any
 
@@ -63,10 +62,6 @@ def format_compact(count: int) -> str:
     rounded = float(f"{count:.3g}")
     power = min(4, (len(f"{rounded:.0f}") - 1) // 3)
     return format_number(rounded / 1000**power) + " kMGT"[power] if power else str(count)
-
-
-def first_sentence(text: str) -> str:
-    return re.split(r"(?<=[.!?])\s", text.strip(), maxsplit=1)[0]
 
 
 def class_summary(kind: type) -> str:

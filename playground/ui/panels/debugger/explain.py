@@ -178,16 +178,11 @@ class ExplainPanel(QWidget):
     def _on_explained(self, explanation: Explanation) -> None:
         if not self._history:
             return
-        is_same = explanation.subject == self._subject
-        before, self.explanation = self.explanation, explanation
+        subject, before, self.explanation = explanation.subject, self.explanation, explanation
+        is_same = subject == self._subject
         scroll_position = self.text.verticalScrollBar().value() if is_same else 0
-        has_same_value = before is not None and before.value == explanation.value
-        if not (is_same and has_same_value):
-            self.gradient_check = None
-        subject, self.chain = (
-            explanation.subject,
-            self.chain if is_same and has_same_value else None,
-        )
+        if not (is_same and before is not None and before.value == explanation.value):
+            self.gradient_check = self.chain = None
         self._show()
         self.text.verticalScrollBar().setValue(scroll_position)
         if isinstance(subject, ParameterSubject) and subject.part in (WEIGHT, GRADIENT):

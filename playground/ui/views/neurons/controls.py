@@ -37,15 +37,14 @@ def _step_button(sign: str, name: str, command: Callable[[], object]) -> QToolBu
 
 def fill_layer_menu(menu: QMenu, commands: NeuronCommands, layer: NeuronLayer) -> None:
     """Add all that can be done to a hidden layer."""
-    id = layer.paths[0][0]
     for name in ACTIVATIONS:
         text = "No Activation" if name == NO_ACTIVATION else name
-        action = add_action(menu, text, partial(commands.set_activation, [id], name))
+        action = add_action(menu, text, partial(commands.set_activation, [layer.id], name))
         action.setCheckable(True)
         action.setChecked(name == (layer.activation or NO_ACTIVATION))
     menu.addSeparator()
-    add_action(menu, "&Add a Neuron", partial(commands.add_neuron, id))
-    add_action(menu, "Remove This &Layer", partial(commands.remove_layer, id))
+    add_action(menu, "&Add a Neuron", partial(commands.add_neuron, layer.id))
+    add_action(menu, "Remove This &Layer", partial(commands.remove_layer, layer.id))
 
 
 class NetworkControls(QWidget):
@@ -110,7 +109,7 @@ class LayerHeader(QWidget):
     @property
     def _id(self) -> int:
         assert self._layer is not None
-        return self._layer.paths[0][0]
+        return self._layer.id
 
     def _fill_menu(self) -> None:
         if self._layer:

@@ -195,4 +195,4 @@ def hidden_layer_id(scene: NeuronScene, target: Target) -> int | None:
     """The id of the Linear that a hidden neuron belongs to. Any other target has None."""
     layers = scene.diagram.layers
     is_hidden = target.source is None and 0 < target.layer < len(layers) - 1
-    return layers[target.layer].paths[0][0] if is_hidden else None
+    return layers[target.layer].id if is_hidden else None
