@@ -23,7 +23,7 @@ TRAINING_MS, PAINTING_MS = 2000, 300
 
 def settle(window: MainWindow) -> None:
     run = window.run
-    wait_until(lambda: run.is_up_to_date and not run.snapshot.task, "fill its views")
+    wait_until(lambda: run.is_settled and not run.snapshot.task, "fill its views")
     QTest.qWait(PAINTING_MS)
 
 

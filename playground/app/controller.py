@@ -118,6 +118,14 @@ class RunController:
         return self._shown_request_id == self._last_request_id
 
     @property
+    def is_settled(self) -> bool:
+        """Whether `snapshot` is up to date, and has a result for every view that is watching."""
+        snapshot, task = self.snapshot, self.snapshot.task
+        has_results = snapshot.data_problem or set(self.probes) <= snapshot.results.keys()
+        is_filling_views = task is not None and not task.can_cancel
+        return self.is_up_to_date and bool(has_results) and not is_filling_views
+
+    @property
     def latest_document(self) -> Document:
         """The document at the run's end, which a save writes. The editor's may be earlier."""
         return self._end_document if self.snapshot.location.is_rewound else self._editor.document

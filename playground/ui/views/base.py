@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from playground.app.events import Connectable
 from playground.data.readers.predictions import Columns
+from playground.explain.subjects import ParameterSubject
 from playground.probes.base import Probe
 from playground.ui.plots.axes import LINE_HEIGHT, Align, draw_placeholder, text_width
 from playground.ui.plots.hover import HoverWidget
@@ -45,6 +46,7 @@ class ProbeView(QWidget, Generic[R]):
         self.context, self.theme, self.focus = context, context.theme, context.focus
         self.name, self.key = Label(self.title, "title"), ColourKey(self.theme)
         self.surface = _Surface(self)
+        self._clicked_weight: ParameterSubject | None = None
         self.caption, self._step = Label(self.help, "caption", wrap=True), Label(role="caption")
         self.save = SaveButton(lambda: self, self.name.text, self._current_csv_columns)
         self._lay_out()
@@ -112,8 +114,12 @@ class ProbeView(QWidget, Generic[R]):
         """Return the data that is drawn, for saving as CSV."""
         raise NotImplementedError
 
+    def weight_at(self, result: R, point: QPointF) -> ParameterSubject | None:
+        """Return the weight that a click at a point selects, and a double click pins."""
+        return None
+
     def click(self, result: R, point: QPointF, *, double: bool) -> None:
-        """Handle a click on the drawing area. By default, nothing happens."""
+        """Handle a click on the drawing area that is on no weight. By default, nothing happens."""
 
     def heading(self) -> str:
         return self.title
@@ -189,8 +195,16 @@ class ProbeView(QWidget, Generic[R]):
         self.caption.set_role("small" if text else self.help_role())
 
     def _on_click(self, double: bool) -> None:
-        if self.result is not None and self.surface.pointer is not None:
-            self.click(self.result, self.surface.pointer, double=double)
+        result, point = self.result, self.surface.pointer
+        if result is None or point is None:
+            return
+        # A first click opens Explain, which may resize the view before the second one comes.
+        if not double:
+            self._clicked_weight = self.weight_at(result, point)
+        if weight := self._clicked_weight:
+            self.focus.select_weight(weight.element, weight.part, pin=double)
+        else:
+            self.click(result, point, double=double)
 
     def _current_csv_columns(self) -> Columns:
         return {} if self.result is None else self.csv_columns(self.result)

@@ -7,6 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QPainter
 
 from playground.data.readers.predictions import Columns
+from playground.explain.subjects import ParameterSubject
 from playground.probes.parameters import ParameterDetail, ParameterDetailProbe
 from playground.probes.tensor_images import TensorSummary
 from playground.training.metrics.history import Pin
@@ -77,20 +78,20 @@ class ParameterHeatmapView(ParameterDetailView):
             flat_index = int(np.ravel_multi_index(selected.index, result.spec.shape))
             cells.mark(painter, flat_index, self.theme)
 
-    def _weight_at(self, result: ParameterDetail, point: QPointF) -> tuple[Pin, float] | None:
+    def _entry_at(self, result: ParameterDetail, point: QPointF) -> tuple[Pin, float] | None:
         if (element := self.cells(result).element_at(point, result.spec.shape)) is None:
             return None
         return Pin(result.spec.key, element[0]), element[1]
 
     def describe(self, result: ParameterDetail, point: QPointF) -> str | None:
-        if (weight := self._weight_at(result, point)) is None:
+        if (entry := self._entry_at(result, point)) is None:
             return None
-        name = result.spec.element_name(weight[0].index)
-        return f"{name}: {next(iter(result.views))} {format_value(weight[1])}"
+        name = result.spec.element_name(entry[0].index)
+        return f"{name}: {next(iter(result.views))} {format_value(entry[1])}"
 
-    def click(self, result: ParameterDetail, point: QPointF, *, double: bool) -> None:
-        if weight := self._weight_at(result, point):
-            self.focus.select_weight(weight[0], self.focus.part, pin=double)
+    def weight_at(self, result: ParameterDetail, point: QPointF) -> ParameterSubject | None:
+        entry = self._entry_at(result, point)
+        return ParameterSubject(entry[0], self.focus.part) if entry else None
 
     def csv_columns(self, result: ParameterDetail) -> Columns:
         part = next(iter(result.views))

@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPen, QWheelEvent
 from PySide6.QtWidgets import QGridLayout, QScrollBar
 
 from playground.data.readers.predictions import Columns
+from playground.explain.subjects import ParameterSubject
 from playground.model.planning.planned import ParameterSpec
 from playground.probes.parameters import NumberBlock, NumberBlockProbe, matrix_shape
 from playground.probes.tensor_images import TensorImage
@@ -84,10 +85,9 @@ class ValueTableView(ParameterView[NumberBlock]):
             self.row_bar.hide()
             self.column_bar.hide()
             return None
-        (width, height, _), area, selected = _ZOOMS[self.zoom], self._area, self.focus.element
-        is_new = selected and selected != self._revealed and selected.is_in(spec)
-        cell = _cell(selected, spec) if selected and is_new else (None, None)
-        self._revealed, spans = selected, []
+        (width, height, _), area = _ZOOMS[self.zoom], self._area
+        cell = self._cell_to_show(spec) or (None, None)
+        self._revealed, spans = self.focus.element, []
         capacities = area.height() / height, area.width() / width
         bars, shape = (self.row_bar, self.column_bar), matrix_shape(spec.shape)
         for bar, size, capacity, index in zip(bars, shape, capacities, cell, strict=True):
@@ -96,11 +96,19 @@ class ValueTableView(ParameterView[NumberBlock]):
             bar.setRange(0, max(0, size - page))
             bar.setPageStep(page)
             bar.setVisible(size > page)
-            if index is not None and not bar.value() <= index < bar.value() + page:
+            if index is not None and not _is_on_page(index, bar):
                 bar.setValue(index - page // 2)
             bar.blockSignals(False)
             spans.append(range(bar.value(), bar.value() + max(1, ceil(capacity))))
         return NumberBlockProbe(spec.key, self.focus.part, *spans)
+
+    def _cell_to_show(self, spec: ParameterSpec) -> tuple[int, int] | None:
+        """The selected cell, unless the user has scrolled away from it since selecting it."""
+        if (selected := self.focus.element) is None or not selected.is_in(spec):
+            return None
+        cell = _cell(selected, spec)
+        was_in_view = all(map(_is_on_page, cell, (self.row_bar, self.column_bar)))
+        return cell if was_in_view or selected != self._revealed else None
 
     def key_content(self, result: NumberBlock) -> key.KeyContent:
         return key.signed_ramp(result.limit, self.theme, result.values)
@@ -146,7 +154,7 @@ class ValueTableView(ParameterView[NumberBlock]):
             if (middle := self.cell_rect(result, 0, column).center().x()) < area.right() - 14:
                 draw_text(painter, QRectF(middle - 34, 0, 68, LINE_HEIGHT), label, muted)
 
-    def _weight_at(self, result: NumberBlock, point: QPointF) -> tuple[Pin, np.float32] | None:
+    def _entry_at(self, result: NumberBlock, point: QPointF) -> tuple[Pin, np.float32] | None:
         (width, height, _), position = _ZOOMS[self.zoom], point - self._area.topLeft()
         row_offset, column_offset = int(position.y() // height), int(position.x() // width)
         if not (0 <= row_offset < len(result.rows) and 0 <= column_offset < len(result.columns)):
@@ -155,14 +163,14 @@ class ValueTableView(ParameterView[NumberBlock]):
         return pin, result.values[row_offset, column_offset]
 
     def describe(self, result: NumberBlock, point: QPointF) -> str | None:
-        if (weight := self._weight_at(result, point)) is None:
+        if (entry := self._entry_at(result, point)) is None:
             return None
-        pin, value = weight
+        pin, value = entry
         return f"{result.spec.element_name(pin.index)}: {self.focus.part} {format_exact(value)}"
 
-    def click(self, result: NumberBlock, point: QPointF, *, double: bool) -> None:
-        if weight := self._weight_at(result, point):
-            self.focus.select_weight(weight[0], self.focus.part, pin=double)
+    def weight_at(self, result: NumberBlock, point: QPointF) -> ParameterSubject | None:
+        entry = self._entry_at(result, point)
+        return ParameterSubject(entry[0], self.focus.part) if entry else None
 
     def csv_columns(self, result: NumberBlock) -> Columns:
         pairs = zip(result.columns, result.values.T.tolist(), strict=True)
@@ -191,6 +199,10 @@ class ValueTableView(ParameterView[NumberBlock]):
             cell = np.add(_cell(selected, spec), _MOVES.get(pressed, (0, 0)))
         row, column = cell.clip(0, np.subtract(matrix_shape(spec.shape), 1)).tolist()
         self.focus.select_weight(_pin(spec, row, column), self.focus.part, pin=is_enter)
+
+
+def _is_on_page(index: int, bar: QScrollBar) -> bool:
+    return bar.value() <= index < bar.value() + bar.pageStep()
 
 
 def _cell(pin: Pin, spec: ParameterSpec) -> tuple[int, int]:

@@ -98,7 +98,7 @@ class AnimationDialog(dialogs.DisposableDialog):
 
     def advance(self) -> None:
         """Once the view shows the step that was asked for, take it and ask for the next."""
-        if self._is_over or not self._is_settled():
+        if self._is_over or not self._run.is_settled:
             return
         snapshot = self._run.snapshot
         if not self._steps:
@@ -117,12 +117,6 @@ class AnimationDialog(dialogs.DisposableDialog):
             self.progress.setValue(len(self._frames))
         else:
             self._write()
-
-    def _is_settled(self) -> bool:
-        run, task = self._run, self._run.snapshot.task
-        has_results = run.snapshot.data_problem or set(run.probes) <= run.snapshot.results.keys()
-        is_filling_views = task is not None and not task.can_cancel
-        return run.is_up_to_date and bool(has_results) and not is_filling_views
 
     def _on_failure(self, failure: Failure) -> None:
         self.end(failure.message)

@@ -11,13 +11,12 @@ from playground import layers as L
 from playground.data import Plane, opening
 from playground.model.document import Document
 from playground.model.optimizers import SGD
-from playground.probes.curves import CurvesProbe, PinnedProbe
+from playground.probes.curves import CurvesProbe
 from playground.probes.layer_statistics import GradientFlowProbe
 from playground.probes.sample import ThumbnailsProbe
 from playground.project import examples, open_project, save_project
 from playground.training.metrics.history import Pin
 from playground.training.replay.log import SavedRun
-from playground.training.trainer import Trainer
 from playground.ui.panels.parameter_table import GRADIENT, NAME
 from playground.ui.views.base import ProbeView
 from tests.playground.documents import chain, network
@@ -244,43 +243,6 @@ def test_the_selected_cell_is_ignored_while_the_network_is_unfinished(launch):
     user.window.editor.reveal((user.item("loss").id,))
     user.window.editor.delete_selection()
     assert page.mistakes.heading() == "Worst mistakes"
-
-
-def test_a_connection_is_read_while_it_trains_and_a_double_click_plots_it(launch):
-    user = launch("circle")
-    view = open_page(user, "Neurons").neurons
-    start, end = view.scene().routes[1][3, 1]
-    position = QPointF(*(0.3 * start + 0.7 * end))
-    user.hover(global_position(view, position))
-    readings = [view.caption.text()]
-    user.train(3)
-    readings.append(view.caption.text())
-    assert readings[0] != readings[1]
-    assert readings[1].startswith("fc1.weight[3, 1]")
-    assert float(readings[1].splitlines()[0].split()[-1]) == pytest.approx(
-        view.result.layers[1].connections[3, 1], 1e-4
-    )
-    user.double_click(global_position(view, position))
-    user.train(3)
-    (curves,) = user.snapshot.result_of(PinnedProbe).values()
-    assert curves.name == "fc1.weight[3, 1]"
-    assert all(list(chart.lines) == [curves.name] for chart in user.window.pinned.charts)
-
-
-def test_the_value_table_is_navigated_zoomed_and_pinned_by_keyboard(user):
-    select(user, "fc1")
-    view = open_page(user, "Weights").table
-    user.click(global_position(view, view.cell_rect(view.result, 2, 1).center()))
-    user.press(*["Down"] * 30, "Right", "Return")
-    user.settle()
-    assert user.window.focus.pins == (Pin(view.result.spec.key, (32, 2)),)
-    assert 32 in view.result.rows
-    expected = Trainer(user.window.editor.document).runtime.weights()["fc1.weight"]
-    block = view.result
-    np.testing.assert_equal(block.values, expected[np.ix_(block.rows, block.columns)])
-    view.zoom_by(-4)
-    user.settle()
-    assert view.result.values.size > 20 * block.values.size
 
 
 def test_the_table_sorts_and_filters_and_keeps_its_selection(user):

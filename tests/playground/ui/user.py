@@ -98,10 +98,10 @@ class User:
         self._qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
 
     def settle(self):
-        """Wait for a frame that shows the effect of everything done so far."""
+        """Wait until every view shows the effect of everything done so far."""
         run = self.window.run
         run.request(Project.set_pins, self.window.focus.pins)
-        self.wait_until(lambda: run.is_up_to_date)
+        self.wait_until(lambda: run.is_settled)
 
     # The mouse.
 

@@ -224,19 +224,27 @@ class NeuronView(ProbeView[NeuronDiagram]):
             text += f"\nBias {scales.format_value(parameter.value)}. Type a number to set it."
         return text
 
-    def click(self, result: NeuronDiagram, point: QPointF, *, double: bool) -> None:
+    def weight_at(self, result: NeuronDiagram, point: QPointF) -> ParameterSubject | None:
         scene, target = self.scene(), self.interaction.target
         assert scene is not None
-        subject = number.subject if (number := scene.number_at(point)) else None
+        if (cross := self.cross(scene)) and cross.contains(point):
+            return None
+        if (number := scene.number_at(point)) and number.subject:
+            return number.subject if isinstance(number.subject, ParameterSubject) else None
+        weight = target.parameter(result) if target and target.source is not None else None
+        return ParameterSubject(weight.element, result.part) if weight else None
+
+    def click(self, result: NeuronDiagram, point: QPointF, *, double: bool) -> None:
+        if double:  # The first click may have moved something else under the pointer.
+            return
+        scene, target = self.scene(), self.interaction.target
+        assert scene is not None
         if target and (cross := self.cross(scene)) and cross.contains(point):
-            if not double:  # Its neighbour has only just moved under the pointer.
-                self.interaction.remove(scene, target)
-        elif isinstance(subject, ParameterSubject):
-            self.focus.select_weight(subject.element, subject.part, pin=double)
-        elif subject:
-            self.focus.explain(subject)
+            self.interaction.remove(scene, target)
+        elif (number := scene.number_at(point)) and number.subject:
+            self.focus.explain(number.subject)
         elif target:
-            self.interaction.explain(scene, target, pin=double)
+            self.interaction.explain(scene, target)
 
     def pointed_neuron(self) -> Target | None:
         target = self.interaction.target
