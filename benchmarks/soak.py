@@ -29,6 +29,16 @@ class Soak:
         self._file, self._random = folder / "soak.playground", random.Random(seed)
         self.actions = 0
 
+    def warm_up(self, example: str) -> None:
+        """Do everything once, since a first use loads libraries: SciPy for the landscape, say."""
+        self.visit(example)
+        for page in self._window.central.pages.values():
+            self._window.central.show_page(page)
+            pause(0.2)
+            wait_until(lambda: self._run.is_settled and not self._run.snapshot.task, "fill a page")
+        pause(0.2)
+        self.actions = 0
+
     def visit(self, example: str) -> None:
         self._window.files.load(example)
         self._window.central.speed.select(None)
@@ -60,7 +70,8 @@ class Soak:
         self._editor.commit(replace(document, training=training))
 
     def rewind(self) -> None:
-        self._run.skip(-self._random.randint(1, max(1, self._run.snapshot.step)))
+        # `randint` would draw as often as its bound asks, so later actions would depend on speed.
+        self._run.skip(-1 - int(self._random.random() * self._run.snapshot.step))
 
     def step_nodes(self) -> None:
         for _ in range(self._random.randint(1, 8)):
@@ -103,10 +114,12 @@ def main() -> int:
     sys.excepthook = window.error_reporter.excepthook
     window.resize(1600, 1000)
     window.show()
-    end, sizes = time.monotonic() + 60 * options.minutes, list[list[float]]()
+    sizes: list[list[float]] = []
     with tempfile.TemporaryDirectory() as folder:
         soak = Soak(window, Path(folder), options.seed)
         try:
+            soak.warm_up(options.examples[0])
+            end = time.monotonic() + 60 * options.minutes
             while time.monotonic() < end or len(sizes) < 3:
                 soak.visit(options.examples[len(sizes) % len(options.examples)])
                 sizes.append(soak.megabytes())
