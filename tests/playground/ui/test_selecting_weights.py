@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 from playground.probes.curves import PinnedProbe
 from playground.training.metrics.history import Pin
 from playground.training.trainer import Trainer
 from tests.playground.ui.panels import select
 from tests.playground.ui.test_views import global_position, open_page
-from tests.playground.ui.user import LEFT, PLAIN
+from tests.playground.ui.user import LEFT, PATIENCE_MS, PLAIN
 
 
 def resize(user, view, height):
@@ -90,3 +91,18 @@ def test_a_double_click_pins_what_its_first_click_selected_though_the_view_has_m
     # Given a widget, and not its window, this sends the second click alone.
     QTest.mouseDClick(view.surface, LEFT, PLAIN, point.toPoint())
     assert user.window.focus.pins == (selected,)
+
+
+def test_explain_grows_only_once_a_double_click_can_no_longer_follow(launch):
+    user = launch("xor", staged=True)
+    user.window.resize(1366, 768)
+    view, explain = open_page(user, "Neurons").neurons, user.window.explain
+    assert explain.grow_timer.interval() == QApplication.doubleClickInterval()
+    explain.grow_timer.setInterval(10 * PATIENCE_MS)
+    start, end = view.scene().routes[1][4, 1]
+    before = view.surface.size()
+    user.click(global_position(view, QPointF(*(start + end) / 2)))
+    user.wait_until(lambda: explain.chain and user.window.run.is_settled)
+    assert view.surface.size() == before
+    explain.grow_timer.start(0)
+    user.wait_until(lambda: view.surface.height() < before.height())

@@ -101,7 +101,7 @@ class User:
         """Wait until every view shows the effect of everything done so far."""
         run = self.window.run
         run.request(Project.set_pins, self.window.focus.pins)
-        self.wait_until(lambda: run.is_settled)
+        self.wait_until(lambda: run.is_settled and not self.window.explain.grow_timer.isActive())
 
     # The mouse.
 

@@ -59,10 +59,13 @@ class ExplainPanel(QWidget):
         self.text = with_accessible_name(QTextBrowser(openLinks=False), "Explanation")
         self.evidence = EvidenceView(context)
         self._refresh_timer = QTimer(self, singleShot=True, interval=_DEBOUNCE_MS)
+        # Growing at once would move the view away between the two clicks of a double click.
+        self.grow_timer = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
         self._lay_out()
         self.text.anchorClicked.connect(self._open_link)
         self.value.entered.connect(self._set_weight)
         self._refresh_timer.timeout.connect(self._refresh)
+        self.grow_timer.timeout.connect(self._ask_for_height)
         context.focus.explanation_requested.connect(self._explain)
         context.editor.loaded.connect(self._clear)
         context.editor.changed.connect(self._refresh_timer.start)
@@ -193,6 +196,10 @@ class ExplainPanel(QWidget):
             scroll_position, self.chain = self.text.verticalScrollBar().value(), chain
             self._show()
             self.text.verticalScrollBar().setValue(scroll_position)
+            self.grow_timer.start()
+
+    def _ask_for_height(self) -> None:
+        if self.chain:
             hidden = self.text.document().size().height() - self.text.viewport().height()
             self.height_wanted.emit(self.height() + round(hidden))
 
