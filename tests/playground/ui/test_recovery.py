@@ -32,12 +32,15 @@ def batch(user):
 
 def autosaved(user):
     """Wait until all that was done is on disk."""
-    autosave = user.window.recovery.autosave
+    user.settle()
+    autosave, shown = user.window.recovery.autosave, user.snapshot
 
     def is_done():
         note = autosave.written_at and autosave.read()
         runs = note and note.document == user.window.editor.document and autosave.latest_runs(note)
-        return runs and read_project(runs, autosave=True).state.position.step == user.snapshot.step
+        saved = runs and read_project(runs, autosave=True)
+        wanted = shown.step, shown.location.run_count
+        return saved and (saved.state.position.step, len(saved.runs)) == wanted
 
     user.wait_until(is_done)
 

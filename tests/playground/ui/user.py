@@ -6,7 +6,7 @@ Events go to the window, not to a widget, so that Qt routes them as it does a pe
 import gc
 from contextlib import contextmanager
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QEvent, QPoint, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
@@ -109,8 +109,12 @@ class User:
         QTest.mouseMove(self.window.windowHandle(), self.window.mapFromGlobal(place))
 
     def click(self, target, modifier=PLAIN):
-        top = target.window() if isinstance(target, QWidget) else self.window
-        place = centre(target) if isinstance(target, QWidget) else target
+        top, place = self.window, target
+        if isinstance(target, QWidget):
+            # A widget that was only just made is shown, and then given its place, by later events.
+            self.wait_until(target.isVisible)
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+            top, place = target.window(), centre(target)
         QTest.mouseClick(top.windowHandle(), LEFT, modifier, top.mapFromGlobal(place))
         QApplication.processEvents()
 
