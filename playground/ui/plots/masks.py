@@ -12,10 +12,14 @@ from playground.ui.theme.schemes import Theme
 _OPACITY = 0.6
 
 
-def mask_key(classes: tuple[str, ...], theme: Theme) -> dict[str, str]:
+def mask_colours(count: int, theme: Theme) -> list[str]:
     """Return each class's colour. The first is grey, as it is usually the background."""
-    others = (x for x in colours.class_colours(theme, len(classes) + 1) if x != theme.neutral)
-    return dict(zip(classes, (theme.neutral, *others), strict=False))
+    others = (x for x in colours.class_colours(theme, count + 1) if x != theme.neutral)
+    return [theme.neutral, *others][:count]
+
+
+def mask_key(classes: tuple[str, ...], theme: Theme) -> dict[str, str]:
+    return dict(zip(classes, mask_colours(len(classes), theme), strict=False))
 
 
 def draw_mask(

@@ -183,8 +183,9 @@ class DockManager(QObject):
             dock.height() + height - view.height(), round(_MAX_GROWN * self._window.height())
         )
         if view.isVisible() and wanted > dock.height():
-            self._heights.setdefault(dock, dock.height() + self._tab_bar_height(dock))
-            self._set_height(dock, wanted + self._tab_bar_height(dock))
+            tabs = self._tab_bar_height(dock)
+            self._heights.setdefault(dock, dock.height() + tabs)
+            self._set_height(dock, wanted + tabs)
 
     def _shrink_back(self, dock: Dock, is_visible: bool) -> None:
         if not is_visible and (height := self._heights.pop(dock, None)):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from playground.data import Source
 from playground.data.preview import SamplePreview, preview_samples
 from playground.ui.panels.data.notes import AutoHideLabel
-from playground.ui.plots.masks import mask_key
+from playground.ui.plots.masks import mask_colours
 from playground.ui.theme.colours import rgb_image
 from playground.ui.theme.schemes import Theme
 from playground.ui.widgets.layouts import vbox
@@ -35,7 +35,7 @@ class ImageStrip(QWidget):
         """Each picture with its caption. Masks have the class colours of the present theme."""
         shown = [(image.label, _to_qimage(image.pixels)) for image in self._preview.images]
         for pixels, mask in self._preview.masked:
-            names = mask_key(tuple(map(str, range(int(mask.max()) + 1))), self._theme).values()
+            names = mask_colours(int(mask.max()) + 1, self._theme)
             colours = np.array([QColor(name).toTuple() for name in names], np.uint8)[:, :3]
             shown += ("image", _to_qimage(pixels)), ("mask", rgb_image(colours[mask]))
         return shown

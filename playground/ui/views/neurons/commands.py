@@ -8,7 +8,6 @@ from playground.errors import UserError
 from playground.layers import GELU, Layer, LeakyReLU, ReLU, Sigmoid, Tanh
 from playground.model.editing import neurons
 from playground.model.editing.undo import RunChange
-from playground.ui.views.neurons.targets import ShownParameter
 from playground.ui.widgets.context import ViewContext
 
 NO_ACTIVATION = "None"
@@ -58,6 +57,3 @@ class NeuronCommands:
 
         change = RunChange(partial(move, index, last), partial(move, last, index))
         self._editor.commit(document, run_change=None if index == last else change)
-
-    def set_parameter(self, parameter: ShownParameter, text: str) -> None:
-        self._context.focus.type_weight(parameter.element, parameter.name, parameter.value, text)

@@ -116,7 +116,8 @@ class Interaction(QObject):
             self._surface.setFocus()
         self.field.hide()
         if accept and self.field.isModified():
-            self._commands.set_parameter(parameter, self.field.text())
+            text = self.field.text()
+            self._focus.type_weight(parameter.element, parameter.name, parameter.value, text)
 
     # Events
 
