@@ -21,6 +21,7 @@ from engine.autograd.mode import mode
 from engine.autograd.tracing import traceable
 from engine.autograd.views import ViewInfo
 from engine.backend import Array
+from engine.kernels import choice
 from engine.naming import type_name
 from engine.ops import creation
 from engine.ops.methods import Methods
@@ -72,7 +73,7 @@ class Tensor(Methods):
     def _shared_array(self) -> Array:
         """The array in its public layout, ready to be aliased. See Note [Private layouts]."""
         if self._contiguous and not self._array.flags.c_contiguous:
-            self._array = self._array.copy(order="C")
+            self._array = choice.copies(self._array).contiguous(self._array)
         return self._array
 
     def _alias(self, version: Version) -> Tensor:

@@ -126,9 +126,13 @@ def check_writable(op: str, target: Tensor, recorded: bool, may_overlap: bool = 
 
 
 def write(
-    op: str, target: Tensor, values: Array, node: AutogradNode | None, fill: bool = False
-) -> None:
-    """Put `values`, which `node` made, into `target`. They broadcast and are cast to fit it."""
+    op: str, target: Tensor, values: Array, node: AutogradNode | None,
+    fill: bool = False, from_target: bool = False,
+) -> None:  # fmt: skip
+    """Put `values`, which `node` made, into `target`. They broadcast and are cast to fit it.
+
+    Overwritten values get a gradient of zeros, unless the new ones were computed `from_target`.
+    """
     if target._array.dtype.kind != "f" or not mode.recording:
         node = None
     check_writable(op, target, node is not None, may_overlap=fill and node is None)
@@ -144,4 +148,5 @@ def write(
         if node is not None or view.base.node is not None:
             view.base.node = Write(view.base, view.steps, node)
     elif node is not None or target._node is not None:
-        target._set_node(Write(Base(target._array, target._node), (), node))
+        old = None if from_target and node is not None else target._node
+        target._set_node(Write(Base(target._array, old), (), node))

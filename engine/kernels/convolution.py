@@ -1,8 +1,8 @@
 """Convolution and its two gradients, as matrix products with a matrix of patches.
 
 Each column of that matrix is one window, flattened. Images are kept batch-last, as (C, H, W, N).
-This method takes any settings on either device, in few calls. Where `rowwise.py` applies, it is
-faster, and is used instead; the choice depends on shapes and settings alone.
+This method takes any settings on either device, in few calls. `choice.py` takes a faster one where
+it can.
 """
 
 from collections.abc import Iterator
@@ -64,8 +64,6 @@ def _matrices(array: Array, groups: int) -> Array:
 
 def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
     xp, positions = backend.module_of(x), window.positions(x.shape[2:])
-    if rowwise.applies_to(x, window, groups, positions[1]):
-        return rowwise.convolve(x, weight, bias, window)
     patches, filters = _patches_of(x, window), weight.reshape(groups, len(weight) // groups, -1)
     if len(bands := list(_bands(patches))) == 1:
         y = product(filters, _matrices(patches, groups))
@@ -82,8 +80,6 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) 
 
 def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
     """Send each output's gradient back through its filter, onto images of `size`."""
-    if rowwise.applies_to(dy, window, groups, dy.shape[3]):
-        return rowwise.input_gradient(dy, weight, window, size)
     xp, dy = backend.module_of(dy), backend.module_of(dy).ascontiguousarray(_batch_last(dy))
     shape = (weight.shape[1] * groups, *window.padded_size(size), dy.shape[3])
     filters = weight.reshape(groups, len(weight) // groups, -1).transpose(0, 2, 1)
@@ -107,8 +103,6 @@ def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: 
 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     """The filters' gradient: the sum of all windows, each weighted by its output's gradient."""
-    if rowwise.applies_to(x, window, groups, dy.shape[3]):
-        return rowwise.weight_gradient(dy, x, window)
     dy, patches = backend.module_of(dy).ascontiguousarray(_batch_last(dy)), _patches_of(x, window)
     dweight: Array = sum(
         product(_matrices(dy[:, band], groups), _matrices(patches[:, :, :, band], groups).mT)
@@ -122,7 +116,7 @@ def workspace(
 ) -> rowwise.Workspace:
     """The CPU memory that a convolution needs, from images (N, C, H, W) to `channels`."""
     (batch, inputs), (rows, columns) = images[:2], window.positions(images[2:])
-    if rowwise.applies_to_batch(batch, window, groups, columns):
+    if rowwise.applies(batch, window, groups, columns):
         return rowwise.workspace(images, channels, window, itemsize)
     x, y = prod(images) * itemsize, batch * channels * rows * columns * itemsize
     weight = channels * inputs // groups * prod(window.kernel) * itemsize

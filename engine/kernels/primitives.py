@@ -50,6 +50,19 @@ def product(a: Array, b: Array, out: Array = None) -> Array:
         return np.matmul(a, b, out=out)
 
 
+def affine(a: Array, b: Array, bias: Array) -> Array:
+    """The product of two matrices, plus a bias that may be None."""
+    y = product(a, b)
+    if bias is not None:
+        y += bias
+    return y
+
+
+def contiguous(array: Array) -> Array:
+    """The array in C order: itself, or else a copy."""
+    return array if array.flags.c_contiguous else array.copy(order="C")
+
+
 def in_blocks(function: Callable[..., R], out: Array, *operands: Array) -> list[R]:
     """Run `function(out, *operands)` on one block at a time, which then stays in the cache.
 

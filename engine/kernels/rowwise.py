@@ -36,16 +36,12 @@ class Workspace(NamedTuple):
     weight_gradient: int
 
 
-def applies_to(images: Array, window: Window, groups: int, columns: int) -> bool:
-    return type(images) is np.ndarray and applies_to_batch(len(images), window, groups, columns)
-
-
-def applies_to_batch(batch: int, window: Window, groups: int, columns: int) -> bool:
+def applies(batch: int, window: Window, groups: int, columns: int) -> bool:
     """Whether this method applies, and rows are long enough to pay for a product each."""
     return groups == 1 and window.dilation[0] == 1 and columns * batch >= _MIN_ROW_LENGTH
 
 
-def convolve(x: Array, weight: Array, bias: Array, window: Window) -> Array:
+def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
     (rows, columns), x = window.positions(x.shape[2:]), _rows_first(x)
     height, stride, top = window.kernel[0], window.stride[0], window.padding[0]
     filters = weight.transpose(0, 2, 3, 1).reshape(len(weight), height, -1)
@@ -68,7 +64,7 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window) -> Array:
     return _as_nchw(y.reshape(rows, len(weight), columns, -1))
 
 
-def input_gradient(dy: Array, weight: Array, window: Window, size: Shape) -> Array:
+def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
     """Find the gradient of the lowered array, and then undo the shifts."""
     dy, (height, width) = _rows_first(dy), window.kernel
     dx = np.empty((size[0], weight.shape[1], size[1], dy.shape[3]), dy.dtype)
@@ -88,7 +84,7 @@ def input_gradient(dy: Array, weight: Array, window: Window, size: Shape) -> Arr
     return _as_nchw(dx)
 
 
-def weight_gradient(dy: Array, x: Array, window: Window) -> Array:
+def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     dy, x, (height, width) = _rows_first(dy), _rows_first(x), window.kernel
     results = dy.shape[1] * width * x.shape[1]
     # One product for each kernel row, if that alone makes them small enough.

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import engine
 from engine import backend
 from engine.autograd.graph import unpack_array, wrap
 from engine.autograd.mode import mode
@@ -50,18 +51,31 @@ class ReluGrad(Binary):
         return grad.new_zeros(grad.shape)
 
 
+class _Activation(Unary):
+    """An activation whose gradient is one rule of `kernels/activation.py`."""
+
+    def apply_rule(self, rule: Any, grad: Tensor, *settings: float) -> Tensor:
+        """Give the rule dy and what was saved: as arrays, or as tensors if it is being recorded."""
+        saved = self._output if self.keeps_output else self.saved_input(0)
+        if mode.recording or not self.shape or saved is None:
+            operand = self.y if self.keeps_output else self.x
+            return rule.__wrapped__(engine, grad, operand, *settings)  # type: ignore[no-any-return]
+        operand = unpack_array(saved, self)
+        return wrap(mode.run_without_warnings(rule, grad._array, operand, *settings))
+
+
 @with_settings
-class LeakyRelu(Unary):
+class LeakyRelu(_Activation):
     """y = x if x > 0, else slope · x."""
 
     slope: float
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return branchless_where(xp, x > 0, x, x * self.slope)
+        return kernels.leaky_relu(x, self.slope)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return where(self.x > 0, grad, grad * self.slope)
+        return self.apply_rule(kernels.leaky_relu_gradient, grad, self.slope)
 
 
 class Prelu(Binary):
@@ -95,46 +109,28 @@ class Elu(Unary):
         return grad * where(x > 0, 1, self.alpha * x.clamp(max=0).exp())
 
 
-class _SaturatingActivation(Unary):
-    """An activation whose derivative is arithmetic on its output."""
+class Tanh(_Activation):
+    """The hyperbolic tangent of each element, which lies between −1 and 1."""
 
     floating = keeps_output = True
 
-    input_gradient: Callable[..., Array]
-    """Computes dx from dy and y. It is given tensors if it is being recorded, or else arrays."""
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return kernels.tanh(x)
 
     def backward(self, grad: Tensor) -> Tensor:
-        if mode.recording or not self.shape or self._output is None:
-            return self.input_gradient(grad, self.y)  # type: ignore[no-any-return]
-        return wrap(
-            mode.run_without_warnings(
-                self.input_gradient, grad._array, unpack_array(self._output, self)
-            )
-        )
+        return self.apply_rule(kernels.tanh_gradient, grad)
 
 
-class Tanh(_SaturatingActivation):
-    """The hyperbolic tangent of each element, which lies between −1 and 1."""
-
-    def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.tanh(x)
-
-    @staticmethod
-    @one_kernel
-    def input_gradient(xp: ArrayModule, grad: Array, y: Array) -> Array:
-        return grad * (1 - y * y)
-
-
-class Sigmoid(_SaturatingActivation):
+class Sigmoid(_Activation):
     """The logistic function of each element, 1 / (1 + exp(−x))."""
 
-    def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return 1 / (1 + xp.exp(-x))
+    floating = keeps_output = True
 
-    @staticmethod
-    @one_kernel
-    def input_gradient(xp: ArrayModule, grad: Array, y: Array) -> Array:
-        return grad * (1 - y) * y
+    def forward(self, xp: ArrayModule, x: Array) -> Array:
+        return kernels.sigmoid(x)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return self.apply_rule(kernels.sigmoid_gradient, grad)
 
 
 class LogSigmoid(Unary):
@@ -149,49 +145,40 @@ class LogSigmoid(Unary):
         return grad * sigmoid(-self.x)
 
 
-class Silu(Unary):
+class Silu(_Activation):
     """y = x · σ(x)."""
 
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return x / (1 + xp.exp(-x))
+        return kernels.silu(x)
 
     def backward(self, grad: Tensor) -> Tensor:
-        x = self.x
-        sigmoid_x = sigmoid(x)
-        return grad * sigmoid_x * (1 + x * (1 - sigmoid_x))
+        return self.apply_rule(kernels.silu_gradient, grad)
 
 
-class Gelu(Unary):
+class Gelu(_Activation):
     """y = x · Φ(x), where Φ is the standard normal CDF."""
 
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return 0.5 * x * (1 + backend.special(xp).erf(x * math.sqrt(0.5)))
+        return kernels.gelu(x)
 
     def backward(self, grad: Tensor) -> Tensor:
-        x = self.x
-        cdf = 0.5 * (1 + (x * math.sqrt(0.5)).erf())
-        pdf = (-0.5 * x * x).exp() / math.sqrt(2 * math.pi)
-        return grad * (cdf + x * pdf)
+        return self.apply_rule(kernels.gelu_gradient, grad)
 
 
-class GeluTanh(Unary):
-    """The tanh approximation of GELU: y = ½ x (1 + tanh(SCALE · (x + CUBIC · x³)))."""
+class GeluTanh(_Activation):
+    """The tanh approximation of GELU: y = ½ x (1 + tanh(√(2/π) · (x + 0.044715 x³)))."""
 
-    SCALE, CUBIC = math.sqrt(2 / math.pi), 0.044715
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
-        return 0.5 * x * (1 + xp.tanh(self.SCALE * (x + self.CUBIC * x * x * x)))
+        return kernels.gelu_tanh(x)
 
     def backward(self, grad: Tensor) -> Tensor:
-        x = self.x
-        tanh_inner = tanh(self.SCALE * (x + self.CUBIC * x * x * x))
-        tanh_derivative = (1 - tanh_inner * tanh_inner) * self.SCALE * (1 + 3 * self.CUBIC * x * x)
-        return grad * 0.5 * (1 + tanh_inner + x * tanh_derivative)
+        return self.apply_rule(kernels.gelu_tanh_gradient, grad)
 
 
 @with_settings

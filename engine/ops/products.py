@@ -10,7 +10,8 @@ from engine.autograd.fused import Fused
 from engine.autograd.graph import Gradients
 from engine.autograd.op import Op
 from engine.backend import Array, ArrayModule
-from engine.kernels.primitives import as_matrix, column_sums, product
+from engine.kernels import choice
+from engine.kernels.primitives import as_matrix
 from engine.ops.elementwise import write_out
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Matmul(Op):
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         if a.dtype != b.dtype:
             check_same_dtype(a, b)
-        return product(a, b)
+        return choice.products(a, b).product(a, b)
 
     def backward(self, grad: Tensor) -> Gradients:
         return (
@@ -56,19 +57,21 @@ class Linear(Fused):
             raise ValueError("the input's last size must be the weight's in_features, its second.")
         if x.dtype != weight.dtype or (bias is not None and bias.dtype != x.dtype):
             check_same_dtype(x, weight, bias)
-        y = product(as_matrix(x), weight.T)
-        if bias is not None:
-            y += bias
+        flat, weight_t = as_matrix(x), weight.T
+        y = choice.products(flat, weight_t).affine(flat, weight_t, bias)
         return y if x.ndim == 2 else y.reshape(*x.shape[:-1], len(weight))
 
     def gradients(self, dy: Array) -> Sequence[Array]:
         """dx = dy W, dW = dyᵀ x, and db = dy summed over all samples."""
         flat, (x_edge, weight_edge, bias_edge) = as_matrix(dy), self.edges
-        return (
-            product(flat, self.array(1)).reshape(x_edge.shape) if x_edge else None,
-            product(flat.T, as_matrix(self.array(0))) if weight_edge else None,
-            column_sums(flat) if bias_edge else None,
-        )
+        dx = dweight = None
+        if x_edge:
+            weight = self.array(1)
+            dx = choice.products(flat, weight).product(flat, weight).reshape(x_edge.shape)
+        if weight_edge:
+            x, flat_t = as_matrix(self.array(0)), flat.T
+            dweight = choice.products(flat_t, x).product(flat_t, x)
+        return dx, dweight, choice.sums(flat).column_sums(flat) if bias_edge else None
 
     def reads(self, index: int) -> bool:
         return index < 2 and self.needs(1 - index)

@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from engine import dtypes, shapes
+from engine.autograd.graph import wrap
+from engine.autograd.mode import mode
+from engine.kernels import choice
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
 from engine.ops.reduction import require_floating
@@ -46,12 +49,14 @@ class Softmax(Op):
         if x.size == 0:
             return x.copy()
         axis = self.dim if x.ndim else None
-        exps = xp.exp(x - x.max(axis, keepdims=True))
-        return exps / exps.sum(axis, keepdims=True)
+        return choice.softmax(x, axis).softmax(x, axis)
 
     def backward(self, grad: Tensor) -> Tensor:
         y = self.output()
-        return y * (grad - (grad * y).sum(self.dim, keepdim=True))
+        if mode.recording or not self.shape:
+            return y * (grad - (grad * y).sum(self.dim, keepdim=True))
+        gradient = choice.softmax(y._array, self.dim).softmax_gradient
+        return wrap(mode.run_without_warnings(gradient, grad._array, y._array, self.dim))
 
 
 @shapes.numpy_keywords

@@ -108,7 +108,7 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
             raise RuntimeError(
                 f"{name} cannot store its {result.dtype} result in a tensor of {input.dtype}."
             )
-        write(name, input, result._array, result._edge())
+        write(name, input, result._array, result._edge(), from_target=True)
         return input
 
     method.__name__ = method.__qualname__ = name

@@ -16,7 +16,7 @@ from engine import backend, dtypes, layout, shapes
 from engine.autograd.fused import Fused
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule, DeviceLike
-from engine.kernels import attention as kernels
+from engine.kernels import choice
 from engine.ops.layers.dropout import dropout
 from engine.ops.reduction import require_floating
 
@@ -58,12 +58,13 @@ class Attention(Fused):
         return _attend_safely(q, k, v, mask, self.scale)
 
     def forward(self, xp: ArrayModule, q: Array, k: Array, v: Array, mask: Array) -> Array:
-        y, self.memo = kernels.attend(q, k, v, mask, self.scale)
+        self.kernels = choice.attention(q, v, learns_mask=any(self.edges[3:]))
+        y, self.memo = self.kernels.attend(q, k, v, mask, self.scale)
         return y
 
     def gradients(self, dy: Array) -> Sequence[Array]:
         q, k, v = self.array(0), self.array(1), self.array(2)
-        return kernels.gradients(dy, q, k, v, self.saved_memo(), self.scale)
+        return self.kernels.gradients(dy, q, k, v, self.saved_memo(), self.scale)
 
 
 @with_settings
@@ -83,14 +84,15 @@ class SelfAttention(Fused):
     def forward(self, xp: ArrayModule, packed: Array, mask: Array) -> Array:
         y = xp.empty((*packed.shape[:2], packed.shape[2] // 3), packed.dtype)
         q, k, v = self._split(packed, 3)
-        _, self.memo = kernels.attend(q, k, v, mask, self.scale, out=self._split(y, 1)[0])
+        self.kernels = choice.attention(q, v, learns_mask=any(self.edges[1:]))
+        _, self.memo = self.kernels.attend(q, k, v, mask, self.scale, out=self._split(y, 1)[0])
         return y
 
     def gradients(self, dy: Array) -> Sequence[Array]:
         q, k, v = self._split(packed := self.array(0), 3)
         dpacked = backend.module_of(dy).empty_like(packed, order="C")
         dy, out = self._split(dy, 1)[0], self._split(dpacked, 3)
-        return dpacked, kernels.gradients(dy, q, k, v, self.saved_memo(), self.scale, out)[3]
+        return dpacked, self.kernels.gradients(dy, q, k, v, self.saved_memo(), self.scale, out)[3]
 
     def _split(self, array: Array, parts: int) -> Array:
         """View (N, L, parts·E) as (parts, N, heads, L, E / heads)."""

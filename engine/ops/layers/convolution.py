@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from engine import shapes
 from engine.autograd.graph import Gradients
 from engine.autograd.op import Op, with_settings
 from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
-from engine.kernels import convolution as kernels
-from engine.kernels.primitives import sum_over
+from engine.kernels import choice
+from engine.kernels.primitives import as_matrix, sum_over
 from engine.kernels.windows import Window
 from engine.ops.layers.images import (
     Sizes,
@@ -41,6 +41,10 @@ class _ConvolutionOp(Op):
     """The height and width of the convolution's input."""
     keeps_inputs = owns_gradients = True
 
+    def kernels(self, operand: Array, inputs: int, outputs: int) -> Any:
+        images = (len(operand), inputs, *self.size)
+        return choice.convolution(operand, images, outputs, self.window, self.groups)
+
     def convolve(self, x: Tensor, weight: Tensor) -> Tensor:
         return Convolution(self.window, self.groups, self.size)(x, weight, None)
 
@@ -55,6 +59,7 @@ class Convolution(_ConvolutionOp):
     """y[n, o, i, j] = b[o] + Σ w[o, c, p, q] · x[n, c, i·stride + p, j·stride + q]."""
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
+        kernels = self.kernels(x, x.shape[1], len(weight))
         return kernels.convolve(x, weight, bias, self.window, self.groups)
 
     def backward(self, grad: Tensor) -> Gradients:
@@ -69,13 +74,16 @@ class ChannelSum(Sum):
     """Sums everything but the channels: the gradient of a convolution's bias."""
 
     def reduce(self, xp: ArrayModule, x: Array) -> Array:
-        return sum_over(self.dims, x).reshape(-1)
+        if not (pixels := x.transpose(0, 2, 3, 1)).flags.c_contiguous:
+            return sum_over(self.dims, x).reshape(-1)
+        return choice.sums(pixels).column_sums(as_matrix(pixels))
 
 
 class ConvolutionInputGrad(_ConvolutionOp):
     """The gradient of a convolution's input, which is also the transposed convolution."""
 
     def forward(self, xp: ArrayModule, dy: Array, weight: Array) -> Array:
+        kernels = self.kernels(dy, weight.shape[1] * self.groups, len(weight))
         return kernels.input_gradient(dy, weight, self.window, self.groups, self.size)
 
     def backward(self, grad: Tensor) -> Gradients:
@@ -89,6 +97,7 @@ class ConvolutionWeightGrad(_ConvolutionOp):
     """The gradient of a convolution's weight."""
 
     def forward(self, xp: ArrayModule, dy: Array, x: Array) -> Array:
+        kernels = self.kernels(x, x.shape[1], dy.shape[1])
         return kernels.weight_gradient(dy, x, self.window, self.groups)
 
     def backward(self, grad: Tensor) -> Gradients:

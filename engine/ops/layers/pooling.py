@@ -15,7 +15,8 @@ from engine.autograd.graph import wrap
 from engine.autograd.op import Op, with_settings
 from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule, DeviceLike
-from engine.kernels import pooling as kernels
+from engine.kernels import choice
+from engine.kernels.pooling import argmax_indices, gather_argmax
 from engine.kernels.windows import Window
 from engine.ops.indexing import Index
 from engine.ops.layers.images import (
@@ -50,6 +51,9 @@ class _Pool(Op):
     Sum pooling saves a tiny empty array. Either way, the gradient takes this array's memory order.
     """
 
+    def kernels(self, operand: Array) -> Any:
+        return choice.pooling(operand, self.size, self.window)
+
 
 @with_settings
 class MaxPool(_Pool):
@@ -59,9 +63,9 @@ class MaxPool(_Pool):
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         if self.memo is not None:
-            return kernels.gather_argmax(x, self.memo, self.window)
+            return gather_argmax(x, self.memo, self.window)
         is_recorded = bool(self.edges)
-        y, self.memo = kernels.maximum(x, self.window, self.return_indices or is_recorded)
+        y, self.memo = self.kernels(x).maximum(x, self.window, self.return_indices or is_recorded)
         return y
 
     def backward(self, grad: Tensor) -> Tensor:
@@ -72,7 +76,7 @@ class MaxPoolGrad(_Pool):
     """Sends each window's gradient to the element that was its maximum."""
 
     def forward(self, xp: ArrayModule, dy: Array) -> Array:
-        return kernels.unpool(dy, self.memo, self.window, self.size, argmax=self.memo)
+        return self.kernels(dy).unpool(dy, self.memo, self.window, self.size, argmax=self.memo)
 
     def backward(self, grad: Tensor) -> Tensor:
         return MaxPool(self.window, self.size, self.saved_memo())(grad)
@@ -83,7 +87,7 @@ class SumPool(_Pool):
 
     def forward(self, xp: ArrayModule, x: Array) -> Array:
         self.memo = xp.empty_like(x, shape=(2, 2, 2, 2))  # Only its memory order is wanted.
-        return kernels.window_sums(x, self.window)
+        return self.kernels(x).window_sums(x, self.window)
 
     def backward(self, grad: Tensor) -> Tensor:
         return SumPoolGrad(self.window, self.size, self.saved_memo())(grad)
@@ -93,7 +97,7 @@ class SumPoolGrad(_Pool):
     """Sends each window's gradient to all of its elements."""
 
     def forward(self, xp: ArrayModule, dy: Array) -> Array:
-        return kernels.unpool(dy, self.memo, self.window, self.size)
+        return self.kernels(dy).unpool(dy, self.memo, self.window, self.size)
 
     def backward(self, grad: Tensor) -> Tensor:
         return SumPool(self.window, self.size)(grad)
@@ -140,7 +144,7 @@ def _max_pool(
     values = squeeze_like(dims, input, pool(images))
     if not return_indices:
         return values
-    return values, squeeze_like(dims, input, wrap(kernels.argmax_indices(pool.memo, window, size)))
+    return values, squeeze_like(dims, input, wrap(argmax_indices(pool.memo, window, size)))
 
 
 @traceable

@@ -1,0 +1,205 @@
+"""Which kernel does a job. Shapes, dtypes and settings decide, never timing, so that runs repeat.
+
+There are two kernel sets. "numpy" is the files of this folder, which also run on a GPU. "numba" adds
+those of `compiled/`, for float32 on the CPU. Small arrays stay with NumPy, which is as quick there,
+so a small network never loads Numba. Each function here returns a module, and modules that do one
+job have the same functions.
+"""
+
+import os
+import platform
+import warnings
+from collections.abc import Callable
+from functools import cache, wraps
+from importlib import import_module
+from importlib.util import find_spec
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from engine.backend import Array
+from engine.kernels import attention as numpy_attention
+from engine.kernels import convolution as numpy_convolution
+from engine.kernels import likelihood as numpy_likelihood
+from engine.kernels import normalization as numpy_normalization
+from engine.kernels import pooling as numpy_pooling
+from engine.kernels import primitives, rowwise
+from engine.kernels import recurrent as numpy_recurrent
+from engine.kernels import softmax as numpy_softmax
+from engine.kernels.fusion import one_kernel
+from engine.kernels.windows import Window
+from engine.shapes import Shape
+
+_FLOAT32 = np.dtype(np.float32)
+
+MIN_ELEMENTS = 4096
+"""The smallest array for a compiled loop."""
+MIN_WORK = 2**17
+"""The fewest multiply-adds for a compiled product."""
+MIN_WINOGRAD_TILES, MIN_WINOGRAD_CHANNELS = 32, 16
+_MAX_ROW = 2**16  # A compiled loop sums a row in one run, which would round too much beyond this.
+# Elsewhere BLAS may have units that LLVM does not use, such as Apple's matrix coprocessor.
+_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+
+_kernel_set = ""
+
+
+def get_kernel_set() -> str:
+    """Return the CPU's kernel set: by default ENGINE_KERNELS, or else "numba" if it is installed."""
+    if not _kernel_set:
+        set_kernel_set(os.environ.get("ENGINE_KERNELS") or available_kernel_sets()[-1])
+    return _kernel_set
+
+
+def set_kernel_set(name: str) -> None:
+    """Choose the CPU's kernels: "numpy" alone, or "numba", which adds faster, compiled ones.
+
+    The two round differently, so a run repeats bit for bit only on the same set.
+    """
+    global _kernel_set
+    if name not in ("numpy", "numba"):
+        raise ValueError(f"The kernel set must be 'numpy' or 'numba', not {name!r}.")
+    if name not in available_kernel_sets():
+        raise RuntimeError(
+            "The kernel set 'numba' needs a working Numba. Install network-playground with its "
+            "fast extra."
+        )
+    _kernel_set = name
+
+
+@cache
+def _is_installed() -> bool:
+    return find_spec("numba") is not None
+
+
+_is_broken = False
+
+
+def available_kernel_sets() -> tuple[str, ...]:
+    """The kernel sets that can be used here, with the fastest last."""
+    return ("numpy", "numba") if _is_installed() and not _is_broken else ("numpy",)
+
+
+@cache
+def _load(name: str) -> Any:
+    global _is_broken, _kernel_set
+    try:
+        return import_module(f"engine.kernels.compiled.{name}")
+    except (ImportError, OSError) as error:
+        warnings.warn(f"Numba cannot be used, so training is slower: {error}", stacklevel=1)
+        _is_broken, _kernel_set = True, "numpy"
+        return None
+
+
+def _compiled(name: str, array: Array) -> Any:
+    """A module of `compiled/`; or None, unless it is in use and takes this kind of array."""
+    if array.dtype != _FLOAT32 or type(array) is not np.ndarray:
+        return None
+    return _load(name) if (_kernel_set or get_kernel_set()) == "numba" else None
+
+
+def products(a: Array, b: Array) -> Any:
+    """For `product(a, b)`."""
+    if a.size * b.shape[-1] < MIN_WORK or not _IS_X86 or max(a.ndim, b.ndim) > 5 or not b.size:
+        return primitives
+    # With a row or a column, most of a tile would be wasted, and BLAS need not copy the other.
+    is_thin = a.shape[-2] < 4 or b.shape[-1] < 4
+    return (not is_thin and _compiled("products", a)) or primitives
+
+
+def sums(matrix: Array) -> Any:
+    """For `column_sums(matrix)`."""
+    return (matrix.size >= 8 * MIN_ELEMENTS and _compiled("channel_norm", matrix)) or primitives
+
+
+def copies(array: Array) -> Any:
+    """For `contiguous(array)`."""
+    return (array.size >= 2 * MIN_ELEMENTS and _compiled("copies", array)) or primitives
+
+
+def convolution(like: Array, images: Shape, outputs: int, window: Window, groups: int) -> Any:
+    """For a convolution of images (N, C, H, W) and for its gradients, in arrays like this one."""
+    (batch, inputs), (rows, columns) = images[:2], window.positions(images[2:])
+    work = batch * rows * columns * outputs * inputs // groups * prod(window.kernel)
+    if work >= MIN_WORK // 8 and (name := _convolution_method(images, outputs, window, groups)):
+        if module := _compiled(name, like):
+            return module
+    is_rowwise = type(like) is np.ndarray and rowwise.applies(batch, window, groups, columns)
+    return rowwise if is_rowwise else numpy_convolution
+
+
+def _convolution_method(images: Shape, outputs: int, window: Window, groups: int) -> str:
+    (batch, inputs), (rows, columns) = images[:2], window.positions(images[2:])
+    if groups == inputs == outputs > 1:
+        return "depthwise"
+    tiles = batch * -(-rows // 4) * -(-columns // 4)
+    is_plain = window.kernel == (3, 3) and window.stride == window.dilation == (1, 1) == (groups,) * 2
+    # Filters cost as much to transform as tiles do, and tiles that overhang are wasted.
+    is_worthwhile = (
+        min(inputs, outputs) >= MIN_WINOGRAD_CHANNELS
+        and tiles >= MIN_WINOGRAD_TILES
+        and 32 * batch * rows * columns >= 256 * tiles
+    )
+    return "winograd" if is_plain and is_worthwhile and max(window.padding) <= 2 else "convolution"
+
+
+def pooling(like: Array, size: Shape, window: Window) -> Any:
+    """For pooling images of this height and width, and the batch and channels of `like`."""
+    is_large = like.shape[0] * like.shape[1] * size[0] * size[1] >= MIN_ELEMENTS // 4
+    # A vector holds channels, and a byte the cell with the maximum.
+    fits = like.shape[1] >= 3 and prod(window.kernel) < 256
+    return (is_large and fits and _compiled("pooling", like)) or numpy_pooling
+
+
+def normalization(x: Array, dims: Shape, features: Shape) -> Any:
+    """For standardizing x over `dims`, with a weight and a bias of shape `features`."""
+    if x.size < MIN_ELEMENTS:
+        return numpy_normalization
+    if features == (1,) * dims[0] + x.shape[dims[0] :] and len(dims) == x.ndim - dims[0]:
+        module = 8 <= prod(features) <= _MAX_ROW and _compiled("layer_norm", x)
+    else:
+        module = prod(features) >= 3 and _compiled("channel_norm", x)
+    return module or numpy_normalization
+
+
+def softmax(x: Array, axis: int | None) -> Any:
+    """For the softmax along an axis."""
+    fits = x.size >= MIN_ELEMENTS and axis == x.ndim - 1 and x.shape[-1] <= _MAX_ROW
+    return (fits and _compiled("softmax", x)) or numpy_softmax
+
+
+def likelihood(logits: Array) -> Any:
+    """For the cross-entropy of logits (N, C, *)."""
+    fits = logits.size >= MIN_ELEMENTS and logits.ndim == 2 and logits.shape[1] <= _MAX_ROW
+    return (fits and _compiled("softmax", logits)) or numpy_likelihood
+
+
+def attention(q: Array, v: Array, learns_mask: bool) -> Any:
+    """For attention from queries (*, L, E) to values (*, S, V)."""
+    fits = q.size * v.shape[-2] >= MIN_WORK // 4 and q.ndim <= 4 and v.size and not learns_mask
+    return (fits and _compiled("attention", q)) or numpy_attention
+
+
+def recurrent(kind: str, x: Array, w_hh: Array) -> Any:
+    """For a recurrent layer of this kind over x of (T, N, C)."""
+    fits = kind == "LSTM" and len(x) > 1 and x.shape[0] * x.shape[1] * w_hh.size >= MIN_WORK
+    return (fits and _compiled("recurrent", x)) or numpy_recurrent
+
+
+def one_pass(rule: Callable[..., Any], plain: Callable[..., Any] | None = None) -> Any:
+    """`one_kernel`, and also one compiled loop on the CPU for large arrays of one shape.
+
+    The rule either returns one array, or is annotated to return None and works in place. It may
+    use only what `compiled/elementwise.py` offers as `xp`. `plain` takes its place elsewhere.
+    """
+    otherwise, in_place = plain or one_kernel(rule), rule.__annotations__["return"] in (None, "None")
+
+    @wraps(rule)
+    def run(*arguments: Array) -> Any:
+        if arguments[0].size >= MIN_ELEMENTS and (loops := _compiled("elementwise", arguments[0])):
+            if (result := loops.apply(rule, arguments, in_place)) is not NotImplemented:
+                return result
+        return otherwise(*arguments)
+
+    return run
