@@ -112,6 +112,7 @@ from engine.switches import (
     are_deterministic_algorithms_enabled, compile, get_float32_matmul_precision,
     set_float32_matmul_precision, set_num_interop_threads, use_deterministic_algorithms,
 )  # fmt: skip
+from engine.kernels.sets import get_kernel_set, set_kernel_set
 from engine.threads import get_num_threads, set_num_threads
 from engine.utils.dlpack import from_dlpack
 from engine.version import __version__
@@ -166,7 +167,8 @@ __all__ = [
     "float", "float16", "float32", "float64", "float_power", "floor", "floor_divide", "fmax",
     "fmin", "fmod", "frac", "from_dlpack", "from_numpy", "full", "full_like", "functional",
     "gather", "ge", "ger", "get_default_device", "get_default_dtype",
-    "get_float32_matmul_precision", "get_num_threads", "get_rng_state", "greater", "greater_equal",
+    "get_float32_matmul_precision", "get_kernel_set", "get_num_threads",
+    "get_rng_state", "greater", "greater_equal",
     "gt", "half", "heaviside", "histc", "histogram", "hsplit", "hstack", "hypot", "iinfo",
     "index_add", "index_copy", "index_fill", "index_put", "index_reduce", "index_select", "inf",
     "inference_mode", "initial_seed", "inner", "int", "int8", "int16", "int32", "int64", "inverse",
@@ -188,7 +190,8 @@ __all__ = [
     "result_type", "roll", "rot90", "round", "row_stack", "rsqrt", "rsub", "save", "scatter",
     "scatter_add", "scatter_reduce", "searchsorted", "seed", "select", "selu", "serialization",
     "set_default_device", "set_default_dtype", "set_float32_matmul_precision", "set_grad_enabled",
-    "set_num_interop_threads", "set_num_threads", "set_printoptions", "set_rng_state", "sgn",
+    "set_kernel_set", "set_num_interop_threads",
+    "set_num_threads", "set_printoptions", "set_rng_state", "sgn",
     "short", "sigmoid", "sign", "signbit", "sin", "sin_", "sinc", "sinh", "slogdet", "softmax",
     "sort", "special", "split", "split_with_sizes", "sqrt", "square", "squeeze", "stack", "std",
     "std_mean", "sub", "subtract", "sum", "svd", "swapaxes", "swapdims", "t", "take",

@@ -1,18 +1,14 @@
 """Which kernel does a job. Shapes, dtypes and settings decide, never timing, so that runs repeat.
 
-There are two kernel sets. "numpy" is the files of this folder, which also run on a GPU. "numba" adds
-those of `compiled/`, for float32 on the CPU. Small arrays stay with NumPy, which is as quick there,
-so a small network never loads Numba. Each function here returns a module, and modules that do one
-job have the same functions.
+The NumPy kernels in this folder take everything, on a GPU too. Those in `compiled/` take float32 on
+the CPU, if `sets.py` allows. Small arrays stay with NumPy, which is as quick there, so a small
+network never loads Numba. Each function here returns a module, and modules that do one job have the
+same functions.
 """
 
-import os
 import platform
-import warnings
 from collections.abc import Callable
-from functools import cache, wraps
-from importlib import import_module
-from importlib.util import find_spec
+from functools import lru_cache, wraps
 from math import prod
 from typing import Any
 
@@ -24,7 +20,7 @@ from engine.kernels import convolution as numpy_convolution
 from engine.kernels import likelihood as numpy_likelihood
 from engine.kernels import normalization as numpy_normalization
 from engine.kernels import pooling as numpy_pooling
-from engine.kernels import primitives, rowwise
+from engine.kernels import primitives, rowwise, sets
 from engine.kernels import recurrent as numpy_recurrent
 from engine.kernels import softmax as numpy_softmax
 from engine.kernels.fusion import one_kernel
@@ -37,66 +33,18 @@ MIN_ELEMENTS = 4096
 """The smallest array for a compiled loop."""
 MIN_WORK = 2**17
 """The fewest multiply-adds for a compiled product."""
-MIN_WINOGRAD_TILES, MIN_WINOGRAD_CHANNELS = 32, 16
+MIN_TILES, MIN_CHANNELS = 32, 16
+"""The fewest 4×4 tiles and channels for Winograd's method."""
 _MAX_ROW = 2**16  # A compiled loop sums a row in one run, which would round too much beyond this.
 # Elsewhere BLAS may have units that LLVM does not use, such as Apple's matrix coprocessor.
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-
-_kernel_set = ""
-
-
-def get_kernel_set() -> str:
-    """Return the CPU's kernel set: by default ENGINE_KERNELS, or else "numba" if it is installed."""
-    if not _kernel_set:
-        set_kernel_set(os.environ.get("ENGINE_KERNELS") or available_kernel_sets()[-1])
-    return _kernel_set
-
-
-def set_kernel_set(name: str) -> None:
-    """Choose the CPU's kernels: "numpy" alone, or "numba", which adds faster, compiled ones.
-
-    The two round differently, so a run repeats bit for bit only on the same set.
-    """
-    global _kernel_set
-    if name not in ("numpy", "numba"):
-        raise ValueError(f"The kernel set must be 'numpy' or 'numba', not {name!r}.")
-    if name not in available_kernel_sets():
-        raise RuntimeError(
-            "The kernel set 'numba' needs a working Numba. Install network-playground with its "
-            "fast extra."
-        )
-    _kernel_set = name
-
-
-@cache
-def _is_installed() -> bool:
-    return find_spec("numba") is not None
-
-
-_is_broken = False
-
-
-def available_kernel_sets() -> tuple[str, ...]:
-    """The kernel sets that can be used here, with the fastest last."""
-    return ("numpy", "numba") if _is_installed() and not _is_broken else ("numpy",)
-
-
-@cache
-def _load(name: str) -> Any:
-    global _is_broken, _kernel_set
-    try:
-        return import_module(f"engine.kernels.compiled.{name}")
-    except (ImportError, OSError) as error:
-        warnings.warn(f"Numba cannot be used, so training is slower: {error}", stacklevel=1)
-        _is_broken, _kernel_set = True, "numpy"
-        return None
 
 
 def _compiled(name: str, array: Array) -> Any:
     """A module of `compiled/`; or None, unless it is in use and takes this kind of array."""
     if array.dtype != _FLOAT32 or type(array) is not np.ndarray:
         return None
-    return _load(name) if (_kernel_set or get_kernel_set()) == "numba" else None
+    return sets.compiled_module(name) if sets.get_kernel_set() == sets.NUMBA else None
 
 
 def products(a: Array, b: Array) -> Any:
@@ -120,28 +68,35 @@ def copies(array: Array) -> Any:
 
 def convolution(like: Array, images: Shape, outputs: int, window: Window, groups: int) -> Any:
     """For a convolution of images (N, C, H, W) and for its gradients, in arrays like this one."""
-    (batch, inputs), (rows, columns) = images[:2], window.positions(images[2:])
-    work = batch * rows * columns * outputs * inputs // groups * prod(window.kernel)
-    if work >= MIN_WORK // 8 and (name := _convolution_method(images, outputs, window, groups)):
-        if module := _compiled(name, like):
-            return module
-    is_rowwise = type(like) is np.ndarray and rowwise.applies(batch, window, groups, columns)
+    method = compiled_convolution(images, outputs, window, groups)
+    if method and (module := _compiled(method, like)):
+        return module
+    columns = window.positions(images[2:])[1]
+    is_rowwise = type(like) is np.ndarray and rowwise.applies(images[0], window, groups, columns)
     return rowwise if is_rowwise else numpy_convolution
 
 
-def _convolution_method(images: Shape, outputs: int, window: Window, groups: int) -> str:
-    (batch, inputs), (rows, columns) = images[:2], window.positions(images[2:])
-    if groups == inputs == outputs > 1:
-        return "depthwise"
-    tiles = batch * -(-rows // 4) * -(-columns // 4)
-    is_plain = window.kernel == (3, 3) and window.stride == window.dilation == (1, 1) == (groups,) * 2
-    # Filters cost as much to transform as tiles do, and tiles that overhang are wasted.
-    is_worthwhile = (
-        min(inputs, outputs) >= MIN_WINOGRAD_CHANNELS
-        and tiles >= MIN_WINOGRAD_TILES
-        and 32 * batch * rows * columns >= 256 * tiles
-    )
-    return "winograd" if is_plain and is_worthwhile and max(window.padding) <= 2 else "convolution"
+@lru_cache(maxsize=1024)
+def compiled_convolution(images: Shape, outputs: int, window: Window, groups: int) -> str | None:
+    """The module of `compiled/` that suits a convolution, if any does."""
+    (batch, inputs), positions = images[:2], window.positions(images[2:])
+    windows, is_wide = batch * prod(positions), min(inputs, outputs) >= MIN_CHANNELS
+    if windows * outputs * inputs // groups * prod(window.kernel) < max(1, MIN_WORK // 8):
+        return None
+    if groups > 1:
+        return "depthwise" if groups == inputs == outputs else "convolution"
+    if is_wide and windows <= outputs:
+        return "patches"
+    is_plain = window.kernel == (3, 3) and window.stride == window.dilation == (1, 1)
+    # A filter costs as much to transform as a tile does, and what overhangs an image is wasted.
+    tiles = batch * prod(-(-size // 4) for size in positions)
+    pays = is_wide and tiles >= MIN_TILES and windows >= 8 * tiles
+    return "winograd" if is_plain and pays and max(window.padding) <= 2 else "convolution"
+
+
+def winograd_parts(tiles: int) -> int:
+    """The parts of a filter's gradient. Each has its own filters to write, so there are few."""
+    return 1 if tiles < 64 else 2 if tiles < 1024 else 4 if tiles < 2048 else 8
 
 
 def pooling(like: Array, size: Shape, window: Window) -> Any:
@@ -193,13 +148,17 @@ def one_pass(rule: Callable[..., Any], plain: Callable[..., Any] | None = None) 
     The rule either returns one array, or is annotated to return None and works in place. It may
     use only what `compiled/elementwise.py` offers as `xp`. `plain` takes its place elsewhere.
     """
-    otherwise, in_place = plain or one_kernel(rule), rule.__annotations__["return"] in (None, "None")
+    otherwise, in_place = plain or one_kernel(rule), rule.__annotations__["return"] is None
 
     @wraps(rule)
     def run(*arguments: Array) -> Any:
-        if arguments[0].size >= MIN_ELEMENTS and (loops := _compiled("elementwise", arguments[0])):
-            if (result := loops.apply(rule, arguments, in_place)) is not NotImplemented:
+        first = arguments[0]
+        if first.size >= MIN_ELEMENTS and (loops := _compiled("elementwise", first)):
+            result = loops.apply(rule, arguments, in_place)
+            if result is not NotImplemented:
                 return result
+        if type(first) is np.ndarray and plain is None:
+            return rule(np, *arguments)
         return otherwise(*arguments)
 
     return run

@@ -116,8 +116,6 @@ def workspace(
 ) -> rowwise.Workspace:
     """The CPU memory that a convolution needs, from images (N, C, H, W) to `channels`."""
     (batch, inputs), (rows, columns) = images[:2], window.positions(images[2:])
-    if rowwise.applies(batch, window, groups, columns):
-        return rowwise.workspace(images, channels, window, itemsize)
     x, y = prod(images) * itemsize, batch * channels * rows * columns * itemsize
     weight = channels * inputs // groups * prod(window.kernel) * itemsize
     padded = batch * inputs * prod(window.padded_size(images[2:])) * itemsize

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import engine
-from engine import backend
 from engine.autograd.graph import unpack_array, wrap
 from engine.autograd.mode import mode
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
 from engine.kernels import activation as kernels
-from engine.kernels.fusion import one_kernel
 from engine.kernels.primitives import branchless_where
 from engine.ops.elementwise import Binary, Function, Unary, unary
 from engine.ops.reduction import require_floating

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from engine import dtypes, shapes
 from engine.autograd.graph import wrap
 from engine.autograd.mode import mode
-from engine.kernels import choice
 from engine.autograd.op import Op, with_settings
 from engine.backend import Array, ArrayModule
+from engine.kernels import choice
 from engine.ops.reduction import require_floating
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any, Protocol
 
 from playground.app.events import Signal
-from playground.worker.protocol import Failure, Reply, Request
+from playground.worker.protocol import Compiling, Failure, Reply, Request
 
 
 class Transport(Protocol):
@@ -31,10 +31,13 @@ class Connection:
         self.transport = transport
         self.crashed = Signal[str]()
         """A request has hit a bug in the worker. The argument is the traceback."""
+        self.is_compiling, self.compiling_changed = False, Signal[()]()
+        """Whether the last word from the worker was that it is compiling a kernel."""
         self._ids = count(1)
         self._pending: dict[int, tuple[Callable[[Any], object], Callable[[Failure], object]]] = {}
         transport.received.connect(self._on_reply)
         transport.exited.connect(lambda _: self._pending.clear())
+        transport.exited.connect(lambda _: self._set_compiling(False))
 
     def start(self) -> None:
         self._pending.clear()
@@ -60,7 +63,15 @@ class Connection:
         """Whether the request with this id and every earlier one has had its reply."""
         return all(pending > id for pending in self._pending)
 
-    def _on_reply(self, reply: Reply) -> None:
+    def _set_compiling(self, is_compiling: bool) -> None:
+        if is_compiling != self.is_compiling:
+            self.is_compiling = is_compiling
+            self.compiling_changed.emit()
+
+    def _on_reply(self, reply: Reply | Compiling) -> None:
+        self._set_compiling(isinstance(reply, Compiling))
+        if isinstance(reply, Compiling):
+            return
         on_result, on_failure = self._pending.pop(reply.id)
         if not isinstance(reply.result, Failure):
             on_result(reply.result)

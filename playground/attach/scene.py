@@ -6,6 +6,7 @@ from typing import Any
 
 import engine
 from engine import Tensor, nn
+from engine.kernels import sets
 from playground.attach.flow import LOSS, Flow, OutlineCard
 from playground.attach.frames import Line
 from playground.attach.inventory import Inventory, WatchedParameter
@@ -182,7 +183,8 @@ class Scene:
         if card.output and card.output.values is not None:
             return to_engine(card.output.values)
         if card.input and card.input.values is not None and card.kind in _FUNCTIONS:
-            return _FUNCTIONS[card.kind](to_engine(card.input.values))
+            with sets.using(sets.NUMPY):  # Someone's script must not wait for Numba on our account.
+                return _FUNCTIONS[card.kind](to_engine(card.input.values))
         return None
 
     def activation_gradient(self, card: OutlineCard) -> Tensor | None:

@@ -96,6 +96,7 @@ def _cache_path(sweep: Sweep) -> Path:
     """A path that depends on all that decides the sweep's results."""
     start = sweep.start
     weights = start.pretrained.weights | start.pretrained.buffers if start.pretrained else {}
-    settings = repr((sweep.spec, start.threads, start.device, arithmetic_id(start.device)))
+    arithmetic = arithmetic_id(start.device, start.kernels)
+    settings = repr((sweep.spec, start.threads, start.device, arithmetic))
     content = codec.encode(start.document) + cache.encode(weights) + settings.encode()
     return cache.user_cache_folder() / "sweeps" / f"{cache.content_hash(content)}.json"

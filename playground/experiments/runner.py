@@ -11,6 +11,7 @@ from itertools import count, islice
 from typing import Any, TypeVar
 
 import engine
+from engine.kernels import sets
 from engine.threads import blas_threads, core_count
 from playground.data import cache, validation
 from playground.errors import UserError
@@ -160,7 +161,7 @@ def _advance(trial: T, seconds: float, data: bytes | None, release: str) -> T | 
             return None
         engine.set_num_threads(trial.threads)
         try:
-            with devices.as_memory_error(), blas_threads(trial.threads):
+            with devices.as_memory_error(), blas_threads(trial.threads), sets.using(trial.kernels):
                 _keep_loaded(validation.with_validation(trial.document.data))
                 return trial.advance(seconds)
         except UserError as error:

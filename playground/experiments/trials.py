@@ -8,12 +8,13 @@ result, for the same reason that a saved run continues exactly.
 
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from math import inf, isfinite
 from time import perf_counter
 from typing import Self
 
+import engine
 from playground.data import validation
 from playground.errors import DivergenceError, UserError
 from playground.model.document import Document
@@ -87,6 +88,7 @@ class Trial:
     """None stands for the document's epochs, with its early stopping."""
     threads: int = 1
     device: str = CPU
+    kernels: str = field(default_factory=engine.get_kernel_set, kw_only=True)
     judge: Document | None = None
     """Where trials differ in their loss, this document with the loss that ranks them all."""
     result: TrialResult = TrialResult()

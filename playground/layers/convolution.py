@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from math import gcd, prod
 from typing import Self
 
-from engine.kernels.convolution import workspace
 from engine.kernels.rowwise import Workspace
 from engine.kernels.windows import Window
+from engine.kernels.workspace import convolution_workspace
 from playground.layers.base import (
     Family,
     ShapeError,
@@ -17,7 +17,7 @@ from playground.layers.base import (
 )
 from playground.layers.calls import ConstructorCall
 from playground.layers.fixes import ReplaceLayer, change_setting
-from playground.layers.footprints import FLOAT_BYTES, BatchBytes, Footprint
+from playground.layers.footprints import BatchBytes, Footprint
 from playground.layers.formulas import (
     NO_PADDING_NOTE,
     PADDING_NOTES,
@@ -112,7 +112,7 @@ class ConvolutionLayer(WindowLayer, TrainableLayer, abstract=True):
     def _workspace(self, batch: int, source: TensorSpec, channels: int) -> Workspace:
         """The temporary memory of the kernels that convolve `source` to so many channels."""
         images = (batch, source.features, *self._image_size(source))
-        return workspace(images, channels, self.window, self.groups, FLOAT_BYTES)
+        return convolution_workspace(images, channels, self.window, self.groups)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from math import inf
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -85,6 +85,7 @@ class _LogJson(StrictStruct, kw_only=True):
     rewind: Annotated[Sequence[rewind_points.RewindPointJson], Meta(max_length=MAX_SAVED)] = ()
     threads: Annotated[int, Meta(ge=1, le=MAX_THREADS)]
     arithmetic: str
+    kernels: Literal["numpy", "numba"] = "numpy"
     events: list[Any]
     """Events have no tag, so each is converted by the keys that it has."""
 
@@ -170,6 +171,7 @@ class _RunWriter:
             rewind=rewind,
             threads=log.threads,
             arithmetic=log.arithmetic,
+            kernels=log.kernels,  # type: ignore[arg-type]
             events=[self._add_event(event) for event in log.events],
         )
 
@@ -254,7 +256,7 @@ class _RunReader:
             _check_range(event.step, earliest, end, where / "events" / index / "step")
             if (earliest := event.step + 1 if event.action is Phase.UPDATE else event.step) > end:
                 raise (where / "events" / index).error("is an update that the run never made.")
-        log = RunLog(first, tuple(events), stored.threads, stored.arithmetic)
+        log = RunLog(first, tuple(events), stored.threads, stored.arithmetic, stored.kernels)
         checkpoints, previous = [], 0
         for index, count in enumerate(stored.checkpoints):
             _check_range(count, previous + 1, len(events), where / "checkpoints" / index)

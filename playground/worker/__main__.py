@@ -7,8 +7,9 @@ import threading
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from engine.kernels import sets
 from playground.worker.jobs import run_job
-from playground.worker.protocol import Request, encode, read_messages
+from playground.worker.protocol import Compiling, Request, encode, read_messages
 from playground.worker.server import Server
 
 
@@ -35,7 +36,7 @@ def main() -> None:
         replies.write(encode(reply))
         replies.flush()
 
-    server = Server(send)
+    server, sets.on_compile = Server(send), lambda: send(Compiling())
     while True:
         try:
             message = messages.get(timeout=server.idle_seconds)

@@ -1,8 +1,8 @@
 """The messages between the window and `python -m playground.worker`, over its standard streams.
 
 The window sends a `Request` to call a method of `Project` or `Server`, and gets exactly one `Reply`
-with the same id. The worker never speaks first: what happens during training comes back as notices
-in the `Frame` that answers the next poll. It exits when its standard input closes.
+with the same id. What happens during training comes back as notices in the `Frame` that answers the
+next poll. The worker speaks first only to say `Compiling`. It exits when its standard input closes.
 """
 
 import os
@@ -32,6 +32,10 @@ class Reply:
 
     id: int
     result: Any = None
+
+
+class Compiling:
+    """The worker is compiling a kernel, and will answer nothing for a few seconds."""
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ import numpy as np
 
 from engine.backend import Array
 from engine.kernels.compiled.copies import clear, contiguous, copy_rows, transpose
-from engine.kernels.compiled.kernel import Kernel, helper, part_size
+from engine.kernels.compiled.kernel import Kernel, part_size
+from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.softmax import gradient_row, softmax_row
 from engine.kernels.compiled.tiles import multiples, multiply
-from engine.kernels.compiled.tracing import LANES, Floats
+from engine.kernels.compiled.tracing import LANES, Floats, helper
 from engine.kernels.compiled.vectors import as_ints, is_given, load, no_array, padded, store
 
 _BLOCK = 64
@@ -88,7 +89,9 @@ def _gradients(
         own_dk, own_dv = _head(dk, dk_at, item, heads), _head(dv, dv_at, item, heads)
         for first in range(0, queries, _BLOCK):
             rows, shares = min(_BLOCK, queries - first), weights + (item * queries + first) * keys
-            copy_rows(q_rows, e, _head(q, q_at, item, heads) + first * q_at[2], q_at[2], rows, width)
+            copy_rows(
+                q_rows, e, _head(q, q_at, item, heads) + first * q_at[2], q_at[2], rows, width
+            )
             block = _head(dy, dy_at, item, heads) + first * dy_at[2]
             copy_rows(dy_rows, f, block, dy_at[2], rows, outputs)
             _product(tables, dscores, s, dy_rows, (f, 1), v_t, rows, keys, outputs, False)
@@ -97,12 +100,14 @@ def _gradients(
             block, later = _head(dq, dq_at, item, heads) + first * dq_at[2], first > 0
             _product(tables, block, dq_at[2], dscores, (s, 1), k_rows, rows, width, keys, False)
             _product(tables, own_dk, dk_at[2], dscores, (1, s), q_rows, keys, width, rows, later)
-            _product(tables, own_dv, dv_at[2], shares, (1, keys), dy_rows, keys, outputs, rows, later)
+            _product(
+                tables, own_dv, dv_at[2], shares, (1, keys), dy_rows, keys, outputs, rows, later
+            )
 
 
 def _with_strides(*arrays: Array) -> list[Array]:
     """Each array with contiguous rows, followed by its `Strides`."""
-    result = []
+    result: list[Array] = []
     for array in arrays:
         if array.strides[-1] != 4:
             array = contiguous(array)
@@ -111,7 +116,9 @@ def _with_strides(*arrays: Array) -> list[Array]:
     return result
 
 
-def _launch(kernel: Kernel, q: Array, v: Array, weights: Array, arrays: Array, scale: float) -> None:
+def _launch(
+    kernel: Kernel, q: Array, v: Array, weights: Array, arrays: Array, scale: float
+) -> None:
     heads, queries, width = (1, *q.shape)[-3:]
     (keys, outputs), items = v.shape[-2:], q.size // (queries * width)
     longest = padded(max(width, outputs))
@@ -126,8 +133,8 @@ def _launch(kernel: Kernel, q: Array, v: Array, weights: Array, arrays: Array, s
 def attend(
     q: Array, k: Array, v: Array, mask: Array, scale: float, out: Array = None
 ) -> tuple[Array, Array]:
-    weights = np.empty((*q.shape[:-1], k.shape[-2]), np.float32)
-    y = np.empty((*q.shape[:-1], v.shape[-1]), np.float32) if out is None else out
+    weights = empty((*q.shape[:-1], k.shape[-2]))
+    y = empty((*q.shape[:-1], v.shape[-1])) if out is None else out
     masks = [None, (0, 0, 0)]
     if mask is not None:
         rows = contiguous(np.broadcast_to(mask, (*mask.shape[:-1], k.shape[-2])))
@@ -140,6 +147,6 @@ def gradients(
     dy: Array, q: Array, k: Array, v: Array, weights: Array, scale: float, out: Array = None
 ) -> list[Array]:
     """The mask gets no gradient."""
-    grads = [np.empty(each.shape, np.float32) for each in (q, k, v)] if out is None else list(out)
+    grads = [empty(each.shape) for each in (q, k, v)] if out is None else list(out)
     _launch(_gradients, q, v, weights, _with_strides(*grads, dy, q, k, v), scale)
     return [*grads, None]

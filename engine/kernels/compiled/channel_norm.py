@@ -9,6 +9,7 @@ import numpy as np
 from engine.backend import Array
 from engine.kernels.compiled.copies import clear, contiguous
 from engine.kernels.compiled.kernel import Kernel, part_size
+from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.tracing import LANES, Floats
 from engine.kernels.compiled.vectors import full, is_given, load, store
 from engine.kernels.normalization import Statistics
@@ -26,7 +27,10 @@ def _moments(
     pieces = -(-pixels // piece)
     for item in range(start, stop):
         means, first = out + 2 * item * channels, item % pieces * piece
-        source, length = x + (item // pieces * pixels + first) * channels, min(piece, pixels - first)
+        source, length = (
+            x + (item // pieces * pixels + first) * channels,
+            min(piece, pixels - first),
+        )
         clear(means, 2 * channels)
         for done in range(0, length, _RUN):
             count = min(_RUN, length - done)
@@ -94,10 +98,10 @@ def _affine(
 
 
 def _by_piece(kernel: Kernel, x: Array, *others: Array) -> tuple[Array, int]:
-    """The two rows that a kernel gives for each piece, (samples, pieces, 2, C), and their length."""
+    """A kernel's two rows for each piece, (samples, pieces, 2, C), and the pixels in a piece."""
     samples, pixels, channels = x.shape
     piece = min(part_size(pixels, pixels * channels), 128 * _RUN)
-    out = np.empty((samples, -(-pixels // piece), 2, channels), np.float32)
+    out = empty((samples, -(-pixels // piece), 2, channels))
     items = samples * out.shape[1]
     kernel(items, part_size(items, x.size), out, x, *others, pixels, channels, piece)
     return out, piece
@@ -110,8 +114,8 @@ def column_sums(matrix: Array) -> Array:
 
 def _combine(x: Array, dy: Array, groups: int, *rows: Array) -> Array:
     """Run `_affine`. The rows of factors broadcast against (samples, groups, channels in each)."""
-    (samples, pixels, channels), out = x.shape, np.empty_like(x)
-    factors = np.empty((samples, 4, groups, channels // groups), np.float32)
+    (samples, pixels, channels), out = x.shape, empty(x.shape)
+    factors = empty((samples, 4, groups, channels // groups))
     for i, row in enumerate(rows):
         factors[:, i] = row
     count = samples * pixels
@@ -120,7 +124,7 @@ def _combine(x: Array, dy: Array, groups: int, *rows: Array) -> Array:
 
 
 class _View:
-    """How the x of a normalization is seen as (samples, pixels, channels), and in how many groups."""
+    """How a normalization's x is seen as (samples, pixels, channels), and in how many groups."""
 
     def __init__(self, shape: Shape, dims: Shape) -> None:
         is_batch_norm, self.groups = dims[0] == 0, shape[1]
@@ -133,7 +137,9 @@ class _View:
         return contiguous(x.transpose(self._order)).reshape(self._shape)
 
     def back(self, array: Array) -> Array:
-        return array.reshape(self._moved).transpose([*map(self._order.index, range(len(self._moved)))])
+        return array.reshape(self._moved).transpose(
+            [*map(self._order.index, range(len(self._moved)))]
+        )
 
     def per_channel(self, array: Array, default: float) -> Array:
         return default if array is None else array.reshape(self.groups, -1)

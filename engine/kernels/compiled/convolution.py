@@ -6,8 +6,6 @@ Results have their channels innermost, so that a vector holds neighbouring chann
 from functools import lru_cache
 from math import prod
 
-import numpy as np
-
 from engine.backend import Array
 from engine.kernels.compiled.copies import (
     channels_first,
@@ -16,6 +14,7 @@ from engine.kernels.compiled.copies import (
     reframe,
     zeros,
 )
+from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.products import Contraction, Dim
 from engine.kernels.windows import Window
 from engine.shapes import Shape
@@ -67,7 +66,7 @@ def _forward(
 def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
     x = _padded(x, window)
     shape, contraction = _forward(x.shape, x.strides, len(weight), window, groups)
-    y = np.empty(shape, np.float32)
+    y = empty(shape)
     return channels_first(contraction(y, x, contiguous(weight), contiguous(bias)))
 
 
@@ -76,7 +75,9 @@ def _scatter(shape: Shape, outputs: int, window: Window, groups: int) -> tuple[C
     """The product that adds every window's gradient onto padded images of (N, H, W, C)."""
     batch, height, width, inputs = shape
     strides = tuple(4 * n for n in (height * width * inputs, 1, width * inputs, inputs))
-    places, (channels, *cells) = _window_dims((batch, inputs, height, width), strides, window, groups)
+    places, (channels, *cells) = _window_dims(
+        (batch, inputs, height, width), strides, window, groups
+    )
     filters, depth = outputs // groups, channels[0] * prod(window.kernel)
     is_tiled = window.kernel == window.stride == (1, 1)
     return Contraction(
@@ -91,7 +92,7 @@ def _scatter(shape: Shape, outputs: int, window: Window, groups: int) -> tuple[C
 def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
     shape = (len(dy), *window.padded_size(size), weight.shape[1] * groups)
     contraction, is_tiled = _scatter(shape, len(weight), window, groups)
-    padded = np.empty(shape, np.float32) if is_tiled else zeros(shape)
+    padded = empty(shape) if is_tiled else zeros(shape)
     contraction(padded, channels_last(dy), channels_last(weight))
     return channels_first(reframe(padded, size, (-window.padding[0], -window.padding[1])))
 
@@ -114,6 +115,6 @@ def _correlation(
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     x, outputs = _padded(x, window), dy.shape[1]
     shape = (x.shape[1] // groups, *window.kernel)
-    transposed = np.empty((groups, prod(shape), outputs // groups), np.float32)
+    transposed = empty((groups, prod(shape), outputs // groups))
     _correlation(x.shape, x.strides, outputs, window, groups)(transposed, x, channels_last(dy))
     return contiguous(transposed.mT).reshape(outputs, *shape)

@@ -3,11 +3,10 @@
 from functools import lru_cache
 from math import prod
 
-import numpy as np
-
 from engine.backend import Array
-from engine.kernels.compiled.kernel import Kernel, helper, part_size
-from engine.kernels.compiled.tracing import LANES, Floats, inline
+from engine.kernels.compiled.kernel import Kernel, part_size
+from engine.kernels.compiled.memory import empty
+from engine.kernels.compiled.tracing import LANES, Floats, helper, inline
 from engine.kernels.compiled.vectors import full, load, shuffle, store, where
 from engine.shapes import Shape
 
@@ -100,7 +99,7 @@ def contiguous(array: Array) -> Array:
         return array
     if array.size < 2048 or (stack := _as_stack(array.shape, array.strides)) is None:
         return array.copy(order="C")
-    (count, rows, columns), result = stack, np.empty(array.shape, np.float32)
+    (count, rows, columns), result = stack, empty(array.shape)
     blocks = count * -(-rows // _BLOCK) * -(-columns // _BLOCK)
     _transpose_stack(blocks, part_size(blocks, array.size), result, array, rows, columns)
     return result
@@ -139,7 +138,7 @@ def reframe(images: Array, size: Shape, corner: Shape) -> Array:
     batch, height, width, channels = images.shape
     if size == (height, width):
         return images
-    result, lines = np.empty((batch, *size, channels), np.float32), batch * size[0]
+    result, lines = empty((batch, *size, channels)), batch * size[0]
     _reframe(
         lines, part_size(lines, result.size), result, images,
         size[0], size[1] * channels, height, width * channels, corner[0], corner[1] * channels,
@@ -154,6 +153,6 @@ def _clear(start: int, stop: int, scratch: Floats, target: Floats) -> None:
 
 def zeros(shape: Shape) -> Array:
     """`np.zeros`, with each part left in the cache of the core that is likely to use it."""
-    result = np.empty(shape, np.float32)
+    result = empty(shape)
     _clear(result.size, part_size(result.size, result.size), result)
     return result

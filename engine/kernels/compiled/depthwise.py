@@ -1,11 +1,10 @@
 """Convolution in which each channel has one filter of its own. A vector holds several channels."""
 
-import numpy as np
-
 from engine.backend import Array
 from engine.kernels.compiled.copies import channels_first, channels_last, clear, contiguous
-from engine.kernels.compiled.kernel import Kernel, helper, part_size
-from engine.kernels.compiled.tracing import LANES, Floats
+from engine.kernels.compiled.kernel import Kernel, part_size
+from engine.kernels.compiled.memory import empty
+from engine.kernels.compiled.tracing import LANES, Floats, helper
 from engine.kernels.compiled.vectors import full, is_given, load, store
 from engine.kernels.compiled.windows import Slide, cells_inside, positions_inside, slides
 from engine.kernels.windows import Window
@@ -100,14 +99,14 @@ def _taps(weight: Array) -> Array:
 
 def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
     down, across = slides(window, x.shape[2:])
-    y, lines = np.empty((len(x), down[1], across[1], groups), np.float32), len(x) * down[1]
+    y, lines = empty((len(x), down[1], across[1], groups)), len(x) * down[1]
     operands = channels_last(x), _taps(weight), contiguous(bias)
     _convolve(lines, part_size(lines, 4 * y.size), y, *operands, down, across, groups)
     return channels_first(y)
 
 
 def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
-    dx, lines = np.empty((len(dy), *size, groups), np.float32), len(dy) * size[0]
+    dx, lines = empty((len(dy), *size, groups)), len(dy) * size[0]
     operands = channels_last(dy), _taps(weight), *slides(window, size)
     _input_gradient(lines, part_size(lines, 4 * dy.size), dx, *operands, groups)
     return channels_first(dx)
@@ -115,7 +114,7 @@ def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: 
 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     part = part_size(lines := len(dy) * dy.shape[2], 4 * dy.size)
-    sums = np.empty((-(-lines // part), 1, *window.kernel, groups), np.float32)
+    sums = empty((-(-lines // part), 1, *window.kernel, groups))
     operands = channels_last(dy), channels_last(x), *slides(window, x.shape[2:])
     _weight_gradient(lines, part, sums, *operands, groups, part)
     return contiguous(sums.sum(0).transpose(3, 0, 1, 2))

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,9 +12,15 @@ from engine.backend import Array
 from engine.kernels.compiled import vectors
 from engine.kernels.compiled.copies import contiguous
 from engine.kernels.compiled.kernel import Kernel, part_size
+from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.tracing import LANES, Floats, Symbol, inline
+from engine.shapes import Shape
 
 _FLOAT32 = np.dtype(np.float32)
+
+
+def _in_place(name: str) -> Any:
+    return lambda self, other: self.assign(getattr(operator, name)(self, other))
 
 
 class _Operand(Symbol):
@@ -26,14 +32,7 @@ class _Operand(Symbol):
         self.value, self.is_written = result.value, True
         return self
 
-    def __iadd__(self, other: Any) -> Any:
-        return self.assign(self + other)
-
-    def __isub__(self, other: Any) -> Any:
-        return self.assign(self - other)
-
-    def __imul__(self, other: Any) -> Any:
-        return self.assign(self * other)
+    __iadd__, __isub__, __imul__ = (_in_place(name) for name in ("add", "sub", "mul"))
 
 
 def _maximum(a: Symbol, b: Any, out: _Operand | None = None) -> Any:
@@ -71,7 +70,15 @@ def kernel_for(rule: Callable[..., Any], kinds: str) -> Kernel:
 
     annotations = (Floats, *(float if kind == "n" else Floats for kind in kinds))
     name = f"{rule.__module__}.{rule.__qualname__}.{kinds}"
+    body.__qualname__ = name  # Machine code is linked by name, whichever process compiled it.
     return Kernel(body, name, [tuple[annotations]], source=rule)  # type: ignore[valid-type]
+
+
+@lru_cache(maxsize=256)
+def _memory_order(strides: Shape) -> tuple[list[int], list[int]]:
+    """The dimensions from the outermost in memory to the innermost, and the way back."""
+    order = sorted(range(len(strides)), key=lambda dim: -abs(strides[dim]))
+    return order, sorted(range(len(order)), key=order.__getitem__)
 
 
 def apply(rule: Callable[..., Any], arguments: tuple[Any, ...], in_place: bool) -> Array:
@@ -94,11 +101,12 @@ def apply(rule: Callable[..., Any], arguments: tuple[Any, ...], in_place: bool) 
             return NotImplemented
         else:
             kinds, operands[i] = kinds + "n", float(each)
-    out = None if in_place else np.empty_like(arguments[places[-1]])
-    for i in () if out is None else places:
-        if operands[i].strides != out.strides:
-            order = sorted(range(out.ndim), key=out.strides.__getitem__, reverse=True)
+    out = result = None
+    if not in_place:
+        order, back = _memory_order(arguments[places[-1]].strides)
+        for i in places:
             operands[i] = contiguous(operands[i].transpose(order))
+        result = (out := empty(operands[0].shape)).transpose(back)
     step = vectors.padded(part_size(first.size, first.size))
     kernel_for(rule, kinds)(first.size, step, (out, *operands))
-    return out
+    return result

@@ -12,17 +12,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, event
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 
 from engine import threads
-from engine.kernels import compilation
+from engine.kernels import sets
 from engine.kernels.compiled import pool
-from engine.kernels.compiled.tracing import INT, PROCESSOR, Floats, Ints, numba_type
+from engine.kernels.compiled.tracing import INT, OPTIONS, PROCESSOR, Floats, Ints, numba_type
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-
-helper = register_jitable(**_OPTIONS)
-"""Marks a function that kernels call."""
+Entry = Callable[..., None]
 
 # A part should take a few microseconds, to be worth handing to another core.
 _MIN_PART_ELEMENTS, _MAX_PARTS = 2**14, 16
@@ -58,21 +55,21 @@ class Kernel:
         self.name = name or f"{body.__module__.rpartition('.')[2]}.{body.__name__.strip('_')}"
         own = [each.annotation for each in inspect.signature(body).parameters.values()]
         self.arguments = types.Tuple([numba_type(each) for each in arguments or own[3:]])
-        self._entry: Callable[..., None] | None = None
+        self._entry: Entry | None = None
         kernels[self.name] = self
 
     def __call__(self, count: int, step: int, *arguments: Any, scratch: int = 0) -> None:
         """Run the loop. Each part may use `scratch` floats, which start on a cache line."""
         entry, board, used = self._entry or self.load(), None, 1
         if count > step and (allowed := threads.get_num_threads()) > 1:
-            used, shared = min(allowed, -(-count // step), pool.MAX_THREADS), _pool()
+            used, shared = min(allowed, -(-count // step), pool.MAX_THREADS), shared_pool()
             shared.wake(used)
             board = shared.board
         scratch = -(-scratch // 32) * 32
         memory = np.empty(used * scratch + 16, np.float32) if scratch else None
         entry(board, used, arguments, count, step, memory, scratch)
 
-    def load(self) -> Callable[..., None]:
+    def load(self) -> Entry:
         """Read the machine code from the cache, or else compile it."""
         name = self.name
 
@@ -83,8 +80,8 @@ class Kernel:
 
         integer, pointers = types.int64, map(numba_type, (Ints, Floats))
         signature = next(pointers), integer, self.arguments, integer, integer, *pointers, integer
-        self._entry = _compile(entry, signature, name, self.source)
-        return self._entry
+        self._entry = loaded = _compile(entry, signature, name, self.source)
+        return loaded
 
 
 kernels: dict[str, Kernel] = {}
@@ -106,7 +103,7 @@ def _task(typing: Any, name: Any) -> Any:
     """The address of a `pool.TASK` that runs the body of the kernel with this name."""
     kernel = kernels[name.literal_value]
     own = types.none(types.int64, types.int64, numba_type(Floats), *kernel.arguments)
-    body = numba.njit(own, no_cpython_wrapper=True, **_OPTIONS)(kernel.body).overloads[own.args]
+    body = numba.njit(own, no_cpython_wrapper=True, **OPTIONS)(kernel.body).overloads[own.args]
 
     def generate(context: Any, caller: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         task = ir.Function(caller.module, pool.TASK, "task")
@@ -124,7 +121,7 @@ def _task(typing: Any, name: Any) -> Any:
 
 
 @cache
-def _pool() -> pool.Pool:
+def shared_pool() -> pool.Pool:
     return pool.Pool(_compile(pool.help_until_idle, (numba_type(Ints), types.int64), "pool", pool))
 
 
@@ -135,13 +132,13 @@ def _digest(folder: Path) -> bytes:
 
 class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
-        compilation.announce()
+        sets.on_compile()
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
-def _compile(function: Any, signature: tuple[Any, ...], name: str, source: Any) -> Any:
+def _compile(function: Any, signature: tuple[Any, ...], name: str, source: Any) -> Entry:
     """The function's machine code, to be called from Python without a look at the types."""
     # Numba's cache notices changes only to the function's own file. So the name that it is filed
     # under covers all that the code is made from.
@@ -150,11 +147,12 @@ def _compile(function: Any, signature: tuple[Any, ...], name: str, source: Any) 
     function.__qualname__ = f"{name}.{PROCESSOR}.{version}"
     with event.install_listener("numba:compile", _Announcer()):
         try:
-            compiled = numba.njit(signature, nogil=True, cache=True, **_OPTIONS)(function)
+            compiled = numba.njit(signature, nogil=True, cache=True, **OPTIONS)(function)
         except (OSError, RuntimeError):  # The disk is full, or no folder can be written to.
-            compiled = numba.njit(signature, nogil=True, **_OPTIONS)(function)
+            compiled = numba.njit(signature, nogil=True, **OPTIONS)(function)
     if compiled.stats.cache_path and compiled.stats.cache_misses:
         for old in Path(compiled.stats.cache_path).glob(f"*.{name}.{PROCESSOR}.*.nb?"):
             if version not in old.name:
                 old.unlink(missing_ok=True)
-    return compiled.get_overload(signature)
+    entry: Entry = compiled.get_overload(signature)
+    return entry

@@ -2,12 +2,11 @@
 
 from math import prod
 
-import numpy as np
-
 from engine.backend import Array
 from engine.kernels.compiled.copies import clear, contiguous
-from engine.kernels.compiled.kernel import Kernel, helper, part_size
-from engine.kernels.compiled.tracing import LANES, Floats, Vector
+from engine.kernels.compiled.kernel import Kernel, part_size
+from engine.kernels.compiled.memory import empty
+from engine.kernels.compiled.tracing import LANES, Floats, Vector, helper
 from engine.kernels.compiled.vectors import (
     first_lanes,
     full,
@@ -84,8 +83,8 @@ def _gradients(
 def normalize(
     x: Array, dims: Shape, weight: Array, bias: Array, eps: float
 ) -> tuple[Array, Statistics]:
-    rows, y = prod(x.shape[: dims[0]]), np.empty(x.shape, np.float32)
-    found = np.empty((3, *x.shape[: dims[0]], *[1] * len(dims)), np.float32)
+    rows, y = prod(x.shape[: dims[0]]), empty(x.shape)
+    found = empty((3, *x.shape[: dims[0]], *[1] * len(dims)))
     operands = contiguous(x), contiguous(weight), contiguous(bias)
     _normalize(rows, part_size(rows, 2 * x.size), y, found, *operands, rows, x.size // rows, eps)
     return y, Statistics(found[0], found[1], found[2])
@@ -94,9 +93,9 @@ def normalize(
 def gradients(
     dy: Array, x: Array, statistics: Statistics, dims: Shape, weight: Array, features: Shape
 ) -> list[Array]:
-    rows, dx = prod(x.shape[: dims[0]]), np.empty(x.shape, np.float32)
+    rows, dx = prod(x.shape[: dims[0]]), empty(x.shape)
     part = min(part_size(rows, 2 * x.size), _MAX_PART_ROWS)
-    sums = np.empty((-(-rows // part), 2, *features), np.float32)
+    sums = empty((-(-rows // part), 2, *features))
     operands = contiguous(dy), contiguous(x), statistics.mean, statistics.scale, contiguous(weight)
     _gradients(rows, part, dx, sums, *operands, x.size // rows, part)
     return [dx, sums[:, 0].sum(0), sums[:, 1].sum(0)]

@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.extending import register_jitable
 
 from engine.kernels.compiled.tracing import (
     FEATURES,
@@ -29,6 +28,7 @@ from engine.kernels.compiled.tracing import (
     builder,
     call,
     convert,
+    helper,
     inline,
 )
 
@@ -82,7 +82,7 @@ def _pause() -> None:
         call("x86.sse2.pause", ir.VoidType())
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@helper
 def _wait(board: Ints, spins: int) -> None:
     """Spin once. Now and then, offer the core to another thread, which may be the awaited one."""
     if spins % _SPINS_PER_YIELD:
@@ -91,7 +91,7 @@ def _wait(board: Ints, spins: int) -> None:
         _yield_core(board[_YIELD])
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@helper
 def _take_parts(board: Ints, thread: int) -> None:
     count, step, threads = board[_COUNT], board[_STEP], board[_THREADS]
     parts, scratch = -(-count // step), board[_SCRATCH] + thread * board[_SCRATCH_SIZE]
@@ -106,12 +106,12 @@ def _take_parts(board: Ints, thread: int) -> None:
             _call_task(board[_TASK], part * step, stop, scratch, board[_ARGUMENTS])
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@helper
 def share(
     board: Ints, threads: int, task: int, arguments: int, count: int, step: int,
     scratch: Floats, scratch_size: int,
 ) -> None:  # fmt: skip
-    """Run a task on `range(count)`, `step` at a time. Each thread has its own stretch of scratch."""
+    """Run a task on `range(count)`, `step` at a time. Each thread has scratch of its own."""
     aligned = (_address(scratch) + 63) & -64
     if threads == 1 or _add(board + _CALLERS, 1):  # Another thread of the program has the pool.
         for start in range(0, count, step):
@@ -150,10 +150,10 @@ def help_until_idle(board: Ints, thread: int) -> None:
 
 
 class Pool:
-    """A board, and the helpers that watch it. `helper` is `help_until_idle`, compiled."""
+    """A board, and the helpers that watch it. `work` is `help_until_idle`, compiled."""
 
-    def __init__(self, helper: Any) -> None:
-        self._helper = helper
+    def __init__(self, work: Any) -> None:
+        self._work = work
         self._reset()
         atexit.register(self._close)
         if hasattr(os, "register_at_fork"):
@@ -165,7 +165,7 @@ class Pool:
             give_way = ctypes.windll.kernel32.SwitchToThread
         else:
             give_way = ctypes.CDLL(None).sched_yield
-        self.board[_YIELD] = ctypes.cast(give_way, ctypes.c_void_p).value
+        self.board[_YIELD] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
         self._lock, self._is_closed = threading.Lock(), False
         self._helpers: list[tuple[threading.Thread, threading.Event]] = []
         self._awake = 1
@@ -188,7 +188,7 @@ class Pool:
 
     def _serve(self, number: int, alarm: threading.Event) -> None:
         while alarm.wait() and not self._is_closed:
-            self._helper(self.board, number)
+            self._work(self.board, number)
             with self._lock:
                 if not self._is_closed:
                     alarm.clear()

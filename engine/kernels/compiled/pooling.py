@@ -7,6 +7,7 @@ import numpy as np
 from engine.backend import Array
 from engine.kernels.compiled.copies import channels_first, channels_last, clear
 from engine.kernels.compiled.kernel import Kernel, part_size
+from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.tracing import LANES, Bytes, Floats, Vector, inline
 from engine.kernels.compiled.vectors import (
     full,
@@ -88,7 +89,7 @@ def _unpool(
 
 def _pooled(x: Array, window: Window, is_maximum: bool) -> tuple[Array, Array]:
     (batch, channels), (down, across) = x.shape[:2], slides(window, x.shape[2:])
-    y, lines = np.empty((batch, down[1], across[1], channels), np.float32), batch * down[1]
+    y, lines = empty((batch, down[1], across[1], channels)), batch * down[1]
     argmax = np.empty(y.shape, np.uint8) if is_maximum else None
     _pool(lines, part_size(lines, 2 * x.size), y, argmax, channels_last(x), down, across, channels)
     return channels_first(y), channels_first(argmax) if is_maximum else None
@@ -105,7 +106,7 @@ def window_sums(x: Array, window: Window) -> Array:
 
 def unpool(dy: Array, like: Array, window: Window, size: Shape, argmax: Array = None) -> Array:
     batch, channels = dy.shape[:2]
-    dx = np.empty((batch, *size, channels), np.float32)
+    dx = empty((batch, *size, channels))
     if argmax is not None:
         argmax = np.ascontiguousarray(argmax.transpose(0, 2, 3, 1))
     overlaps = window.span(0) > window.stride[0] or window.span(1) > window.stride[1]

@@ -10,15 +10,25 @@ import numpy as np
 from engine import threads
 from engine.backend import Array
 from engine.kernels.compiled.copies import contiguous, copy_rows, transpose
-from engine.kernels.compiled.kernel import Kernel, helper
-from engine.kernels.compiled.tiles import PANEL, ROWS, multiply, panel_width
-from engine.kernels.compiled.tracing import LANES, Floats, Ints
-from engine.kernels.compiled.vectors import as_ints, full, is_given, no_array, padded, store_all
+from engine.kernels.compiled.kernel import Kernel
+from engine.kernels.compiled.memory import empty
+from engine.kernels.compiled.tiles import PANEL, ROWS, multiples, multiply, panel_width
+from engine.kernels.compiled.tracing import LANES, Floats, Ints, helper
+from engine.kernels.compiled.vectors import (
+    as_ints,
+    full,
+    is_given,
+    no_array,
+    padded,
+    prefetch,
+    store_all,
+)
 from engine.shapes import Shape
 
 # A panel of b stays in the first cache, and a block of a in the second.
 _MAX_DEPTH, _MAX_ROWS = 256, 384
-_SCRATCH = _MAX_DEPTH * PANEL + 2 * (_MAX_DEPTH + 2 * _MAX_ROWS + 2)
+_SCRATCH = _MAX_DEPTH * PANEL + 2 * (_MAX_DEPTH + 2 * _MAX_ROWS + 8)
+_MIN_COLUMNS_TO_PACK, _CACHED_FLOATS = 768, 2**17
 _MIN_PART_WORK = 2**18  # Multiply-adds.
 
 
@@ -70,6 +80,32 @@ def _pack(panel: Floats, b: Floats, down: int, across: int, depth: int, width: i
 
 
 @helper
+def _fetch(
+    b: Floats, down: int, across: int, depth: int, start: int, stop: int, whole: int
+) -> None:
+    """Prefetch a panel of b, from the fraction `start / whole` of it to `stop / whole`."""
+    runs, stride, length = (depth, down, PANEL) if across == 1 else (PANEL, across, depth)
+    for run in range(runs * start // whole, runs * stop // whole):
+        for i in range(0, length + 15, 16):
+            prefetch(b + run * stride + i)
+
+
+@helper
+def _pack_left(
+    packed: Floats, a: Floats, a_rows: Ints, a_depth: Ints, rows: int, depth: int
+) -> None:
+    """Copy a block of a in the order that tiles read it, and point the tables at the copy."""
+    for first in range(0, rows, ROWS):
+        tile, count = packed + first * depth, min(ROWS, rows - first)
+        for k in range(depth):
+            for i in range(ROWS):
+                tile[k * ROWS + i] = a[a_rows[first + min(i, count - 1)] + a_depth[k]]
+        for i in range(count):
+            a_rows[first + i] = first * depth + i
+    multiples(a_depth, depth, ROWS)
+
+
+@helper
 def _block(
     scratch: Floats, c: Floats, a: Floats, b: Floats, bias: Floats, plan: Ints, accumulate: bool,
     row: int, rows: int, column: int, end: int, k: int, depth: int,
@@ -81,22 +117,37 @@ def _block(
     _offsets(a_rows, plan + _ROWS, _A, row, rows)
     _offsets(c_rows, plan + _ROWS, _C, row, rows)
     columns, spare, down = plan + _COLUMNS, c_rows + _MAX_ROWS, plan[_DEPTH + 8 + _B]
+    if end - column >= _MIN_COLUMNS_TO_PACK:  # It will be read often enough to repay the copy.
+        _pack_left(scratch + _SCRATCH, a, a_rows, a_depth, rows, depth)
+        a = scratch + _SCRATCH
+    across, is_far = columns[8 + _B], _length(columns) * _length(plan + _DEPTH) > _CACHED_FLOATS
     while column < end:
         width = panel_width(min(end - column, columns[8] - column % columns[8]))
         source = b + k * down + _offsets(spare, columns, _B, column, 1)
-        stride = _pack(scratch, source, down, columns[8 + _B], depth, width)
+        stride = _pack(scratch, source, down, across, depth, width)
         offset = _offsets(spare, columns, _C, column, 1)
-        shift = bias + offset if is_given(bias) else bias
-        multiply(
-            c + offset, c_rows, a, a_rows, a_depth, scratch, stride, rows, width, depth,
-            shift, accumulate,
-        )  # fmt: skip
-        column += width
+        shift, column = bias + offset if is_given(bias) else bias, column + width
+        # Memory is slow, so a share of the next panel is sent for before each tile.
+        step = ROWS if is_far and column < end else rows
+        for first in range(0, rows, step):
+            if step < rows:
+                _fetch(source + width * across, down, across, depth, first, first + step, rows)
+            multiply(
+                c + offset, c_rows + first, a, a_rows + first, a_depth, scratch, stride,
+                min(step, rows - first), width, depth, shift, accumulate,
+            )  # fmt: skip
 
 
 @Kernel
 def _contract(
-    start: int, stop: int, scratch: Floats, c: Floats, a: Floats, b: Floats, bias: Floats, plan: Ints
+    start: int,
+    stop: int,
+    scratch: Floats,
+    c: Floats,
+    a: Floats,
+    b: Floats,
+    bias: Floats,
+    plan: Ints,
 ) -> None:
     rows, columns, depth = _length(plan + _ROWS), _length(plan + _COLUMNS), _length(plan + _DEPTH)
     row_step, column_step, depth_step = plan[_STEPS], plan[_STEPS + 1], plan[_STEPS + 2]
@@ -162,6 +213,7 @@ class Contraction:
         is_long = not overlap and count * m * n <= 2**16 and k >= 2048
         self._depth_step = -(-k // (1 << min(4, (k // 1024).bit_length() - 1))) if is_long else k
         self.layers = -(-k // self._depth_step)
+        self._scratch = _SCRATCH + (_MAX_ROWS * _MAX_DEPTH if n >= _MIN_COLUMNS_TO_PACK else 0)
         self._plans: dict[int, tuple[int, int, Array]] = {}
 
     def _plan(self, cores: int) -> tuple[int, int, Array]:
@@ -181,7 +233,9 @@ class Contraction:
         steps = _even_step(m, down, self._overlap or ROWS), _even_step(n, across, LANES)
         parts = self.layers * count * -(-m // steps[0]) * -(-n // steps[1])
         numbers = [number for axis in self._axes for dim in axis for number in dim]
-        plan = np.array([*numbers, *steps, self._depth_step, self._overlap, count * m * n], np.int64)
+        plan = np.array(
+            [*numbers, *steps, self._depth_step, self._overlap, count * m * n], np.int64
+        )
         return parts, parts if cores == 1 else max(1, parts // (8 * cores)), plan
 
     def __call__(self, c: Array, a: Array, b: Array, bias: Array = None) -> Array:
@@ -189,8 +243,8 @@ class Contraction:
         if (cores := threads.get_num_threads()) not in self._plans:
             self._plans[cores] = self._plan(cores)
         parts, step, plan = self._plans[cores]
-        target = c if self.layers == 1 else np.empty((self.layers, *c.shape), np.float32)
-        _contract(parts, step, target, a, b, bias, plan, scratch=_SCRATCH)
+        target = c if self.layers == 1 else empty((self.layers, *c.shape))
+        _contract(parts, step, target, a, b, bias, plan, scratch=self._scratch)
         return c if self.layers == 1 else target.sum(0, out=c)
 
 
@@ -216,7 +270,7 @@ def product(a: Array, b: Array, row: Array = None) -> Array:
     if 4 not in b.strides[-2:]:
         b = contiguous(b)
     shape, contraction = _matmul(a.shape, a.strides, b.shape, b.strides)
-    return contraction(np.empty(shape, np.float32), a, b, row)
+    return contraction(empty(shape), a, b, row)
 
 
 def affine(a: Array, b: Array, bias: Array) -> Array:

@@ -7,8 +7,9 @@ from engine.backend import Array
 from engine.kernels.compiled.channel_norm import column_sums
 from engine.kernels.compiled.copies import contiguous
 from engine.kernels.compiled.kernel import Kernel
+from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.products import product
-from engine.kernels.compiled.tiles import ROWS, aligned, multiples, multiply
+from engine.kernels.compiled.tiles import ROWS, multiples, multiply
 from engine.kernels.compiled.tracing import LANES, Floats, inline
 from engine.kernels.compiled.vectors import as_ints, load, no_array, padded, sigmoid, store, tanh
 
@@ -89,7 +90,7 @@ def _backward(
 
 def _in_whole_vectors(matrix: Array) -> Array:
     rows, columns = matrix.shape
-    result = aligned(rows * padded(columns)).reshape(rows, -1)
+    result = empty((rows, padded(columns)))
     result[:, :columns], result[:, columns:] = contiguous(matrix), 0
     return result
 
@@ -100,11 +101,11 @@ class Lstm:
     def __init__(
         self, x: Array, h: Array, c: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array
     ) -> None:
-        self._sizes = steps, batch, size = *x.shape[:2], w_hh.shape[1]
+        self._sizes = steps, batch, size = x.shape[0], x.shape[1], w_hh.shape[1]
         self._x = x.copy().reshape(steps * batch, -1)
         self._gates = product(self._x, w_ih.T, None if b_ih is None else b_ih + b_hh)
-        self._states = np.empty((steps + 2, batch, size), np.float32)
-        self._cells = np.empty((steps + 1, batch, size), np.float32)
+        self._states = empty((steps + 2, batch, size))
+        self._cells = empty((steps + 1, batch, size))
         self._states[0], self._cells[0] = h, c
         self._run(_forward, self._states, self._cells, self._gates, _in_whole_vectors(w_hh.T))
         self._states[-1] = self._cells[-1]
@@ -118,7 +119,7 @@ class Lstm:
         return self._states[1:].copy()
 
     def gradients(self, dy: Array, w_ih: Array, w_hh: Array, needs_dx: bool) -> list[Array]:
-        dz, dh, dc = np.empty_like(self._gates), np.zeros(dy.shape[1:], np.float32), dy[-1].copy()
+        dz, dh, dc = empty(self._gates.shape), np.zeros(dy.shape[1:], np.float32), dy[-1].copy()
         saved = self._cells, self._gates, _in_whole_vectors(w_hh)
         self._run(_backward, dz, dh, dc, contiguous(dy), *saved)
         dx = product(dz, w_ih).reshape(*self._sizes[:2], -1) if needs_dx else None

@@ -7,8 +7,9 @@ import numpy as np
 
 from engine.backend import Array
 from engine.kernels.compiled.copies import contiguous
-from engine.kernels.compiled.kernel import Kernel, helper, part_size
-from engine.kernels.compiled.tracing import LANES, Floats, Ints, Vector
+from engine.kernels.compiled.kernel import Kernel, part_size
+from engine.kernels.compiled.memory import empty
+from engine.kernels.compiled.tracing import LANES, Floats, Ints, Vector, helper
 from engine.kernels.compiled.vectors import (
     exp,
     first_lanes,
@@ -86,7 +87,7 @@ def _likelihood_gradient(
 
 
 def _by_row(kernel: Kernel, like: Array, *arguments: Array) -> Array:
-    result, rows = np.empty(like.shape, np.float32), like.size // like.shape[-1]
+    result, rows = empty(like.shape), like.size // like.shape[-1]
     kernel(rows, part_size(rows, 4 * like.size), result, *arguments)
     return result
 
@@ -106,7 +107,7 @@ class Probabilities(NamedTuple):
 
 def cross_entropy(logits: Array, labels: Array) -> tuple[Array, Probabilities]:
     """For logits of (N, C), and labels that are known to be in range."""
-    losses, labels = np.empty(len(labels), np.float32), labels.astype(np.int64, order="C")
+    losses, labels = empty(labels.shape), labels.astype(np.int64, order="C")
     values = _by_row(_softmax, logits, losses, contiguous(logits), labels, logits.shape[1])
     return losses.sum(), Probabilities(values, labels)
 

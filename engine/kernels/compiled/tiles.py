@@ -5,17 +5,15 @@ be transposed, or be all the windows of an image, without being copied. Rows of 
 are contiguous, and are read as whole vectors, even past their last column.
 """
 
+import itertools
 from typing import Any
 
-import numpy as np
-
-from engine.backend import Array
-from engine.kernels.compiled.kernel import helper
 from engine.kernels.compiled.tracing import (
     FEATURES,
     LANES,
     Floats,
     Ints,
+    helper,
     inline,
     repeat,
     variable,
@@ -27,6 +25,7 @@ from engine.kernels.compiled.vectors import (
     load,
     load_all,
     minimum,
+    prefetch,
     store,
     store_all,
 )
@@ -34,6 +33,7 @@ from engine.kernels.compiled.vectors import (
 # A tile takes three quarters of the registers. AVX2 and SSE have 16, and the others 32.
 ROWS = 4 if "sse2" in FEATURES and "avx512f" not in FEATURES else 8
 _VECTORS = 3
+_MIN_PREFETCH_DEPTH = 32  # The result is fetched during the sums, if they take long enough.
 PANEL = _VECTORS * LANES
 """The most columns in a tile."""
 
@@ -67,7 +67,11 @@ def _panel(
         last = columns - (vectors - 1) * LANES
         with when((last > 0) & (last <= LANES)), repeat(rows, ROWS) as first:
             # Past the last row, a tile computes that one again, and does not store it.
-            starts = [a + a_rows[minimum(first + i, rows - 1)] for i in range(ROWS)]
+            own = [minimum(first + i, rows - 1) for i in range(ROWS)]
+            with when(depth >= _MIN_PREFETCH_DEPTH):
+                for i, v in itertools.product(own, range(vectors)):
+                    prefetch(c + c_rows[i] + v * LANES)
+            starts = [a + a_rows[i] for i in own]
             sums = _products(starts, a_depth, b, b_stride, depth, vectors)
             with when(is_given(bias)):
                 for totals in sums:
@@ -98,7 +102,18 @@ def multiply(
     while j < columns:
         width, shift = panel_width(columns - j), bias + j if is_given(bias) else bias
         _panel(
-            c + j, c_rows, a, a_rows, a_depth, b + j, b_stride, rows, width, depth, shift, accumulate
+            c + j,
+            c_rows,
+            a,
+            a_rows,
+            a_depth,
+            b + j,
+            b_stride,
+            rows,
+            width,
+            depth,
+            shift,
+            accumulate,
         )
         j += width
 
@@ -109,9 +124,3 @@ def multiples(table: Ints, count: int, stride: int) -> Ints:
     for i in range(count):
         table[i] = i * stride
     return table + count
-
-
-def aligned(count: int) -> Array:
-    """Room for a right matrix that starts on a cache line, so that no vector straddles two."""
-    memory = np.empty(count + 16, np.float32)
-    return memory[-memory.ctypes.data % 64 // 4 :][:count]

@@ -17,7 +17,15 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import NativeValue, lower_builtin, models, register_model, type_callable, unbox
+from numba.extending import (
+    NativeValue,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+    unbox,
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,6 +33,9 @@ _, PROCESSOR, _features = cpu_target.target_context.codegen().magic_tuple()
 FEATURES = {name[1:] for name in _features.split(",") if name.startswith("+")}
 LANES = 16 if "avx512f" in FEATURES else 8 if "avx" in FEATURES else 4
 """The number of floats in a vector register."""
+
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+"""For Numba. Compiled code raises nothing, since no one could catch it on the pool's threads."""
 
 INT, INT32, BYTE = ir.IntType(64), ir.IntType(32), ir.IntType(8)
 FLOAT, DOUBLE = ir.FloatType(), ir.DoubleType()
@@ -214,7 +225,7 @@ def _lowering(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inline(function: F) -> F:
-    """Let compiled code call a function, which is traced. Its annotation gives the result's type."""
+    """Let compiled code call a function, which is traced. Its result's type is annotated."""
     declared = inspect.signature(function, eval_str=True)
 
     def typer(*arguments: Any) -> Any:
@@ -223,6 +234,12 @@ def inline(function: F) -> F:
     typer.__signature__ = declared  # type: ignore[attr-defined]
     type_callable(function)(lambda context: typer)
     lower_builtin(function, types.VarArg(types.Any))(_lowering(function))
+    return function
+
+
+def helper(function: F) -> F:
+    """Let compiled code call a function, which Numba compiles along with it."""
+    register_jitable(**OPTIONS)(function)
     return function
 
 

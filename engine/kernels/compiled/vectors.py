@@ -8,7 +8,6 @@ from typing import Any
 
 from llvmlite import ir
 
-from engine.kernels.compiled.kernel import helper
 from engine.kernels.compiled.tracing import (
     BYTE,
     FEATURES,
@@ -26,6 +25,7 @@ from engine.kernels.compiled.tracing import (
     call,
     common_type,
     convert,
+    helper,
     inline,
     variable,
     when,
@@ -127,6 +127,12 @@ def store_bytes(pointer: Bytes, vector: Vector, count: int) -> None:
     _access(pointer, _BYTES, count, builder().trunc(builder().fptosi(vector.value, _INTS), _BYTES))
 
 
+@inline
+def prefetch(pointer: Floats) -> None:
+    """Start to bring a line into the second cache. Any address is harmless."""
+    call("prefetch.p0", ir.VoidType(), pointer.value, INT32(0), INT32(2), INT32(1))
+
+
 # Lanes
 
 
@@ -203,7 +209,7 @@ def _polynomial(x: Vector, coefficients: list[float]) -> Vector:
 
 
 def _split_exponential(x: Vector) -> tuple[Vector, Any]:
-    """Write exp(x) as (1 + fraction) · 2ⁿ. Return the fraction, and n in a float's exponent bits."""
+    """Write exp(x) as (1 + fraction) · 2ⁿ. Return the fraction, and n as an exponent's bits."""
     # Adding this leaves no bits for a fraction, so it rounds, and n is in the lowest bits.
     rounder, ln2_high = 1.5 * 2**23, 355 / 512
     shifted = x * math.log2(math.e) + rounder

@@ -1,6 +1,6 @@
 """A sliding window's geometry, as loops over channels-last images take it."""
 
-from engine.kernels.compiled.kernel import helper
+from engine.kernels.compiled.tracing import helper
 from engine.kernels.windows import Window
 from engine.shapes import Shape
 

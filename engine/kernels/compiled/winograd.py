@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 
 from engine.backend import Array
-from engine.kernels.compiled.copies import channels_first, channels_last, clear, contiguous
-from engine.kernels.compiled.kernel import Kernel, helper, part_size
-from engine.kernels.compiled.tiles import ROWS, aligned, multiples, multiply
-from engine.kernels.compiled.tracing import LANES, Floats, Ints, Vector, inline
+from engine.kernels import choice
+from engine.kernels.compiled.copies import channels_first, channels_last, contiguous
+from engine.kernels.compiled.kernel import Kernel, part_size
+from engine.kernels.compiled.memory import empty
+from engine.kernels.compiled.tiles import ROWS, multiples, multiply
+from engine.kernels.compiled.tracing import LANES, Floats, Vector, helper, inline
 from engine.kernels.compiled.vectors import (
     as_ints,
     full,
@@ -42,7 +44,9 @@ def _evaluation(terms: int) -> Array:
 
 
 _OTHERS = [np.delete(_POINTS, i) for i in range(5)]
-_B_T = np.array([np.pad(np.poly(roots)[::-1], (0, 5 - len(roots))) for roots in (*_OTHERS, _POINTS)])
+_B_T = np.array(
+    [np.pad(np.poly(roots)[::-1], (0, 5 - len(roots))) for roots in (*_OTHERS, _POINTS)]
+)
 _G = _evaluation(3) / np.array([*np.prod(_POINTS[:, None] - _OTHERS, 1), 1])[:, None]
 _A = _evaluation(4)
 
@@ -174,7 +178,10 @@ def _convolve(
             )  # fmt: skip
         for t in range(count):
             sample, top, left = _locate(first + t, geometry)
-            image, frame = y + sample * height * width * outputs, (top, left, height, width, outputs)
+            image, frame = (
+                y + sample * height * width * outputs,
+                (top, left, height, width, outputs),
+            )
             for o in range(0, outputs, LANES):
                 shift = load(bias + o, outputs - o) if is_given(bias) else full(0)
                 _to_outputs(m + t * columns + o, m_stride, image + o, frame, outputs - o, shift)
@@ -189,7 +196,9 @@ def _transform_gradients(
         sample, top, left = _locate(first + t, geometry)
         image, frame = dy + sample * height * width * channels, (top, left, height, width, channels)
         for c in range(0, channels, LANES):
-            _from_gradients(planes + t * padded(channels) + c, stride, image + c, frame, channels - c)
+            _from_gradients(
+                planes + t * padded(channels) + c, stride, image + c, frame, channels - c
+            )
 
 
 @Kernel
@@ -245,9 +254,12 @@ def _blocks(inputs: int, outputs: int, least: int) -> tuple[int, int]:
 def _run(x: Array, taps: Array, bias: Array, padding: Shape, flip: bool) -> Array:
     """Convolve (N, H, W, C) with filters of (C, 3, 3, outputs)."""
     (batch, height, width, inputs), outputs = x.shape, taps.shape[3]
-    u, size = aligned(36 * _plane(inputs, outputs)), (height + 2 * padding[0] - 2, width + 2 * padding[1] - 2)
+    u, size = (
+        empty((36, _plane(inputs, outputs))),
+        (height + 2 * padding[0] - 2, width + 2 * padding[1] - 2),
+    )
     _transform_filters(inputs, part_size(inputs, u.size), u, taps, inputs, outputs, flip)
-    y, tiles = np.empty((batch, *size, outputs), np.float32), _tile_count(batch, size)
+    y, tiles = empty((batch, *size, outputs)), _tile_count(batch, size)
     block, scratch = _blocks(inputs, outputs, least=32 if u.size > 2**17 else 16)
     step = -(-part_size(tiles, 4 * y.size) // block) * block
     geometry = (height, width, inputs, *size, outputs, *padding)
@@ -269,12 +281,13 @@ def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     (batch, inputs, *size), outputs = x.shape, dy.shape[1]
     tiles, (block, scratch) = _tile_count(batch, dy.shape[2:]), _blocks(inputs, outputs, least=32)
-    # Each part has filters of its own to write and to add up, so there are few.
-    parts = 1 if tiles < 2 * block else 1 << min(3, max(1, (tiles // 256).bit_length() - 1))
-    step = -(-tiles // parts)
-    du, geometry = aligned(parts * 36 * _plane(inputs, outputs)), (*size, inputs, *dy.shape[2:], outputs)
+    step = -(-tiles // (parts := choice.winograd_parts(tiles)))
+    du, geometry = (
+        empty((parts, 36, _plane(inputs, outputs))),
+        (*size, inputs, *dy.shape[2:], outputs),
+    )
     operands = channels_last(dy), channels_last(x), (*geometry, *window.padding)
     _correlate(tiles, step, du, *operands, block, step, scratch=scratch)
-    taps, part = np.empty((inputs, 3, 3, outputs), np.float32), part_size(inputs, du.size)
+    taps, part = empty((inputs, 3, 3, outputs)), part_size(inputs, du.size)
     _restore_filters(inputs, part, taps, du, inputs, outputs, parts, scratch=36 * LANES)
     return contiguous(taps.transpose(3, 0, 1, 2))

@@ -64,7 +64,7 @@ class Attention(Fused):
 
     def gradients(self, dy: Array) -> Sequence[Array]:
         q, k, v = self.array(0), self.array(1), self.array(2)
-        return self.kernels.gradients(dy, q, k, v, self.saved_memo(), self.scale)
+        return tuple(self.kernels.gradients(dy, q, k, v, self.saved_memo(), self.scale))
 
 
 @with_settings

@@ -8,6 +8,7 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
+from engine.kernels import choice, sets
 from playground import layers as L
 from playground.data import DataDescription, Source, TableSource, TextSource, cache
 from playground.layers.footprints import FLOAT_BYTES, Footprint, batch_bytes
@@ -20,7 +21,7 @@ CHECKPOINT_BUDGET = 256 * 2**20
 RECENT_CHECKPOINTS = 2
 """The recent checkpoints that a run keeps. The latest may be of the step that diverged."""
 
-_RUNTIME_BYTES, _PANDAS_BYTES = 60 * 10**6, 33 * 10**6
+_RUNTIME_BYTES, _PANDAS_BYTES, _NUMBA_BYTES = 60 * 10**6, 33 * 10**6, 115 * 10**6
 _BASELINE_ROWS = 1024
 _ID_BYTES = 8
 
@@ -57,6 +58,12 @@ def estimate_memory(plan: Plan) -> MemoryEstimate:
     training = parameters + round(activations) + checkpoints
     loaded, loading = _data_bytes(document.data, data)
     runtime = _RUNTIME_BYTES + (_PANDAS_BYTES if isinstance(document.data, TableSource) else 0)
+    largest = max((call.evaluation.output / FLOAT_BYTES for call in calls), default=0)
+    if (
+        sets.get_kernel_set() == sets.NUMBA
+        and max([largest, *(size for size, _ in sizes)]) >= choice.MIN_ELEMENTS
+    ):
+        runtime += _NUMBA_BYTES
     return MemoryEstimate(
         parameters, round(activations), checkpoints, max(loaded, loading - training), runtime
     )
@@ -83,8 +90,10 @@ class _Call(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _footprints(batches: _Batches, layer: L.Layer, *inputs: L.TensorSpec) -> list[Footprint]:
-    """A layer's footprint in each kind of pass. An Input is given its own output."""
+def _footprints(
+    kernels: str, batches: _Batches, layer: L.Layer, *inputs: L.TensorSpec
+) -> list[Footprint]:
+    """A layer's footprint in each kind of pass, by kernel set. An Input is given its own output."""
     if not isinstance(layer, L.Input):
         return [L.estimate_footprint(layer, batch, *inputs) for batch in batches]
     # A batch is picked, converted and standardised, each into a new array.
@@ -118,7 +127,8 @@ def _flatten(
             outputs = list(inputs)
         else:
             specs = planned.outputs if isinstance(layer, L.Input) else planned.arguments
-            calls.append(_Call(planned, inputs, [], *_footprints(batches, layer, *specs)))
+            footprints = _footprints(sets.get_kernel_set(), batches, layer, *specs)
+            calls.append(_Call(planned, inputs, [], *footprints))
         for index, value in enumerate(outputs):
             values[planned.node.id, index] = value
     return values

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 import engine
+from engine.kernels import sets
 from playground.model.document import Document
 from playground.training.devices import CPU
 from playground.training.metrics.history import Pin
@@ -83,14 +84,21 @@ class LogEvent:
     """A description of the action, for the timeline."""
 
 
-@cache
-def arithmetic_id(device: str) -> str:
+def arithmetic_id(device: str, kernels: str) -> str:
     """Identify all that determines rounding. On a GPU this is empty, as no two runs need agree."""
+    return _cpu_arithmetic(sets.usable(kernels)) if device == CPU else ""
+
+
+@cache
+def _cpu_arithmetic(kernels: str) -> str:
     from threadpoolctl import threadpool_info
 
-    kernels = [x.get("architecture", "") for x in threadpool_info() if x["user_api"] == "blas"]
-    parts = version("network-playground"), np.__version__, *kernels[:1]
-    return " ".join(parts) if device == CPU else ""
+    blas = [x.get("architecture", "") for x in threadpool_info() if x["user_api"] == "blas"]
+    parts = [version("network-playground"), np.__version__, *blas[:1]]
+    if kernels == sets.NUMBA:  # Its code is made for the processor's widest vectors.
+        features = np.show_config("dicts")["SIMD Extensions"].get("found", [])
+        parts += kernels, version("numba"), *features[-1:]
+    return " ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -102,6 +110,8 @@ class RunLog:
     threads: int = field(default_factory=engine.get_num_threads)
     arithmetic: str = ""
     """The `arithmetic_id` of all the run's steps, or empty if they differ."""
+    kernels: str = field(default_factory=engine.get_kernel_set)
+    """The kernel set that the run uses, wherever it can be had."""
 
     def document_at(self, events: int) -> Document:
         """Return the document that was in use after the first `events` events."""

@@ -2,7 +2,7 @@
 
 Note [Replay]. The state of a run follows from the document that it began with and from its events,
 which are all actions but plain steps. So rewinding restores the nearest checkpoint and replays the
-rest. With the same arithmetic and the same number of threads, that gives the same bits.
+rest. With the same arithmetic, kernel set and number of threads, that gives the same bits.
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from textwrap import shorten
 from time import perf_counter
 
 import engine
+from engine.kernels import sets
 from playground.data import ImageSource
 from playground.errors import DivergenceError, UserError
 from playground.model.differences import describe_differences
@@ -93,7 +94,8 @@ class Run:
         self.trainer = Trainer(saved.document, saved.latest_state, device)
         """The trainer at the end of the run."""
         self.trainer.monitor.history.restore_pinned(saved.pins)
-        self.log = saved.log or RunLog(saved.document, arithmetic=arithmetic_id(device))
+        arithmetic = arithmetic_id(device, engine.get_kernel_set())
+        self.log = saved.log or RunLog(saved.document, arithmetic=arithmetic)
         self.checkpoints = CheckpointStore()
         self.failure: Finding | None = None
         """Why the run last rolled back from a NaN. The next step or edit clears it."""
@@ -148,7 +150,7 @@ class Run:
     @property
     def is_exact(self) -> bool:
         """Whether replay reproduces the run bit for bit."""
-        return self.log.arithmetic == arithmetic_id(self.trainer.device) != ""
+        return self.log.arithmetic == arithmetic_id(self.trainer.device, self.log.kernels) != ""
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -201,7 +203,9 @@ class Run:
 
     def _prepare_to_train(self) -> None:
         """Clear the failure, restore the run's thread count, and log a change of arithmetic."""
-        self.failure, current = None, arithmetic_id(self.trainer.device)
+        if not self.end.step:  # No weight depends on the kernels yet.
+            self.log = replace(self.log, kernels=engine.get_kernel_set())
+        self.failure, current = None, arithmetic_id(self.trainer.device, self.log.kernels)
         engine.set_num_threads(self.log.threads)
         if self.log.arithmetic != current:
             self.log = replace(self.log, arithmetic="" if self.end.step else current)
@@ -211,7 +215,8 @@ class Run:
         started = perf_counter()
         self._prepare_to_train()
         try:
-            self.trainer.step(recorder)
+            with sets.using(self.log.kernels):
+                self.trainer.step(recorder)
         except DivergenceError as error:
             raise self._roll_back(error.step) from None
         self.seconds += (seconds := perf_counter() - started)
@@ -290,7 +295,8 @@ class Run:
         """Run a phase, set a weight or load weights, and log that."""
         step = self.trainer.position.step
         self._prepare_to_train()
-        apply_action(self.trainer, action)
+        with sets.using(self.log.kernels):
+            apply_action(self.trainer, action)
         if isinstance(action, LoadedWeights) and not step:
             self._begin_with_present_weights()
             return
@@ -341,11 +347,12 @@ class Run:
             yield current, trainer
             started = perf_counter()
             engine.set_num_threads(log.threads)
-            if (action := log.next_action(current)) is None:
-                trainer.step()
-            else:
-                apply_action(trainer, action)
-                applied += 1
+            with sets.using(log.kernels):
+                if (action := log.next_action(current)) is None:
+                    trainer.step()
+                else:
+                    apply_action(trainer, action)
+                    applied += 1
             self._checkpoint_if_due(perf_counter() - started, trainer, applied)
         trainer.monitor.resume(history)
         yield position, trainer

@@ -51,6 +51,7 @@ class StatusBar(QStatusBar):
         for signal in (editor.changed, run.state_changed, theme.changed):
             signal.connect(self._show_plan)
         run.updated.connect(self._show_run)
+        run.connection.compiling_changed.connect(self._show_run)
         self._show_plan()
 
     def _show_plan(self) -> None:
@@ -92,6 +93,8 @@ class StatusBar(QStatusBar):
 
     def _describe_state(self) -> str:
         run = self._run
+        if run.connection.is_compiling:
+            return "Compiling faster kernels, only once"
         if run.is_unresponsive:
             return "Busy"
         if run.is_opening:

@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 from playground.ui.widgets.worker_process import WorkerProcess
 from playground.worker.jobs import Job, JobProgress
-from playground.worker.protocol import Failure
+from playground.worker.protocol import Compiling, Failure
 
 
 class JobRunner(QObject):
@@ -47,6 +47,8 @@ class JobRunner(QObject):
             process.deleteLater()
 
     def _on_reply(self, reply: object) -> None:
+        if isinstance(reply, Compiling):
+            reply = JobProgress("Compiling faster kernels, only once", 0)
         if isinstance(reply, JobProgress):
             self.progressed.emit(reply.activity, reply.fraction)
             return

@@ -237,7 +237,9 @@ def generating(opened, monkeypatch):
 
     monkeypatch.setattr(run.connection.transport, "send", spy)
     user.window.worker.received.connect(
-        lambda reply: isinstance(reply.result, GeneratedText) and received.append(reply)
+        lambda reply: (
+            isinstance(getattr(reply, "result", None), GeneratedText) and received.append(reply)
+        )
     )
     return user, panel, requested, received, clock
 
