@@ -4,6 +4,9 @@ PYTHON ?= python3
 DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# Some machines hold OpenBLAS to an older kernel, which would slow our side of a benchmark alone.
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks
+COMPILE := $(BIN)/python -m engine.kernels.compiled
 
 .PHONY: run test quick lint unit wheel bench bench-examples bench-editor bench-window bench-watch bench-sweeps bench-tables bench-memory bench-ops trials pictures format bytecode qt-libraries
 # Both set-ups write to the one environment.
@@ -30,33 +33,33 @@ unit: bytecode qt-libraries
 wheel: .venv/test.stamp qt-libraries
 	$(BIN)/python scripts/check_wheel.py
 
-bench: .venv/test.stamp
+bench: bytecode
 	$(BIN)/python -m benchmarks --device $(DEVICE) $(ARGS)
 
 bench-examples: bytecode
-	$(BIN)/python -m benchmarks.examples $(ARGS)
+	$(BENCH).examples $(ARGS)
 
 bench-editor: .venv/test.stamp qt-libraries
-	$(BIN)/python -m benchmarks.editor
+	$(BENCH).editor
 
 bench-window: bytecode qt-libraries
-	$(BIN)/python -m benchmarks.window $(ARGS)
-	$(BIN)/python -m benchmarks.start
+	$(BENCH).window $(ARGS)
+	$(BENCH).start
 
 bench-watch: .venv/test.stamp
-	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.watching
+	OMP_NUM_THREADS=1 $(BENCH).watching
 
 bench-sweeps: bytecode
-	$(BIN)/python -m benchmarks.sweeps
+	$(BENCH).sweeps
 
 bench-tables: .venv/test.stamp
-	$(BIN)/python -m benchmarks.tables
+	$(BENCH).tables
 
 bench-memory: .venv/test.stamp
-	$(BIN)/python -m benchmarks.memory $(ARGS)
+	$(BENCH).memory $(ARGS)
 
 bench-ops: .venv/test.stamp
-	$(BIN)/python -m benchmarks.opinfo $(ARGS)
+	$(BENCH).opinfo $(ARGS)
 
 trials: .venv/test.stamp qt-libraries
 	MUTATIONS=1500 $(BIN)/pytest --capture no tests/engine tests/playground -k "mutated or mangled"
@@ -72,8 +75,10 @@ format: .venv/test.stamp
 	$(BIN)/ruff format
 
 # Where Python is told to keep none, each of the many processes that the tests start would compile.
+# So it is with the kernels, which take no time here once they are cached.
 bytecode: .venv/test.stamp
 	$(BIN)/python -m compileall -q engine playground
+	$(COMPILE)
 
 qt-libraries:
 	@sh scripts/qt_libraries.sh
@@ -87,6 +92,8 @@ $(BIN)/pip:
 .venv/run.stamp: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing the app into .venv"
 	$(INSTALL) .
+	@$(INSTALL) '.[fast]' --only-binary numba,llvmlite && $(COMPILE) || \
+		echo "Numba cannot be had here, so large networks will train more slowly."
 	@touch $@
 
 .venv/test.stamp: pyproject.toml constraints.txt | $(BIN)/pip

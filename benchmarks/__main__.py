@@ -4,6 +4,11 @@ import argparse
 import os
 import platform
 import sys
+from importlib.metadata import version
+
+# Some machines hold OpenBLAS to an older kernel, which slows our side alone. It reads these once.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import numpy as np
 import torch
@@ -12,6 +17,7 @@ import engine
 from benchmarks import resources, steps
 from benchmarks.workloads import WORKLOADS
 from engine import backend
+from engine.kernels import sets
 
 
 def main() -> int:
@@ -28,7 +34,8 @@ def main() -> int:
             parser.error(problem)
         print(f"{versions}, CuPy {backend.cupy.__version__} on {engine.cuda.get_device_name()}\n")
         return 0 if steps.report(steps.on_the_gpu(chosen)) else 1
-    print(f"{versions}, NumPy {np.__version__} on {_blas()}\n")
+    print(f"{versions}, NumPy {np.__version__} on {_blas()}")
+    print(f"Kernel set: {_kernel_set()}\n")
     passed = steps.report(steps.on_the_cpu(chosen))
     if not args.only:
         passed &= resources.report()
@@ -41,6 +48,12 @@ def _gpu_problem() -> str | None:
     if problem := backend.gpu_problem():
         return problem
     return None if torch.cuda.is_available() else "This build of PyTorch cannot use the GPU."
+
+
+def _kernel_set() -> str:
+    if tracing := engine.get_kernel_set() == sets.NUMBA and sets.compiled_module("tracing"):
+        return f"numba {version('numba')}, for {tracing.PROCESSOR} with {tracing.LANES} lanes"
+    return sets.NUMPY
 
 
 def _blas() -> str:

@@ -1,7 +1,7 @@
 """Measurements that need a process of their own, with one library in it.
 
-`python -m benchmarks.fresh_process LIBRARY BATCH DEPTH` prints them as JSON.
-A depth of 0 means LeNet.
+`python -m benchmarks.fresh_process LIBRARY WORKLOAD FACTOR` prints them as JSON. The workload is an
+index into `WORKLOADS`, whose batch is multiplied by the factor; or "deep", whose depth is.
 """
 
 import importlib
@@ -23,22 +23,22 @@ def deep(nn: Any, depth: int) -> Any:
     return nn.Sequential(nn.Conv2d(1, 8, 1), *layers, nn.Flatten(), nn.Linear(8 * 32 * 32, 10))
 
 
-def main(library: str, batch: int, depth: int) -> None:
+def main(library: str, workload: str, factor: int) -> None:
     start = time.perf_counter()
     t = importlib.import_module(library)
     importing = time.perf_counter() - start
     from benchmarks import timing, workloads
 
-    step = timing.make_step(
-        t, deep(t.nn, depth) if depth else workloads.lenet(t.nn), (batch, 1, 32, 32)
-    )
-    before = peak_bytes()
-    seconds = min(timing.seconds(step) for _ in range(5))
-    peak = peak_bytes()
-    print(
-        json.dumps({"importing": importing, "step": seconds, "peak": peak, "growth": peak - before})
-    )
+    if workload == "deep":
+        net, (batch, *shape) = deep(t.nn, 4 * factor), (64, 1, 32, 32)
+    else:
+        chosen = workloads.WORKLOADS[int(workload)]
+        net, batch, shape = chosen.build(t.nn), factor * chosen.shape[0], [*chosen.shape[1:]]
+    step = timing.make_step(t, net, (batch, *shape))
+    step()  # Loading kernels is no part of a step.
+    seconds = min(timing.seconds(step) for _ in range(3))
+    print(json.dumps({"importing": importing, "step": seconds, "peak": peak_bytes()}))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]))

@@ -18,6 +18,7 @@ import torch
 
 import engine
 from benchmarks.timing import format_target, time_pair
+from benchmarks.workloads import WORKLOADS
 from engine.vision import datasets, transforms
 
 
@@ -29,43 +30,42 @@ class Row(NamedTuple):
     target: float | None
 
 
-def _measure(library: str, batch: int = 64, depth: int = 0, runs: int = 3) -> dict[str, float]:
+def _measure(
+    library: str, workload: int | str, factor: int = 1, kernels: str = "", runs: int = 3
+) -> dict[str, float]:
     """The medians of `fresh_process.py`'s measurements over several runs, on one thread."""
     # Linux counts a parent's memory towards its child's peak, so a small process goes between.
     between = [sys.executable, "-c", "import subprocess, sys; subprocess.check_call(sys.argv[1:])"]
-    command = [
-        *between,
-        sys.executable,
-        "-m",
-        "benchmarks.fresh_process",
-        library,
-        str(batch),
-        str(depth),
-    ]
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    module = [sys.executable, "-m", "benchmarks.fresh_process"]
+    command = [*between, *module, library, str(workload), str(factor)]
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "ENGINE_KERNELS": kernels}
     results = [json.loads(subprocess.check_output(command, env=environment)) for _ in range(runs)]
     return {key: statistics.median(each[key] for each in results) for key in results[0]}
 
 
 def _row(what: str, key: str, a: dict[str, float], b: dict[str, float], target: float) -> Row:
-    unit, scale = ("MB", 1e-6) if key in ("peak", "growth") else ("ms", 1e3)
+    unit, scale = ("MB", 1e-6) if key == "peak" else ("ms", 1e3)
     first, second = (f"{each[key] * scale:.4g} {unit}" for each in (a, b))
     return Row(what, first, second, a[key] / b[key], target)
 
 
 def _processes() -> Iterator[Row]:
     compileall.compile_dir(Path(engine.__file__).parent, quiet=1)  # As pip did for PyTorch.
-    ours, theirs = _measure("engine", runs=5), _measure("torch", runs=5)
-    yield _row("Import: ours, PyTorch's", "importing", ours, theirs, 0.2)
-    yield _row("Peak memory training LeNet: ours, PyTorch's", "peak", ours, theirs, 0.5)
-    pairs = {
-        "LeNet at batch 640, 64": (_measure("engine", batch=640), ours),
-        "40 convolutions, 4": (_measure("engine", depth=40), _measure("engine", depth=4)),
-    }
-    for name, (large, small) in pairs.items():
-        # "About tenfold": a larger problem also falls out of the cache.
-        yield _row(f"Step time: {name}", "step", large, small, 12)
-        yield _row(f"Memory added by training: {name}", "growth", large, small, 12)
+    lenet = next(i for i, x in enumerate(WORKLOADS) if (x.name, x.shape[0]) == ("LeNet", 64))
+    alone, theirs = _measure("engine", lenet, kernels="numpy"), _measure("torch", lenet)
+    yield _row("Import: ours, PyTorch's", "importing", alone, theirs, 0.2)
+    yield _row("Peak memory, LeNet: NumPy alone, PyTorch", "peak", alone, theirs, 0.5)
+    tenfold = _measure("engine", lenet, 10, kernels="numpy")
+    # "About tenfold": a larger problem also falls out of the cache.
+    yield _row("Step time, LeNet on NumPy alone: 10 batches, 1", "step", tenfold, alone, 12)
+    deep, shallow = _measure("engine", "deep", 10), _measure("engine", "deep")
+    yield _row("Step time: 40 convolutions, 4", "step", deep, shallow, 12)
+    for i, workload in enumerate(WORKLOADS):
+        if workload.targets:
+            name, ours = f"{workload.name} at {workload.shape[0]}", _measure("engine", i)
+            theirs, tenfold = _measure("torch", i, runs=1), _measure("engine", i, 10)
+            yield _row(f"Peak memory, {name}: ours, PyTorch's", "peak", ours, theirs, 1)
+            yield _row(f"Step time, {name}: 10 batches, 1", "step", tenfold, ours, 12)
 
 
 def _fashion_sized(root: Path) -> Any:

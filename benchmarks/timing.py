@@ -11,25 +11,28 @@ import numpy as np
 
 Step = Callable[[], Any]
 
+LR, MOMENTUM = 1e-3, 0.9
 _ROUNDS = 11
 _TURN_SECONDS = 0.1
 
 
+def batches(shape: tuple[int, ...]) -> list[tuple[Any, Any]]:
+    """Four batches of random inputs and labels."""
+    random = np.random.default_rng(0)
+    return [
+        (random.standard_normal(shape, dtype=np.float32), random.integers(0, 2, shape[0]))
+        for _ in range(4)
+    ]
+
+
 def make_step(t: Any, net: Any, shape: tuple[int, ...], device: str = "cpu") -> Step:
     """Zero grad, forward, cross-entropy, backward and SGD with momentum, in the library `t`."""
-    random = np.random.default_rng(0)
-    batches = cycle([
-        (
-            t.from_numpy(random.standard_normal(shape, dtype=np.float32)).to(device),
-            t.from_numpy(random.integers(0, 2, shape[0])).to(device),
-        )
-        for _ in range(4)
-    ])  # fmt: skip
+    data = cycle([[t.from_numpy(each).to(device) for each in pair] for pair in batches(shape)])
     net.to(device)
-    criterion, optimizer = t.nn.CrossEntropyLoss(), t.optim.SGD(net.parameters(), 1e-3, 0.9)
+    criterion, optimizer = t.nn.CrossEntropyLoss(), t.optim.SGD(net.parameters(), LR, MOMENTUM)
 
     def step() -> Any:
-        x, y = next(batches)
+        x, y = next(data)
         optimizer.zero_grad()
         loss = criterion(net(x), y)
         loss.backward()
@@ -56,14 +59,21 @@ class PairedTiming:
         return f"{middle:.2f} ({low:.2f}–{high:.2f})"
 
 
+def time_against(theirs: Step, *ours: Step, rounds: int = _ROUNDS) -> list[PairedTiming]:
+    """Time steps in turns, so that a slow spell of the machine affects them all."""
+    turns = [[seconds(step) for step in (theirs, *ours)] for _ in range(rounds)]
+    their_side, *our_sides = zip(*turns, strict=True)
+    timings = []
+    for side in our_sides:
+        ratios = [a / b for a, b in zip(side, their_side, strict=True)]
+        quartiles = tuple(statistics.quantiles(ratios, method="inclusive"))
+        medians = statistics.median(side), statistics.median(their_side)
+        timings.append(PairedTiming(*medians, quartiles))
+    return timings
+
+
 def time_pair(ours: Step, theirs: Step, rounds: int = _ROUNDS) -> PairedTiming:
-    """Time two steps in turns, so that a slow spell of the machine affects both."""
-    turns = [(seconds(ours), seconds(theirs)) for _ in range(rounds)]
-    our_side, their_side = zip(*turns, strict=True)
-    quartiles = statistics.quantiles([a / b for a, b in turns], method="inclusive")
-    return PairedTiming(
-        statistics.median(our_side), statistics.median(their_side), tuple(quartiles)
-    )
+    return time_against(theirs, ours, rounds=rounds)[0]
 
 
 def seconds(step: Step) -> float:

@@ -16,6 +16,8 @@ class Workload:
     shape: tuple[int, ...]
     targets: tuple[float, float] | None = None
     """The targets at one thread and at two. A workload without any checks other shapes."""
+    numpy_ratios: tuple[float, float] | None = None
+    """What the NumPy kernels alone are known to reach, and must not fall behind."""
     gpu_target: float | None = None
     """The target on a GPU, at this batch size and at 512."""
 
@@ -122,20 +124,21 @@ _sigmoid = partial(mlp, sizes=(100, 500, 10), activation="Sigmoid")
 _classic = partial(lenet, activation="Tanh", pool="AvgPool2d")
 _gelu = partial(transformer, width=48, length=40, activation="gelu", norm_first=True)
 _encoder = partial(_gelu, width=128, length=64, depth=4, widening=4)
+_CIFAR, _ODD = (32, 3, 32, 32), (18, 3, 30, 30)
 
 WORKLOADS = (
-    Workload("MLP 2-8-8-2, Tanh", _tiny, (32, 2), (0.4, 0.4), 1.0),
-    Workload("MLP 784-256-128-10", _wide, (64, 784), (0.65, 0.8), 1.0),
-    Workload("LeNet", lenet, (1, 1, 32, 32), (0.6, 0.6), 1.0),
-    Workload("LeNet", lenet, (64, 1, 32, 32), (0.45, 0.6), 1.0),
-    Workload("Four convolutions, BatchNorm", batch_normed, (32, 3, 32, 32), (0.6, 0.7), 1.5),
-    Workload("Transformer, width 64", transformer, (32, 16, 64), (0.6, 0.8), 1.5),
-    Workload("LSTM 32→64", recurrent, (32, 32, 32), (0.8, 0.9), 1.5),
-    Workload("ResNet-18", resnet18, (16, 3, 64, 64), (0.8, 0.9), 1.5),
-    Workload("Depthwise and 1×1 pairs", separable, (32, 3, 32, 32), (0.8, 0.9), 1.5),
-    Workload("Four pre-norm encoder layers", _encoder, (12, 64, 128), (0.9, 1.0), 1.5),
-    Workload("Strided 7×7, 3×3 and 1×1", strided, (24, 3, 40, 40), (1.0, 1.0), 1.5),
-    Workload("Odd widths, SiLU, GroupNorm", odd_widths, (18, 3, 30, 30), (1.0, 1.0), 1.5),
+    Workload("MLP 2-8-8-2, Tanh", _tiny, (32, 2), (0.4, 0.4), (0.58, 0.54), 1.0),
+    Workload("MLP 784-256-128-10", _wide, (64, 784), (0.65, 0.8), (0.70, 1.06), 1.0),
+    Workload("LeNet", lenet, (1, 1, 32, 32), (0.6, 0.6), (0.82, 0.81), 1.0),
+    Workload("LeNet", lenet, (64, 1, 32, 32), (0.45, 0.6), (0.55, 0.90), 1.0),
+    Workload("Four convolutions, BatchNorm", batch_normed, _CIFAR, (0.6, 0.7), (1.12, 1.40), 1.5),
+    Workload("Transformer, width 64", transformer, (32, 16, 64), (0.6, 0.8), (0.66, 0.97), 1.5),
+    Workload("LSTM 32→64", recurrent, (32, 32, 32), (0.8, 0.9), (1.18, 1.66), 1.5),
+    Workload("ResNet-18", resnet18, (16, 3, 64, 64), (0.8, 0.9), (1.21, 1.88), 1.5),
+    Workload("Depthwise and 1×1 pairs", separable, _CIFAR, (0.8, 0.9), (2.28, 3.54), 1.5),
+    Workload("Four pre-norm encoders", _encoder, (12, 64, 128), (0.9, 1.0), (1.11, 1.74), 1.5),
+    Workload("Strided 7×7, 3×3 and 1×1", strided, (24, 3, 40, 40), (1.0, 1.0), (0.98, 1.47), 1.5),
+    Workload("Odd widths, SiLU, GroupNorm", odd_widths, _ODD, (1.0, 1.0), (1.26, 2.01), 1.5),
     Workload("MLP 100-500-10, Sigmoid", _sigmoid, (200, 100)),
     Workload("LeNet", lenet, (7, 1, 32, 32)),
     Workload("LeNet", lenet, (250, 1, 32, 32)),

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from heapq import heappop, heappush
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import engine
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 Tensors: TypeAlias = "Tensor | Sequence[Tensor]"
 OutputGradients: TypeAlias = "Tensor | Sequence[Tensor | None] | None"
+
+_hooks_of = attrgetter("hooks")
 
 
 def backward(
@@ -45,7 +48,7 @@ def backward(
         for node, grad in backward_pass.finished.items():
             if isinstance(node, Leaf):
                 if (tensor := node.tensor()) is not None:
-                    accumulate(tensor, grad, owned=node in backward_pass.owned)
+                    accumulate(tensor, grad, node in backward_pass.owned)
             elif targets and node.retained_by is None:
                 accumulate(targets[node], grad)
     finally:
@@ -125,8 +128,8 @@ class _BackwardPass:
             raise RuntimeError(
                 f"backward got {len(outputs)} tensors but {len(output_grads)} gradients."
             )
-        for output, output_grad in zip(outputs, output_grads, strict=True):
-            self.add_gradient(*_initial_gradient(output, output_grad), owned=False)
+        for node, grad in map(_initial_gradient, outputs, output_grads):
+            self.add_gradients((node,), (grad,), False)
         self.targets = targets
         self.reachable: set[AutogradNode] = set()
         """If there are targets: those that the outputs depend on, and all nodes between."""
@@ -134,30 +137,37 @@ class _BackwardPass:
             if node in targets or not self.reachable.isdisjoint(node.edges):  # type: ignore[operator]
                 self.reachable.add(node)
 
-    def add_gradient(self, node: AutogradNode, grad: Tensor, owned: bool) -> None:
-        """Add to a node's pending gradient, and queue the node if this is its first."""
-        array, pending = grad._array, self.pending
-        if array.shape != node.shape or array.dtype != node.dtype:
-            grad = node.match_gradient(grad)
-        if node in pending:
-            pending[node] = pending[node] + grad
-        else:
-            pending[node] = grad
-            if node.edges:
-                heappush(self.queue, (node.rank, node))
-        if owned:
-            self.owned.add(node)
+    def add_gradients(
+        self, nodes: Iterable[AutogradNode | None], grads: Iterable[Tensor | None], owned: bool
+    ) -> None:
+        """Add to each node's pending gradient, and queue the node if this is its first."""
+        pending = self.pending
+        for node, grad in zip(nodes, grads):  # noqa: B905
+            if node is None or grad is None:
+                continue
+            array = grad._array
+            if array.shape != node.shape or array.dtype is not node.dtype:
+                grad = node.match_gradient(grad)
+            if node in pending:
+                pending[node] = pending[node] + grad
+            else:
+                pending[node] = grad
+                if node.edges:
+                    heappush(self.queue, (node.rank, node))
+            if owned:
+                self.owned.add(node)
 
     def run(self, retain_graph: bool) -> None:
+        queue, pending, targets = self.queue, self.pending, self.targets
         # A node is newer than its inputs, so by its turn every consumer has sent it a gradient.
-        while self.queue:
-            node = heappop(self.queue)[1]
-            grad = self.pending.pop(node)
-            if self.targets is not None and node not in self.reachable:
+        while queue:
+            node = heappop(queue)[1]
+            grad = pending.pop(node)
+            if targets is not None and node not in self.reachable:
                 continue
             if node.hooks or node.retained_by:
                 grad = self.run_hooks(node, grad)
-            if self.targets is not None and node in self.targets:
+            if targets is not None and node in targets:
                 self.finished[node] = grad
                 if self.reachable.isdisjoint(node.edges):
                     continue
@@ -166,16 +176,16 @@ class _BackwardPass:
                 grads = (grads,)
             if anomaly.enabled:
                 anomaly.check_gradients(node, grads)
-            for edge, input_grad in zip(node.edges, grads):  # noqa: B905
-                if edge is not None and input_grad is not None:
-                    self.add_gradient(edge, input_grad, node.owns_gradients)
+            self.add_gradients(node.edges, grads, node.owns_gradients)
             if not retain_graph:
                 node.release()
         # Leaves pass nothing on, so they were never queued.
-        leaves = [leaf for leaf in self.pending if self.targets is None or leaf in self.targets]
-        self.finished.update(zip(leaves, map(self.pending.__getitem__, leaves), strict=True))
-        for leaf in sorted((leaf for leaf in leaves if leaf.hooks), key=lambda leaf: leaf.rank):
-            self.finished[leaf] = self.run_hooks(leaf, self.finished[leaf])
+        if targets is not None:
+            pending = {leaf: grad for leaf, grad in pending.items() if leaf in targets}
+        self.finished |= pending
+        if hooked := [*filter(_hooks_of, pending)]:
+            for leaf in sorted(hooked, key=lambda leaf: leaf.rank):
+                self.finished[leaf] = self.run_hooks(leaf, self.finished[leaf])
 
     def run_hooks(self, node: AutogradNode, grad: Tensor) -> Tensor:
         """Pass a finished gradient through the user's hooks, and then to `retain_grad`."""

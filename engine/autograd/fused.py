@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from engine.autograd import backprop
-from engine.autograd.graph import Gradients, Version, freed_graph_error, restore, unpack_array, wrap
+from engine.autograd.graph import Gradients, Version, restore, wrap
 from engine.autograd.mode import mode
 from engine.autograd.op import Op
 from engine.backend import Array
@@ -34,13 +34,6 @@ class Fused(Op):
             return self._differentiate_definition(grad)
         arrays = mode.run_without_warnings(self.gradients, grad._array)
         return tuple([None if array is None else wrap(array) for array in arrays])
-
-    def array(self, index: int) -> Array:
-        """An input's array, for `gradients`."""
-        if self._inputs is None:
-            raise freed_graph_error(self)
-        saved = self._inputs[index]
-        return None if saved is None else unpack_array(saved, self)
 
     def reads(self, index: int) -> bool:
         """Whether the gradients depend on an input's values, which then must not have changed."""

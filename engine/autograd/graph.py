@@ -24,7 +24,7 @@ Gradients: TypeAlias = "Tensor | tuple[Tensor | None, ...]"
 """What `backward` returns: a gradient for each input, or the only input's."""
 
 _new = object.__new__
-_ranks = itertools.count(0, -1)
+ranks = itertools.count(0, -1)
 
 
 class Version:
@@ -71,7 +71,7 @@ class AutogradNode:
         self.shape: Shape = result.shape
         self.dtype = result.dtype
         # Later nodes have lower ranks, so the backward pass visits nodes by rising rank.
-        self.rank = next(_ranks)
+        self.rank = next(ranks)
 
     def backward(self, grad: Tensor) -> Gradients:
         """Turn the gradient of this node's result into a gradient for each input."""

@@ -9,10 +9,19 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
+from numpy import ndarray
 
 from engine import backend, ranges
 from engine.autograd import anomaly
-from engine.autograd.graph import AutogradNode, Saved, freed_graph_error, restore, save, wrap
+from engine.autograd.graph import (
+    AutogradNode,
+    Saved,
+    freed_graph_error,
+    ranks,
+    restore,
+    unpack_array,
+    wrap,
+)
 from engine.autograd.mode import mode
 from engine.autograd.tracing import offer, tracers
 from engine.backend import Array, ArrayModule
@@ -64,17 +73,16 @@ class Op(AutogradNode):
         edges: list[AutogradNode | None] = []
         saved: list[Saved | None] = []
         try:
-            # This runs for every op, so `_edge` and `save` are spelled out in one plain loop.
+            # This runs for every op, so `_edge`, `save` and `record_metadata` are spelled out.
             for tensor in inputs:
                 if tensor is None:
-                    array = edge = entry = None
+                    arrays.append(None)
+                    edges.append(None)
+                    saved.append(None)
                 else:
-                    array, version = tensor._array, tensor._version
-                    edge = tensor._node if tensor._view is None else tensor._edge()
-                    entry = array, version, version.count
-                arrays.append(array)
-                edges.append(edge)
-                saved.append(entry)
+                    arrays.append(array := tensor._array)
+                    edges.append(tensor._node if tensor._view is None else tensor._edge())
+                    saved.append((array, version := tensor._version, version.count))
         except AttributeError:
             types = ", ".join(type_name(tensor) for tensor in inputs if tensor is not None)
             raise TypeError(f"{self.title} needs tensors but got {types}.") from None
@@ -87,18 +95,18 @@ class Op(AutogradNode):
             array = mode.run_without_warnings(self.forward, xp, *arrays)
         except ValueError as error:
             raise self.input_error(arrays, error) from None
-        if not array.shape and isinstance(array, np.generic):
+        if type(array) is not ndarray and isinstance(array, np.generic):
             array = np.array(array)  # NumPy gives scalars in place of arrays without dimensions.
         result = wrap(array)
         if xp is not np and self.copies:
             ranges.propagate(inputs[self.copies], result)  # type: ignore[arg-type]
-        if recorded and array.dtype.kind == "f":
-            self.record_metadata(array)
+        if recorded and (dtype := array.dtype).kind == "f":
+            self.shape, self.dtype, self.rank = array.shape, dtype, next(ranks)
             result._node = self
             if self.keeps_inputs:
                 self._inputs = saved
             if self.keeps_output:
-                self._output = save(result)
+                self._output = array, result._version, 0
             if anomaly.enabled:
                 anomaly.record_origin(self, self.title, arrays, [array])
         return result
@@ -117,6 +125,14 @@ class Op(AutogradNode):
         if self._inputs is None:
             raise freed_graph_error(self)
         return self._inputs[index]
+
+    def array(self, index: int) -> Array:
+        """An input's array, for gradients that are not recorded."""
+        if self._inputs is None:
+            raise freed_graph_error(self)
+        if (saved := self._inputs[index]) is None:
+            return None
+        return saved[0] if saved[1].count == saved[2] else unpack_array(saved, self)
 
     def input(self, index: int = 0) -> Tensor:
         saved = self.saved_input(index)

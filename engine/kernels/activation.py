@@ -13,6 +13,7 @@ from engine.backend import Array, ArrayModule
 from engine.kernels.choice import one_pass
 from engine.kernels.primitives import branchless_where, in_blocks, zero_unless
 
+_MIN_BLOCKED = 512  # Smaller arrays are quickest in the fewest calls.
 GELU_SCALE, GELU_CUBIC = math.sqrt(2 / math.pi), 0.044715
 
 
@@ -36,7 +37,7 @@ def _rectify(y: Array, x: Array) -> None:
 
 @one_pass
 def relu(xp: ArrayModule, x: Array) -> Array:
-    if xp is not np:
+    if xp is not np or x.size < _MIN_BLOCKED:
         return xp.maximum(x, 0)
     in_blocks(_rectify, y := np.empty_like(x), x)
     return y
@@ -44,7 +45,7 @@ def relu(xp: ArrayModule, x: Array) -> Array:
 
 @one_pass
 def relu_gradient(xp: ArrayModule, dy: Array, y: Array) -> Array:
-    if xp is not np:
+    if xp is not np or y.size < _MIN_BLOCKED:
         return xp.where(y <= 0, 0, dy)
     in_blocks(lambda dx, dy, y: zero_unless(dy, ~(y <= 0), dx), dx := np.empty_like(y), dy, y)
     return dx

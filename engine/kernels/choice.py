@@ -20,7 +20,7 @@ from engine.kernels import convolution as numpy_convolution
 from engine.kernels import likelihood as numpy_likelihood
 from engine.kernels import normalization as numpy_normalization
 from engine.kernels import pooling as numpy_pooling
-from engine.kernels import primitives, rowwise, sets
+from engine.kernels import primitives, rowwise, sets, small
 from engine.kernels import recurrent as numpy_recurrent
 from engine.kernels import softmax as numpy_softmax
 from engine.kernels.fusion import one_kernel
@@ -56,6 +56,13 @@ def products(a: Array, b: Array) -> Any:
     return (not is_thin and _compiled("products", a)) or primitives
 
 
+def linear(x: Array, weight: Array) -> Any:
+    """For `affine(x, weight.T, bias)`, and for the `product`s and `column_sums` of its gradient."""
+    if x.size * len(weight) < MIN_WORK and len(x) <= primitives.LONG_SUM and type(x) is np.ndarray:
+        return small
+    return products(x, weight.T) if x.shape[1] >= 4 else primitives
+
+
 def sums(matrix: Array) -> Any:
     """For `column_sums(matrix)`."""
     return (matrix.size >= 8 * MIN_ELEMENTS and _compiled("channel_norm", matrix)) or primitives
@@ -83,8 +90,10 @@ def compiled_convolution(images: Shape, outputs: int, window: Window, groups: in
     windows, is_wide = batch * prod(positions), min(inputs, outputs) >= MIN_CHANNELS
     if windows * outputs * inputs // groups * prod(window.kernel) < max(1, MIN_WORK // 8):
         return None
-    if groups > 1:
-        return "depthwise" if groups == inputs == outputs else "convolution"
+    if groups == inputs == outputs > 1:
+        return "depthwise"
+    if groups > 1:  # A vector holds the outputs of one group.
+        return "convolution" if outputs >= 4 * groups else None
     if is_wide and windows <= outputs:
         return "patches"
     is_plain = window.kernel == (3, 3) and window.stride == window.dilation == (1, 1)
@@ -114,7 +123,8 @@ def normalization(x: Array, dims: Shape, features: Shape) -> Any:
     if features == (1,) * dims[0] + x.shape[dims[0] :] and len(dims) == x.ndim - dims[0]:
         module = 8 <= prod(features) <= _MAX_ROW and _compiled("layer_norm", x)
     else:
-        module = prod(features) >= 3 and _compiled("channel_norm", x)
+        fits = x.size >= 4 * MIN_ELEMENTS and prod(features) >= MIN_CHANNELS * 3 / 8
+        module = fits and _compiled("channel_norm", x)
     return module or numpy_normalization
 
 

@@ -130,12 +130,12 @@ def _einsum(dims: Sequence[int], a: Array, b: Array, dtype: Any = None) -> Array
 
 def column_sums(matrix: Array) -> Array:
     if type(matrix) is np.ndarray and len(matrix) <= LONG_SUM and matrix.size < _ONE_THREAD_SIZE:
-        return _ones(len(matrix), matrix.dtype).dot(matrix)
+        return ones(len(matrix), matrix.dtype).dot(matrix)
     return sum_over((0,), matrix)[0]
 
 
 @lru_cache(maxsize=64)
-def _ones(count: int, dtype: np.dtype[Any]) -> Array:
+def ones(count: int, dtype: np.dtype[Any]) -> Array:
     return np.ones(count, dtype)
 
 

@@ -26,7 +26,7 @@ def get_kernel_set() -> str:
     """Return the CPU's kernel set: by default ENGINE_KERNELS, or "numba" if that is installed."""
     if not _default:
         set_kernel_set(os.environ.get("ENGINE_KERNELS") or usable(NUMBA))
-    return usable(_override.name or _default)
+    return NUMPY if _is_broken else _override.name or _default
 
 
 def set_kernel_set(name: str) -> None:
@@ -59,7 +59,7 @@ class using:
     """Use a kernel set in this thread for a block, if it is `usable`."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self._name = usable(name)
 
     def __enter__(self) -> None:
         self._before, _override.name = _override.name, self._name

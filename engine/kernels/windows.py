@@ -30,6 +30,10 @@ class Window(NamedTuple):
         """The smallest input size that has `count` window positions along `dim`."""
         return (count - 1) * self.stride[dim] + self.span(dim) - 2 * self.padding[dim]
 
+    def transposed(self) -> "Window":
+        """At stride 1, the window that takes dy to dx, if the filters are turned round."""
+        return self._replace(padding=tuple(self.span(i) - 1 - self.padding[i] for i in (0, 1)))
+
     def starts(self, xp: ArrayModule, dim: int, count: int) -> Array:
         """Where the first `count` windows begin along `dim`. Below zero is in the padding."""
         return xp.arange(count) * self.stride[dim] - self.padding[dim]

@@ -29,7 +29,9 @@ class Relu(Unary):
         return kernels.relu(x)
 
     def backward(self, grad: Tensor) -> Tensor:
-        return ReluGrad()(grad, self.y)
+        if mode.recording or not self.shape or self._output is None:
+            return ReluGrad()(grad, self.y)
+        return wrap(kernels.relu_gradient(grad._array, unpack_array(self._output, self)))
 
 
 class ReluGrad(Binary):

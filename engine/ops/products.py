@@ -53,25 +53,26 @@ class Linear(Fused):
         return y if bias is None else y + bias
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
-        if weight.ndim != 2 or x.shape[-1:] != weight.shape[1:]:
+        if weight.ndim != 2 or not x.ndim or x.shape[-1] != weight.shape[1]:
             raise ValueError("the input's last size must be the weight's in_features, its second.")
-        if x.dtype != weight.dtype or (bias is not None and bias.dtype != x.dtype):
+        if x.dtype is not weight.dtype or (bias is not None and bias.dtype is not x.dtype):
             check_same_dtype(x, weight, bias)
-        flat, weight_t = as_matrix(x), weight.T
-        y = choice.products(flat, weight_t).affine(flat, weight_t, bias)
-        return y if x.ndim == 2 else y.reshape(*x.shape[:-1], len(weight))
+        if x.ndim != 2:
+            return self.forward(xp, as_matrix(x), weight, bias).reshape(*x.shape[:-1], len(weight))
+        self.kernels = choice.linear(x, weight)
+        return self.kernels.affine(x, weight.T, bias)
 
     def gradients(self, dy: Array) -> Sequence[Array]:
         """dx = dy W, dW = dyᵀ x, and db = dy summed over all samples."""
-        flat, (x_edge, weight_edge, bias_edge) = as_matrix(dy), self.edges
         dx = dweight = None
+        flat, (x_edge, weight_edge, bias_edge), kernels = as_matrix(dy), self.edges, self.kernels
         if x_edge:
-            weight = self.array(1)
-            dx = choice.products(flat, weight).product(flat, weight).reshape(x_edge.shape)
+            dx = kernels.product(flat, self.array(1))
+            dx = dx if flat is dy else dx.reshape(x_edge.shape)
         if weight_edge:
-            x, flat_t = as_matrix(self.array(0)), flat.T
-            dweight = choice.products(flat_t, x).product(flat_t, x)
-        return dx, dweight, choice.sums(flat).column_sums(flat) if bias_edge else None
+            x = self.array(0)
+            dweight = kernels.product(flat.T, x if flat is dy else as_matrix(x))
+        return dx, dweight, kernels.column_sums(flat) if bias_edge else None
 
     def reads(self, index: int) -> bool:
         return index < 2 and self.needs(1 - index)

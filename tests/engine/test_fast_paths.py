@@ -1,4 +1,4 @@
-"""Kernels are chosen by size, and the op table's tensors are small. These tests reach the rest."""
+"""NumPy's kernels are chosen by size, and the op table's tensors are small. Here are the rest."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import engine
 from benchmarks.workloads import WORKLOADS
-from engine.kernels import convolution, primitives, rowwise
+from engine.kernels import convolution, primitives, rowwise, sets
 from tests.engine.oracle import assert_same, compare, weighted_sum
 from tests.engine.table import NETWORK_CASES
 
@@ -29,10 +29,11 @@ ROW_BY_ROW = {
 
 
 @pytest.fixture(scope="module", autouse=True)
-def three_threads():
+def numpy_on_three_threads():
     before = engine.get_num_threads()
     engine.set_num_threads(3)
-    yield
+    with sets.using("numpy"):
+        yield
     engine.set_num_threads(before)
 
 

@@ -7,14 +7,16 @@ loops sum over pixels and combine arrays, and NumPy does the arithmetic on the f
 import numpy as np
 
 from engine.backend import Array
+from engine.kernels import primitives
 from engine.kernels.compiled.copies import clear, contiguous
 from engine.kernels.compiled.kernel import Kernel, part_size
 from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.tracing import LANES, Floats
-from engine.kernels.compiled.vectors import full, is_given, load, store
+from engine.kernels.compiled.vectors import full, is_given, load, prefetch, store
 from engine.kernels.normalization import Statistics
 from engine.shapes import Shape
 
+_MIN_SUMMED = 2**15
 _RUN = 32  # Pixels that are summed at a time. They stay in the first cache, and round little.
 
 
@@ -42,6 +44,7 @@ def _moments(
                     total += load(run + i * channels, n) - origin
                 mean = origin + total * (1 / count)
                 for i in range(count):
+                    prefetch(run + (i + _RUN) * channels)
                     distance = load(run + i * channels, n) - mean
                     squares += distance * distance
                 # Chan's rule joins the run's moments to those so far.
@@ -71,7 +74,9 @@ def _sums(
                 for i in range(min(_RUN, end - done)):
                     gradient = load(dy + offset + i * channels, n)
                     total += gradient
+                    prefetch(dy + offset + (i + _RUN) * channels)
                     if is_given(x):
+                        prefetch(x + offset + (i + _RUN) * channels)
                         products += gradient * (load(x + offset + i * channels, n) - mean)
                 store(sums + c, load(sums + c, n) + total, n)
                 store(sums + channels + c, load(sums + channels + c, n) + products, n)
@@ -108,6 +113,8 @@ def _by_piece(kernel: Kernel, x: Array, *others: Array) -> tuple[Array, int]:
 
 
 def column_sums(matrix: Array) -> Array:
+    if matrix.size < _MIN_SUMMED:
+        return primitives.column_sums(matrix)
     sums, _ = _by_piece(_sums, contiguous(matrix)[None], None, None)
     return sums[0, :, 0].sum(0)
 

@@ -6,6 +6,8 @@ Results have their channels innermost, so that a vector holds neighbouring chann
 from functools import lru_cache
 from math import prod
 
+import numpy as np
+
 from engine.backend import Array
 from engine.kernels.compiled.copies import (
     channels_first,
@@ -16,8 +18,12 @@ from engine.kernels.compiled.copies import (
 )
 from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.products import Contraction, Dim
+from engine.kernels.compiled.tracing import LANES
+from engine.kernels.compiled.vectors import padded
 from engine.kernels.windows import Window
 from engine.shapes import Shape
+
+_MIN_WINDOWS_TO_FOLD = 4096
 
 
 def _padded(x: Array, window: Window) -> Array:
@@ -63,11 +69,39 @@ def _forward(
     )
 
 
+@lru_cache(maxsize=256)
+def _fold(images: Shape, outputs: int, window: Window, groups: int) -> tuple[int, Window]:
+    """How many neighbouring windows to treat as one, and that wider window.
+
+    Few filters would leave most lanes empty. So each is copied, a stride further along each time,
+    and a vector then holds the outputs of several pixels.
+    """
+    rows, columns = window.positions(images[2:])
+    if groups > 1 or window.dilation[1] > 1 or images[0] * rows * columns < _MIN_WINDOWS_TO_FOLD:
+        return 1, window
+    count = max(n for n in range(1, max(1, LANES // outputs) + 1) if columns % n == 0)
+    (height, width), (down, across) = window.kernel, window.stride
+    kernel = height, width + (count - 1) * across
+    return count, window._replace(kernel=kernel, stride=(down, count * across))
+
+
+def _shifted(folded: Array, window: Window) -> list[Array]:
+    """Where each copy of the filters lies in (copies, outputs, C, kH, the wider kW)."""
+    width, across = window.kernel[1], window.stride[1]
+    return [copy[..., i * across : i * across + width] for i, copy in enumerate(folded)]
+
+
 def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
+    outputs, (count, wider) = len(weight), _fold(x.shape, len(weight), window, groups)
+    if count > 1:
+        folded = np.zeros((count, *weight.shape[:2], *wider.kernel), np.float32)
+        for copy in _shifted(folded, window):
+            copy[...] = weight
+        weight, bias = folded, None if bias is None else np.tile(bias, count)
     x = _padded(x, window)
-    shape, contraction = _forward(x.shape, x.strides, len(weight), window, groups)
-    y = empty(shape)
-    return channels_first(contraction(y, x, contiguous(weight), contiguous(bias)))
+    shape, contraction = _forward(x.shape, x.strides, count * outputs, wider, groups)
+    y = contraction(empty(shape), x, contiguous(weight), contiguous(bias))
+    return channels_first(y.reshape(*shape[:2], -1, outputs))
 
 
 @lru_cache(maxsize=256)
@@ -89,12 +123,27 @@ def _scatter(shape: Shape, outputs: int, window: Window, groups: int) -> tuple[C
     ), is_tiled
 
 
+@lru_cache(maxsize=256)
+def _prefers_gathering(shape: Shape, inputs: int, window: Window, groups: int, size: Shape) -> bool:
+    """Whether the input's gradient takes fewer vector operations as a convolution of dy."""
+    back = window.transposed()
+    if groups > 1 or window.stride != (1, 1) or min(back.padding) < 0 or window.kernel == (1, 1):
+        return False
+    count, wider = _fold(shape, inputs, back, groups)
+    gathering = prod(size) * wider.kernel[1] * shape[1] * padded(count * inputs) / count
+    # Adding a vector onto memory that the last window has just written takes many products' time.
+    return gathering < 0.8 * prod(shape[2:]) * padded(window.kernel[1] * inputs) * (shape[1] + 12)
+
+
 def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
+    if _prefers_gathering(dy.shape, weight.shape[1], window, groups, size):
+        return convolve(dy, weight.swapaxes(0, 1)[:, :, ::-1, ::-1], None, window.transposed(), 1)
     shape = (len(dy), *window.padded_size(size), weight.shape[1] * groups)
     contraction, is_tiled = _scatter(shape, len(weight), window, groups)
-    padded = empty(shape) if is_tiled else zeros(shape)
-    contraction(padded, channels_last(dy), channels_last(weight))
-    return channels_first(reframe(padded, size, (-window.padding[0], -window.padding[1])))
+    dx = contraction(
+        empty(shape) if is_tiled else zeros(shape), channels_last(dy), channels_last(weight)
+    )
+    return channels_first(reframe(dx, size, (-window.padding[0], -window.padding[1])))
 
 
 @lru_cache(maxsize=256)
@@ -113,8 +162,13 @@ def _correlation(
 
 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
-    x, outputs = _padded(x, window), dy.shape[1]
-    shape = (x.shape[1] // groups, *window.kernel)
+    count, wider = _fold(x.shape, dy.shape[1], window, groups)
+    x, outputs, shape = (
+        _padded(x, window),
+        count * dy.shape[1],
+        (x.shape[1] // groups, *wider.kernel),
+    )
     transposed = empty((groups, prod(shape), outputs // groups))
-    _correlation(x.shape, x.strides, outputs, window, groups)(transposed, x, channels_last(dy))
-    return contiguous(transposed.mT).reshape(outputs, *shape)
+    _correlation(x.shape, x.strides, outputs, wider, groups)(transposed, x, channels_last(dy))
+    first, *others = _shifted(contiguous(transposed.mT).reshape(count, -1, *shape), window)
+    return sum(others, first)

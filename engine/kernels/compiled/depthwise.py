@@ -1,120 +1,123 @@
 """Convolution in which each channel has one filter of its own. A vector holds several channels."""
 
+from typing import Any
+
 from engine.backend import Array
 from engine.kernels.compiled.copies import channels_first, channels_last, clear, contiguous
 from engine.kernels.compiled.kernel import Kernel, part_size
 from engine.kernels.compiled.memory import empty
-from engine.kernels.compiled.tracing import LANES, Floats, helper
-from engine.kernels.compiled.vectors import full, is_given, load, store
-from engine.kernels.compiled.windows import Slide, cells_inside, positions_inside, slides
+from engine.kernels.compiled.tracing import LANES, Floats, Ints, Vector, inline, repeat, variable
+from engine.kernels.compiled.vectors import as_ints, full, is_given, load, prefetch, store
+from engine.kernels.compiled.windows import GROUP, Slide, find_run, lane_counts, slides, table_size
 from engine.kernels.windows import Window
 from engine.shapes import Shape
 
-
-@helper
-def _add_scaled(
-    target: Floats, target_step: int, source: Floats, source_step: int, weights: Floats,
-    pixels: int, channels: int,
-) -> None:  # fmt: skip
-    """Add a line of pixels, times each channel's weight, to another."""
-    for c in range(0, channels, LANES):
-        count = channels - c
-        weight = load(weights + c, count)
-        for j in range(pixels):
-            to = target + j * target_step + c
-            store(to, load(to, count) + weight * load(source + j * source_step + c, count), count)
+_AHEAD = 4096  # Floats. A loop over windows hops about too much for the processor to foresee.
 
 
-@Kernel
-def _convolve(
-    start: int, stop: int, scratch: Floats, y: Floats, x: Floats, taps: Floats, bias: Floats,
-    down: Slide, across: Slide, channels: int,
-) -> None:  # fmt: skip
-    step = across[3] * channels
-    for line in range(start, stop):
-        target = y + line * across[1] * channels
-        for c in range(0, channels, LANES):
-            shift = load(bias + c, channels - c) if is_given(bias) else full(0)
-            for j in range(across[1]):
-                store(target + j * channels + c, shift, channels - c)
-        top, first_row, end_row = cells_inside(down, line % down[1])
-        for q in range(across[2]):
-            left, first, end = positions_inside(across, q)
-            for p in range(first_row, end_row):
-                row = line // down[1] * down[0] + top + p * down[5]
-                source = x + (row * across[0] + left) * channels + first * step
-                weights, to = taps + (p * across[2] + q) * channels, target + first * channels
-                _add_scaled(to, channels, source, step, weights, end - first, channels)
+@inline
+def _gather(y: Floats, x: Floats, taps: Floats, bias: Vector, cells: Ints, sizes: Any) -> None:
+    count, step, channels, windows, lanes = sizes
+    counts = lane_counts(windows, lanes)
+    totals = [variable(bias) for _ in counts]
+    with repeat(2 * count, 2) as i:
+        weight = load(taps + cells[i + 1] * channels, lanes)
+        for j, n in enumerate(counts):
+            totals[j][0] += weight * load(x + cells[i] + j * step, n)
+    for j, n in enumerate(counts):
+        store(y + j * channels, totals[j][0], n)
+        prefetch(y + j * channels + _AHEAD)
 
 
-@Kernel
-def _input_gradient(
-    start: int, stop: int, scratch: Floats, dx: Floats, dy: Floats, taps: Floats,
-    down: Slide, across: Slide, channels: int,
-) -> None:  # fmt: skip
-    step = across[3] * channels
-    for line in range(start, stop):
-        target = dx + line * across[0] * channels
-        clear(target, across[0] * channels)
-        for p in range(down[2]):
-            i, rest = divmod(line % down[0] + down[4] - p * down[5], down[3])
-            if rest or not 0 <= i < down[1]:  # No window has this cell on this row.
-                continue
-            for q in range(across[2]):
-                left, first, end = positions_inside(across, q)
-                source = dy + ((line // down[0] * down[1] + i) * across[1] + first) * channels
-                to = target + left * channels + first * step
-                weights = taps + (p * across[2] + q) * channels
-                _add_scaled(to, step, source, channels, weights, end - first, channels)
+@inline
+def _scatter(dx: Floats, dy: Floats, taps: Floats, cells: Ints, sizes: Any) -> None:
+    count, step, channels, windows, lanes = sizes
+    counts = lane_counts(windows, lanes)
+    grads = [load(dy + j * channels, n) for j, n in enumerate(counts)]
+    with repeat(2 * count, 2) as i:
+        weight = load(taps + cells[i + 1] * channels, lanes)
+        for j, n in enumerate(counts):
+            to = dx + cells[i] + j * step
+            store(to, load(to, n) + weight * grads[j], n)
+
+
+@inline
+def _correlate(sums: Floats, dy: Floats, x: Floats, cells: Ints, sizes: Any) -> None:
+    count, step, channels, windows, lanes = sizes
+    counts = lane_counts(windows, lanes)
+    grads = [load(dy + j * channels, n) for j, n in enumerate(counts)]
+    with repeat(2 * count, 2) as i:
+        terms = [grads[j] * load(x + cells[i] + j * step, n) for j, n in enumerate(counts)]
+        to = sums + cells[i + 1] * channels
+        store(to, load(to, lanes) + sum(terms[1:], terms[0]), lanes)
+    for j in range(GROUP):
+        prefetch(dy + j * channels + _AHEAD)
+
+
+_CONVOLVE, _INPUT_GRADIENT, _WEIGHT_GRADIENT = range(3)
 
 
 @Kernel
-def _weight_gradient(
-    start: int, stop: int, scratch: Floats, sums: Floats, dy: Floats, x: Floats,
-    down: Slide, across: Slide, channels: int, part: int,
+def _slide(
+    start: int, stop: int, scratch: Floats, job: int, x: Floats, y: Floats, taps: Floats,
+    bias: Floats, down: Slide, across: Slide, channels: int, part: int,
 ) -> None:  # fmt: skip
-    step, size = across[3] * channels, down[2] * across[2] * channels
-    own = sums + start // part * size
-    clear(own, size)
+    """Find one of x, y and the taps from the other two. Each part sums taps of its own."""
+    cells, step, image = as_ints(scratch), across[3] * channels, down[0] * across[0] * channels
+    if job == _WEIGHT_GRADIENT:
+        taps += start // part * down[2] * across[2] * channels
+        clear(taps, down[2] * across[2] * channels)
     for line in range(start, stop):
-        gradients = dy + line * across[1] * channels
-        top, first_row, end_row = cells_inside(down, line % down[1])
-        for q in range(across[2]):
-            left, first, end = positions_inside(across, q)
-            for p in range(first_row, end_row):
-                row = line // down[1] * down[0] + top + p * down[5]
-                source = x + (row * across[0] + left) * channels
+        if job == _INPUT_GRADIENT and line % down[1] == 0:
+            clear(x + line // down[1] * image, image)
+        end = 0
+        while end < across[1]:
+            first = end
+            count, end = find_run(cells, down, across, line, first, channels)
+            for j in range(first, end, GROUP):
                 for c in range(0, channels, LANES):
-                    total, count = full(0), channels - c
-                    for j in range(first, end):
-                        gradient = load(gradients + j * channels + c, count)
-                        total += gradient * load(source + j * step + c, count)
-                    to = own + (p * across[2] + q) * channels + c
-                    store(to, load(to, count) + total, count)
+                    in_x, in_y = (
+                        x + (j - first) * step + c,
+                        y + (line * across[1] + j) * channels + c,
+                    )
+                    sizes = count, step, channels, end - j, channels - c
+                    if job == _INPUT_GRADIENT:
+                        _scatter(in_x, in_y, taps + c, cells, sizes)
+                    elif job == _CONVOLVE:
+                        shift = load(bias + c, channels - c) if is_given(bias) else full(0)
+                        _gather(in_y, in_x, taps + c, shift, cells, sizes)
+                    else:
+                        _correlate(taps + c, in_y, in_x, cells, sizes)
 
 
-def _taps(weight: Array) -> Array:
-    return contiguous(weight.transpose(1, 2, 3, 0))
+def _run(job: int, x: Array, y: Array, taps: Array, bias: Array, window: Window, part: int) -> None:
+    geometry = *slides(window, x.shape[1:3]), x.shape[3], part
+    _slide(len(y) * y.shape[1], part, job, x, y, taps, bias, *geometry, scratch=table_size(window))
+
+
+def _lines_in_a_part(y: Array) -> int:
+    return part_size(len(y) * y.shape[1], 4 * y.size)
 
 
 def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
-    down, across = slides(window, x.shape[2:])
-    y, lines = empty((len(x), down[1], across[1], groups)), len(x) * down[1]
-    operands = channels_last(x), _taps(weight), contiguous(bias)
-    _convolve(lines, part_size(lines, 4 * y.size), y, *operands, down, across, groups)
+    y = empty((len(x), *window.positions(x.shape[2:]), groups))
+    taps = contiguous(weight.transpose(1, 2, 3, 0))
+    _run(_CONVOLVE, channels_last(x), y, taps, contiguous(bias), window, _lines_in_a_part(y))
     return channels_first(y)
 
 
 def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
-    dx, lines = empty((len(dy), *size, groups)), len(dy) * size[0]
-    operands = channels_last(dy), _taps(weight), *slides(window, size)
-    _input_gradient(lines, part_size(lines, 4 * dy.size), dx, *operands, groups)
+    if window.stride == (1, 1):  # Then it is a convolution too, with the filters turned round.
+        return convolve(dy, weight[:, :, ::-1, ::-1], None, window.transposed(), groups)
+    dx, taps = empty((len(dy), *size, groups)), contiguous(weight.transpose(1, 2, 3, 0))
+    whole_samples = part_size(len(dy), 4 * dy.size) * dy.shape[2]  # Windows overlap within one.
+    _run(_INPUT_GRADIENT, dx, channels_last(dy), taps, None, window, whole_samples)
     return channels_first(dx)
 
 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
-    part = part_size(lines := len(dy) * dy.shape[2], 4 * dy.size)
-    sums = empty((-(-lines // part), 1, *window.kernel, groups))
-    operands = channels_last(dy), channels_last(x), *slides(window, x.shape[2:])
-    _weight_gradient(lines, part, sums, *operands, groups, part)
+    dy = channels_last(dy)
+    part = min(_lines_in_a_part(dy), max(1, 2048 // dy.shape[2]))  # Longer sums round too much.
+    sums = empty((-(-len(dy) * dy.shape[1] // part), 1, *window.kernel, groups))
+    _run(_WEIGHT_GRADIENT, channels_last(x), dy, sums, None, window, part)
     return contiguous(sums.sum(0).transpose(3, 0, 1, 2))

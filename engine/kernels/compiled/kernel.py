@@ -3,8 +3,10 @@
 import hashlib
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numba
@@ -101,6 +103,8 @@ def _on_stack(typing: Any, value: Any) -> Any:
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
 def _task(typing: Any, name: Any) -> Any:
     """The address of a `pool.TASK` that runs the body of the kernel with this name."""
+    if not isinstance(name, types.StringLiteral):
+        return None
     kernel = kernels[name.literal_value]
     own = types.none(types.int64, types.int64, numba_type(Floats), *kernel.arguments)
     body = numba.njit(own, no_cpython_wrapper=True, **OPTIONS)(kernel.body).overloads[own.args]
@@ -146,13 +150,23 @@ def _compile(function: Any, signature: tuple[Any, ...], name: str, source: Any) 
     version = hashlib.sha256(b"".join(map(_digest, folders))).hexdigest()[:12]
     function.__qualname__ = f"{name}.{PROCESSOR}.{version}"
     with event.install_listener("numba:compile", _Announcer()):
+        compiled = numba.njit(nogil=True, **OPTIONS)(function)
+        with suppress(RuntimeError):  # No folder can be written to.
+            compiled.enable_caching()
         try:
-            compiled = numba.njit(signature, nogil=True, cache=True, **OPTIONS)(function)
-        except (OSError, RuntimeError):  # The disk is full, or no folder can be written to.
-            compiled = numba.njit(signature, nogil=True, **OPTIONS)(function)
-    if compiled.stats.cache_path and compiled.stats.cache_misses:
-        for old in Path(compiled.stats.cache_path).glob(f"*.{name}.{PROCESSOR}.*.nb?"):
-            if version not in old.name:
-                old.unlink(missing_ok=True)
-    entry: Entry = compiled.get_overload(signature)
+            entry: Entry = compiled.compile(signature)
+        except (OSError, EOFError, UnpicklingError):  # The disk is full, or a file is damaged.
+            _forget(compiled, name)
+            return numba.njit(nogil=True, **OPTIONS)(function).compile(signature)  # type: ignore[no-any-return]
+    if compiled.stats.cache_misses:
+        _forget(compiled, name, but=version)
     return entry
+
+
+def _forget(compiled: Any, name: str, but: str | None = None) -> None:
+    """Delete a kernel's files from the cache, except those of one version."""
+    folder = compiled.stats.cache_path
+    for file in Path(folder).glob(f"*.{name}.{PROCESSOR}.*.nb?") if folder else ():
+        if but is None or but not in file.name:
+            with suppress(OSError):
+                file.unlink()

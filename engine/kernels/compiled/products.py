@@ -9,6 +9,7 @@ import numpy as np
 
 from engine import threads
 from engine.backend import Array
+from engine.kernels.compiled import channel_norm
 from engine.kernels.compiled.copies import contiguous, copy_rows, transpose
 from engine.kernels.compiled.kernel import Kernel
 from engine.kernels.compiled.memory import empty
@@ -21,6 +22,7 @@ from engine.kernels.compiled.vectors import (
     no_array,
     padded,
     prefetch,
+    prefetch_range,
     store_all,
 )
 from engine.shapes import Shape
@@ -86,8 +88,7 @@ def _fetch(
     """Prefetch a panel of b, from the fraction `start / whole` of it to `stop / whole`."""
     runs, stride, length = (depth, down, PANEL) if across == 1 else (PANEL, across, depth)
     for run in range(runs * start // whole, runs * stop // whole):
-        for i in range(0, length + 15, 16):
-            prefetch(b + run * stride + i)
+        prefetch_range(b + run * stride, 0, length + 15)
 
 
 @helper
@@ -121,6 +122,8 @@ def _block(
         _pack_left(scratch + _SCRATCH, a, a_rows, a_depth, rows, depth)
         a = scratch + _SCRATCH
     across, is_far = columns[8 + _B], _length(columns) * _length(plan + _DEPTH) > _CACHED_FLOATS
+    first_column, first_panel = column, b + k * down + _offsets(spare, columns, _B, column, 1)
+    is_transposed = plan[_ROWS + 8 + _A] == 1 and end - column < _MIN_COLUMNS_TO_PACK
     while column < end:
         width = panel_width(min(end - column, columns[8] - column % columns[8]))
         source = b + k * down + _offsets(spare, columns, _B, column, 1)
@@ -128,10 +131,14 @@ def _block(
         offset = _offsets(spare, columns, _C, column, 1)
         shift, column = bias + offset if is_given(bias) else bias, column + width
         # Memory is slow, so a share of the next panel is sent for before each tile.
-        step = ROWS if is_far and column < end else rows
+        step = ROWS if is_far else rows
+        following = source + width * across if column < end else first_panel + depth * down
         for first in range(0, rows, step):
-            if step < rows:
-                _fetch(source + width * across, down, across, depth, first, first + step, rows)
+            if is_far:
+                _fetch(following, down, across, depth, first, min(rows, first + step), rows)
+            if is_far and is_transposed and column - width == first_column and first % 16 == 0:
+                for i in range(depth):
+                    prefetch(a + (a_rows[first] + a_depth[i] + a_depth[depth - 1] - a_depth[0]))
             multiply(
                 c + offset, c_rows + first, a, a_rows + first, a_depth, scratch, stride,
                 min(step, rows - first), width, depth, shift, accumulate,
@@ -279,3 +286,6 @@ def affine(a: Array, b: Array, bias: Array) -> Array:
     y = product(a, b)
     y += bias
     return y
+
+
+column_sums = channel_norm.column_sums

@@ -133,6 +133,12 @@ def prefetch(pointer: Floats) -> None:
     call("prefetch.p0", ir.VoidType(), pointer.value, INT32(0), INT32(2), INT32(1))
 
 
+@helper
+def prefetch_range(pointer: Floats, start: int, stop: int) -> None:
+    for i in range(start, stop, 16):
+        prefetch(pointer + i)
+
+
 # Lanes
 
 

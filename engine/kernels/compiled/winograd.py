@@ -27,6 +27,7 @@ from engine.kernels.compiled.vectors import (
     load_all,
     no_array,
     padded,
+    prefetch_range,
     store,
     store_all,
     where,
@@ -50,6 +51,7 @@ _B_T = np.array(
 _G = _evaluation(3) / np.array([*np.prod(_POINTS[:, None] - _OTHERS, 1), 1])[:, None]
 _A = _evaluation(4)
 
+_RUN = 64  # Channels that are summed at a time. The last transform magnifies their rounding.
 _BLOCK_FLOATS = 2**16  # The transforms of a block of tiles, with room to spare in the second cache.
 
 
@@ -132,6 +134,15 @@ def _locate(tile: int, geometry: Geometry) -> tuple[int, int, int]:
 
 
 @helper
+def _fetch(images: Floats, size: int, geometry: Geometry, first: int, count: int, p: int) -> None:
+    """Prefetch the p-th 36th of about what some tiles touch, to overlap it with the products."""
+    across = -(-geometry[4] // 4)
+    per_tile = size // (across * -(-geometry[3] // 4)) + 1
+    start, share = (first + across) * per_tile, count * per_tile // 36
+    prefetch_range(images, start + p * share, start + (p + 1) * share)
+
+
+@helper
 def _transform_inputs(
     planes: Floats, stride: int, x: Floats, first: int, count: int, geometry: Geometry
 ) -> None:
@@ -172,10 +183,15 @@ def _convolve(
         count = min(block, stop - first)
         _transform_inputs(v, v_stride, x, first, count, geometry)
         for p in range(36):
-            multiply(
-                m + p * m_stride, m_rows, v + p * v_stride, v_rows, depth,
-                u + p * _plane(inputs, outputs), columns, count, columns, inputs, no_array(), False,
-            )  # fmt: skip
+            _fetch(x, geometry[0] * geometry[1] * inputs, geometry, first + block, block, p)
+            _fetch(y, height * width * outputs, geometry, first, block, p)
+            filters = u + p * _plane(inputs, outputs)
+            for k in range(0, inputs, _RUN):
+                multiply(
+                    m + p * m_stride, m_rows, v + p * v_stride, v_rows, depth + k,
+                    filters + k * columns, columns, count, columns, min(_RUN, inputs - k),
+                    no_array(), k > 0,
+                )  # fmt: skip
         for t in range(count):
             sample, top, left = _locate(first + t, geometry)
             image, frame = (
@@ -219,6 +235,8 @@ def _correlate(
         _transform_inputs(v, v_stride, x, first, count, geometry)
         _transform_gradients(m, m_stride, dy, first, count, geometry)
         for p in range(36):
+            _fetch(x, geometry[0] * geometry[1] * inputs, geometry, first + block, block, p)
+            _fetch(dy, geometry[3] * geometry[4] * outputs, geometry, first + block, block, p)
             multiply(
                 own + p * u_stride, u_rows, v + p * v_stride, v_rows, depth,
                 m + p * m_stride, columns, inputs, columns, count, no_array(), first > start,
@@ -274,7 +292,7 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) 
 
 def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
     """A convolution too: of dy, with the filters turned round."""
-    padding = 2 - window.padding[0], 2 - window.padding[1]
+    padding = window.transposed().padding
     return _run(channels_last(dy), channels_last(weight), None, padding, flip=True)
 
 

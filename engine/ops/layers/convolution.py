@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from engine import shapes
-from engine.autograd.graph import Gradients
+from engine.autograd.graph import Gradients, wrap
+from engine.autograd.mode import mode
 from engine.autograd.op import Op, with_settings
 from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
@@ -24,7 +25,6 @@ from engine.ops.layers.images import (
 )
 from engine.ops.layers.padding import pad
 from engine.ops.products import check_same_dtype
-from engine.ops.reduction import Sum
 from engine.shapes import Shape
 
 if TYPE_CHECKING:
@@ -59,24 +59,31 @@ class Convolution(_ConvolutionOp):
     """y[n, o, i, j] = b[o] + Σ w[o, c, p, q] · x[n, c, i·stride + p, j·stride + q]."""
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
-        kernels = self.kernels(x, x.shape[1], len(weight))
-        return kernels.convolve(x, weight, bias, self.window, self.groups)
+        self.chosen = self.kernels(x, x.shape[1], len(weight))
+        return self.chosen.convolve(x, weight, bias, self.window, self.groups)
 
     def backward(self, grad: Tensor) -> Gradients:
+        if not mode.recording:
+            return mode.run_without_warnings(self._plain_gradients, grad._array)
         return (
             self.input_grad(grad, self.input(1)) if self.needs(0) else None,
             self.weight_grad(grad, self.input(0)) if self.needs(1) else None,
-            ChannelSum((0, 2, 3))(grad) if self.needs(2) else None,
+            grad.sum((0, 2, 3)) if self.needs(2) else None,
         )
 
+    def _plain_gradients(self, dy: Array) -> Gradients:
+        """The same, without the ops that would let them be differentiated again."""
+        (x_edge, weight_edge, bias_edge), settings = self.edges, (self.window, self.groups)
+        dx = x_edge and self.chosen.input_gradient(dy, self.array(1), *settings, self.size)
+        dweight = weight_edge and self.chosen.weight_gradient(dy, self.array(0), *settings)
+        grads = dx, dweight, bias_edge and _channel_sums(dy)
+        return tuple([None if array is None else wrap(array) for array in grads])
 
-class ChannelSum(Sum):
-    """Sums everything but the channels: the gradient of a convolution's bias."""
 
-    def reduce(self, xp: ArrayModule, x: Array) -> Array:
-        if not (pixels := x.transpose(0, 2, 3, 1)).flags.c_contiguous:
-            return sum_over(self.dims, x).reshape(-1)
-        return choice.sums(pixels).column_sums(as_matrix(pixels))
+def _channel_sums(images: Array) -> Array:
+    if not (pixels := images.transpose(0, 2, 3, 1)).flags.c_contiguous:
+        return sum_over((0, 2, 3), images).reshape(-1)
+    return choice.sums(pixels).column_sums(as_matrix(pixels))
 
 
 class ConvolutionInputGrad(_ConvolutionOp):

@@ -31,21 +31,21 @@ def check_input(op: str, dims: int, input: Tensor) -> None:
 
 def as_images(dims: int, tensor: Tensor) -> Tensor:
     images = tensor.unsqueeze(-2) if dims == 1 else tensor
-    return images.unsqueeze(0) if images.ndim == 3 else images
+    return images.unsqueeze(0) if images._array.ndim == 3 else images
 
 
 def squeeze_like(dims: int, input: Tensor, images: Tensor) -> Tensor:
     """A result without the dimensions that `as_images` added to `input`."""
     result = images.squeeze(-2) if dims == 1 else images
-    return result.squeeze(0) if result.ndim > input.ndim else result
+    return result.squeeze(0) if result._array.ndim > input._array.ndim else result
 
 
 def pair(op: str, dims: int, name: str, value: Sizes, minimum: int) -> Shape:
     """Read a setting as (height, width). A signal's height gets `minimum`, which has no effect."""
-    if dims == 2 and type(value) is tuple and len(value) == 2:  # What layers pass at every step.
-        height, width = value
-        if type(height) is type(width) is int and min(value) >= minimum:
-            return value
+    if dims == 2:  # What layers pass at every step.
+        height, width = value if type(value) is tuple and len(value) == 2 else (value, value)
+        if type(height) is type(width) is int and height >= minimum <= width:
+            return height, width
     return (minimum,) * (2 - dims) + shapes.ntuple(op, name, value, dims, minimum)
 
 
@@ -59,10 +59,10 @@ def make_window(
     ceil_mode: bool = False,
 ) -> Window:
     return Window(
-        pair(op, dims, "kernel_size", kernel_size, minimum=1),
-        pair(op, dims, "stride", stride, minimum=1),
-        pair(op, dims, "padding", padding, minimum=0),
-        pair(op, dims, "dilation", dilation, minimum=1),
+        pair(op, dims, "kernel_size", kernel_size, 1),
+        pair(op, dims, "stride", stride, 1),
+        pair(op, dims, "padding", padding, 0),
+        pair(op, dims, "dilation", dilation, 1),
         bool(ceil_mode),
     )
 

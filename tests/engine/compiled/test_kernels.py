@@ -115,6 +115,12 @@ def test_direct_convolution(batch, inputs, outputs, size, window, groups, seed):
 
 
 @examples
+@given(st.integers(1, 9), st.integers(1, 9), pairs(20, 40), windows, seeds)
+def test_convolution_with_few_filters_and_many_windows(inputs, outputs, size, window, seed):
+    check_convolution("convolution", (24, inputs, *size), outputs, window, 1, seed)
+
+
+@examples
 @given(batches, widths, widths, pairs(1, 6), windows, seeds)
 def test_convolution_by_patches(batch, inputs, outputs, size, window, seed):
     check_convolution("patches", (batch, inputs, *size), outputs, window, 1, seed)
@@ -142,6 +148,7 @@ def test_pooling_with_ties_infinities_and_nan(batch, channels, size, window, cei
     x, dy = arrays(seed, (batch, channels, *size), (batch, channels, *window.positions(size)))
     check("window_sums", "pooling", pooling, x, window)
     check("unpool", "pooling", pooling, dy, x, window, size)
+    assume(pooling.window_sums(np.ones_like(x), window).all())  # Or some window has no argmax.
     x = np.where(x < -0.5, -np.inf, np.where(x > 2, np.nan, x.round()))
     (_, argmax), _ = check("maximum", "pooling", pooling, x, window, True)
     check("unpool", "pooling", pooling, dy, argmax, window, size, argmax)
