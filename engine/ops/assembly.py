@@ -29,6 +29,8 @@ class Cat(Op):
     copies = slice(None)
 
     def forward(self, xp: ArrayModule, *arrays: Array) -> Array:
+        if not all(array.ndim for array in arrays):
+            raise ValueError("a tensor without dimensions has none to join along. Use stack.")
         joined = xp.concatenate(arrays, self.dim)
         self.sizes = [array.shape[self.dim] for array in arrays]
         return joined
