@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -80,6 +81,18 @@ class Div(Binary):
         return -grad * (self.a / self.b / self.b)
 
 
+_SIMPLE_POWERS: dict[float | None, Callable[[Array], Array]] = {
+    -2: lambda x: 1 / (x * x),
+    -1: lambda x: 1 / x,
+    -0.5: lambda x: 1 / backend.module_of(x).sqrt(x),
+    0.5: lambda x: backend.module_of(x).sqrt(x),
+    1: lambda x: x.copy(),
+    2: lambda x: x * x,
+    3: lambda x: x * x * x,
+}
+"""Powers that, as in PyTorch, a GPU computes without its general `pow`, which is not exact."""
+
+
 class Pow(Binary):
     """y = aᵇ."""
 
@@ -87,8 +100,9 @@ class Pow(Binary):
 
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         if a.dtype.kind == "f":
-            if b.ndim == 0 and backend.module_of(b) is np and b == -0.5:
-                return 1 / xp.sqrt(a)
+            exponent = b.item() if b.ndim == 0 and backend.module_of(b) is np else None
+            if exponent == -0.5 or (xp is not np and exponent in _SIMPLE_POWERS):
+                return _SIMPLE_POWERS[exponent](a)
             # NumPy has fast paths for common exponents, but only if they come as scalars.
             return a ** b[()] if xp is np else xp.power(a, b)
         # 1 / aⁿ truncates to 0 unless a is ±1.
