@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import scipy.special
 
-from tests.gpu import tracing
+from tests.gpu import compiling, cublas, tracing
 
 
 @dataclass
@@ -255,6 +255,7 @@ class ndarray:
         self[...] = value
 
     def dot(self, b):
+        card.launches += cublas.preparations(self._values, _array(b))
         return _new(self._values.dot(_array(b)))
 
     def sum(self, axis=None, dtype=None, *, keepdims=False):
@@ -350,11 +351,14 @@ def flip(a, axis=None):
 
 
 def concatenate(tup, axis=0):
+    if not all(a.ndim for a in tup):
+        raise TypeError("zero-dimensional arrays cannot be concatenated")
+    card.launches += len(tup) - 1 if len(tup) <= 8 else 1  # A copy of each, or their addresses.
     return _new(np.concatenate([*map(_array, tup)], axis))
 
 
 def stack(tup, axis=0):
-    return _new(np.stack([*map(_array, tup)], axis))
+    return concatenate([ndarray(np.expand_dims(_array(a), axis)) for a in tup], axis)
 
 
 def where(condition, x=None, y=None):
@@ -367,7 +371,9 @@ def take(a, indices, axis=None):
 
 
 def matmul(*args, out=None):
-    return _result(np.matmul(*map(_array, args)), out)
+    a, b = map(_array, args)
+    card.launches += cublas.preparations(a, b, None if out is None else _array(out))
+    return _result(np.matmul(a, b), out)
 
 
 def outer(a, b):
@@ -399,12 +405,23 @@ lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=_as_strided))
 cuda = SimpleNamespace(
     runtime=SimpleNamespace(
         getDevice=lambda: 0,
-        getDeviceProperties=lambda device: {"name": b"Stand-in"},
+        getDeviceProperties=lambda device: {"name": b"Stand-in", "major": 7, "minor": 5},
         deviceSynchronize=_synchronize,
         driverGetVersion=lambda: 12090,
         runtimeGetVersion=lambda: 12090,
     )
 )
+
+
+class RawKernel:
+    """One launch of CUDA source. See `compiling.py`."""
+
+    def __init__(self, code, name):
+        self._source = code, name
+
+    def __call__(self, grid, block, args):
+        compiling.launch(*self._source, grid, block, *args)
+        _launch()
 
 
 def fuse(*, kernel_name):

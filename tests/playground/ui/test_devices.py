@@ -1,8 +1,11 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from playground.probes.curves import CurvesProbe
 from playground.probes.parameters import ParameterDetailProbe
+from tests.gpu.compiling import COMPILER
 
 STAND_IN = """
 import sys
@@ -41,6 +44,7 @@ def test_the_menu_says_why_there_is_no_gpu(launch, tmp_path, monkeypatch):
     assert "cuda12 or cuda13" in user.answer("OK")
 
 
+@pytest.mark.skipif(not COMPILER, reason="the stand-in for CuPy needs a C++ compiler")
 def test_a_run_continues_after_moving_to_the_gpu(launch, tmp_path, monkeypatch):
     provide_cupy(STAND_IN, tmp_path, monkeypatch)
     user = launch("lenet-walkthrough")
