@@ -12,6 +12,7 @@ from engine._tensor import Tensor
 from engine.autograd.graph import RemovableHandle
 from engine.autograd.mode import enable_grad, mode
 from engine.backend import Array
+from engine.kernels.fusion import batched
 from engine.naming import type_name
 
 Group: TypeAlias = dict[str, Any]
@@ -138,7 +139,7 @@ class Optimizer:
                 first, and its result is returned.
         """
         loss = None if closure is None else enable_grad()(closure)()
-        mode.run_without_warnings(self._update_all)
+        mode.run_without_warnings(batched, self._update_all)
         return loss
 
     def _update_all(self) -> None:
@@ -153,6 +154,7 @@ class Optimizer:
         """Change `weight` and `state` in place, and leave `grad` as it is.
 
         Read settings through `float`: a NumPy scalar would widen float32 arithmetic to float64.
+        End with one call of a `one_kernel` rule, which a GPU makes for all parameters at once.
         """
         raise NotImplementedError(f"{type(self).__name__} must define step().")
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from engine import dtypes
 from engine._tensor import Tensor
 from engine.autograd import no_grad
+from engine.foreach import are_on_gpu, clamp_, mul_, squared_distances
 from engine.ops.assembly import stack
 from engine.ops.creation import zeros
 
@@ -11,6 +13,13 @@ from engine.ops.creation import zeros
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     listed = [parameters] if isinstance(parameters, Tensor) else parameters
     return [parameter.grad for parameter in listed if parameter.grad is not None]
+
+
+def _total_norm(grads: list[Tensor], order: float) -> Tensor:
+    if order == 2 and are_on_gpu(grads):
+        squares = squared_distances([(grad, None) for grad in grads]).sum()
+        return squares.to(dtypes.promote([grad.dtype for grad in grads])).sqrt()
+    return stack([grad.norm(order).to(grads[0].device) for grad in grads]).norm(order)
 
 
 def clip_grad_norm_(
@@ -38,16 +47,14 @@ def clip_grad_norm_(
     if not grads:
         return zeros(())
     with no_grad():
-        total = stack([grad.norm(order).to(grads[0].device) for grad in grads]).norm(order)
+        total = _total_norm(grads, order)
         if error_if_nonfinite and not total.isfinite():
             raise RuntimeError(
                 f"clip_grad_norm_ cannot clip gradients whose norm is non-finite ({total.item()}). "
                 "Find its cause with autograd.detect_anomaly()."
             )
         # Multiplying by 1 costs less than waiting to learn from a GPU that no clipping is needed.
-        factor = (max_norm / (total + 1e-6)).clamp(max=1)
-        for grad in grads:
-            grad.mul_(factor.to(grad.device))
+        mul_(grads, (max_norm / (total + 1e-6)).clamp(max=1))
     return total
 
 
@@ -58,6 +65,4 @@ def clip_grad_value_(
     parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
 ) -> None:
     """Clamp every element of the parameters' gradients to ±`clip_value`, in place."""
-    with no_grad():
-        for grad in _gradients(parameters):
-            grad.clamp_(-clip_value, clip_value)
+    clamp_(_gradients(parameters), -clip_value, clip_value)
