@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-import engine
-from engine import Tensor
+from engine import Tensor, foreach
+from playground.training.devices import as_memory_error
 
 _MAX_PENDING = 512
 
@@ -43,7 +43,8 @@ class DeferredScalars:
             return
         flat = [tensor.reshape(-1) for _, tensors in self._pending for tensor in tensors]
         try:
-            values = iter(engine.cat([tensor.double() for tensor in flat]).tolist())
+            with as_memory_error():
+                values = iter(foreach.join_as_float64(flat).tolist())
         except MemoryError:  # A full GPU must still be readable, and this allocates nothing.
             values = iter([number for tensor in flat for number in tensor.tolist()])
         pending, self._pending = self._pending, []

@@ -102,7 +102,8 @@ def set_device(trainer: Trainer, device: str) -> None:
     context, device = trainer.context, devices.require(device)
     trainer.monitor.flush()
     try:
-        context.store.move(device)
+        with devices.as_memory_error():
+            context.store.move(device)
     except MemoryError:
         context.store.move(context.device)
         raise UserError(devices.out_of_memory_message(device)) from None

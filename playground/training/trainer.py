@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from math import isfinite
 
-from engine import Tensor
+from engine import Tensor, foreach
 from playground.errors import DivergenceError, UserError
 from playground.model.document import Document
 from playground.model.planning.plan import Plan
@@ -170,7 +170,10 @@ class Trainer:
         """Run all four phases. A GPU is never waited for, so its divergence is noticed later."""
         if self.context.deferred.is_full:
             self.monitor.flush()
-        saved = [partial(buffer.copy_, buffer.clone()) for buffer in self.runtime.buffers]
+        buffers = self.runtime.buffers
+        saved = [
+            partial(x.copy_, old) for x, old in zip(buffers, foreach.clone(buffers), strict=True)
+        ]
         with self._undone_on_error(saved):  # A step that fails stays out of the running statistics.
             self.zero_grad()
             self.forward(recorder)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import engine
-from engine import Tensor, nn
+from engine import Tensor, foreach, nn
 from playground.model.planning.plan import Plan
 from playground.model.planning.planned import ParameterSpec
 from playground.model.planning.program import PlannedObjective, weighted_sum
@@ -57,7 +57,7 @@ class Updater:
 
     def update(self, lr: float) -> None:
         """Apply the gradients. If memory runs out, it does so before anything has changed."""
-        old_weights = [weight.detach().clone() for weight in self._weights]
+        old_weights = foreach.clone(self._weights)
         with self._clipped_gradients():
             self._reserve_memory()
             for slot, old in zip(self.slots.values(), old_weights, strict=True):
@@ -77,8 +77,9 @@ class Updater:
             yield
             return
         try:
+            copies = iter(foreach.clone([grad for grad in unclipped if grad is not None]))
             for weight, grad in zip(self._weights, unclipped, strict=True):
-                weight.grad = None if grad is None else grad.clone()
+                weight.grad = None if grad is None else next(copies)
             if training.clip_value is not None:
                 nn.utils.clip_grad_value_(self._weights, training.clip_value)
             if training.clip_norm is not None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 import engine
-from engine import Tensor, nn
+from engine import Tensor, foreach, nn
 from playground.layers import Shape
 from playground.layers.helpers import WithExtraState
 from playground.model.document import ExtraEntry
@@ -104,9 +104,17 @@ class ParameterSlot:
     @property
     def update(self) -> Tensor | None:
         """What the last update added, rounding included. It is computed on first use."""
-        if self._update is None and self._before is not None:
-            self._before, self._update = None, self.parameter.detach() - self._before
+        if self._before is not None:
+            self.compute_updates([self])
         return self._update
+
+    @staticmethod
+    def compute_updates(slots: Iterable["ParameterSlot"]) -> None:
+        """Compute the `update` of several slots, which a GPU does in one launch."""
+        due = {slot: slot._before for slot in slots if slot._before is not None}
+        updates = foreach.sub([slot.parameter for slot in due], list(due.values()))
+        for slot, update in zip(due, updates, strict=True):
+            slot._before, slot._update = None, update
 
     def tensors(self) -> dict[str, Tensor]:
         """Return whichever exist of the value, gradient, update and optimizer buffers."""

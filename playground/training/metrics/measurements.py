@@ -82,19 +82,20 @@ def measure_norms(
     callback: Callable[[dict[ParameterSpec, SquaredNorms]], object],
 ) -> None:
     """Measure each parameter's squared norms, and pass them to `callback` once they are read."""
-    sums: dict[tuple[ParameterSpec, int], Tensor] = {}
+    ParameterSlot.compute_updates(slots.values())
+    pairs: dict[tuple[ParameterSpec, int], tuple[Tensor, Tensor | None]] = {}
     for spec, slot in slots.items():
-        update = slot.update
-        before = None if update is None else slot.parameter.detach() - update
-        for column, tensor in enumerate((slot.parameter.grad, update, before)):
-            if tensor is not None:
-                sums[spec, column] = statistics.sum_of_squares(tensor)
+        if (grad := slot.parameter.grad) is not None:
+            pairs[spec, 0] = grad, None
+        if (update := slot.update) is not None:
+            pairs[spec, 1], pairs[spec, 2] = (update, None), (slot.parameter, update)
+    cells = list(pairs)  # The callback may wait long, and must not keep the tensors.
 
-    def deliver(*values: float) -> None:
-        by_cell = dict(zip(sums, values, strict=True))
+    def deliver(values: np.ndarray) -> None:
+        by_cell = dict(zip(cells, values.tolist(), strict=True))
         callback({x: SquaredNorms(*(by_cell.get((x, i)) for i in range(3))) for x in slots})
 
-    deferred.read(deliver, *sums.values())
+    deferred.read(deliver, statistics.squared_distances(list(pairs.values())))
 
 
 def record_norms(history: History, runtime: Runtime, deferred: DeferredScalars, step: int) -> None:
@@ -151,9 +152,14 @@ def record_health(
     def record(key: str, values: np.ndarray) -> None:
         history.quantiles[key].append(step, statistics.quantiles(values))
 
-    for spec, slot in runtime.trainable.items():
-        for part, values in slot.tensors().items():
-            deferred.read(partial(record, f"{spec.key}/{part}"), statistics.subsample(values))
+    ParameterSlot.compute_updates(runtime.trainable.values())
+    tensors = {
+        f"{spec.key}/{part}": values
+        for spec, slot in runtime.trainable.items()
+        for part, values in slot.tensors().items()
+    }
+    for key, sample in zip(tensors, statistics.subsamples(list(tensors.values())), strict=True):
+        deferred.read(partial(record, key), sample)
 
     measures = {keys.DEAD: statistics.dead_fraction, keys.SATURATED: statistics.saturated_fraction}
     nodes = runtime.plan.nodes

@@ -1,11 +1,12 @@
 """Statistics of a tensor. Each is reduced on the tensor's own device."""
 
+from collections.abc import Sequence
 from itertools import count
 from math import ceil, gcd
 
 import numpy as np
 
-from engine import Tensor, from_numpy
+from engine import Tensor, foreach, from_numpy
 from playground.model.planning.planned import PlannedNode
 
 QUANTILES = (0, 0.067, 0.159, 0.309, 0.5, 0.691, 0.841, 0.933, 1)
@@ -18,19 +19,40 @@ MIN_VALUES_PER_UNIT = 32
 def sum_of_squares(values: Tensor) -> Tensor:
     """The sum of the elements' squares, in float64 so that it cannot overflow."""
     if values.is_cuda:
-        flat = values.detach().double().reshape(-1)
-        return flat @ flat
-    # Most parameters are so small that tensor ops would cost four times as much as NumPy.
-    array = values.detach().numpy().ravel("K").astype(np.float64)
+        return foreach.squared_distances([(values, None)])[0]
     with np.errstate(all="ignore"):
-        return from_numpy(np.asarray(array @ array))
+        return from_numpy(np.asarray(_squared_distance(values, None)))
+
+
+def squared_distances(pairs: Sequence[tuple[Tensor, Tensor | None]]) -> Tensor:
+    """The `sum_of_squares` of a − b for each pair (a, b), as a vector. None stands for zero."""
+    if foreach.are_on_gpu([a for a, _ in pairs]):
+        return foreach.squared_distances(pairs)
+    with np.errstate(all="ignore"):
+        return from_numpy(np.array([_squared_distance(a, b) for a, b in pairs]))
+
+
+def _squared_distance(a: Tensor, b: Tensor | None) -> float:
+    # Most parameters are so small that tensor ops would cost four times as much as NumPy.
+    array = a.detach().numpy() if b is None else a.detach().numpy() - b.detach().numpy()
+    flat = array.ravel("K").astype(np.float64)
+    return float(flat @ flat)
 
 
 def subsample(values: Tensor) -> Tensor:
     """At most `MAX_SAMPLE_SIZE` elements, at a stride that favours no row or column."""
+    return subsamples([values])[0]
+
+
+def subsamples(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """The `subsample` of each tensor, which a GPU copies in one launch."""
+    return foreach.clone([_evenly_spaced(values) for values in tensors])
+
+
+def _evenly_spaced(values: Tensor) -> Tensor:
     size = values.numel()
     stride = next(n for n in count(ceil(size / MAX_SAMPLE_SIZE)) if gcd(n, size) == 1)
-    return values.detach().reshape(-1)[::stride].clone()
+    return values.detach().reshape(-1)[::stride]
 
 
 def quantiles(values: np.ndarray) -> np.ndarray:
