@@ -13,6 +13,7 @@ import numpy as np
 from engine import backend
 from engine.backend import Array
 from engine.kernels import rowwise
+from engine.kernels.gpu import convolution as gpu
 from engine.kernels.primitives import product
 from engine.kernels.windows import Window
 from engine.shapes import Shape
@@ -63,6 +64,8 @@ def _matrices(array: Array, groups: int) -> Array:
 
 
 def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
+    if type(x) is not np.ndarray:
+        return gpu.convolve(x, weight, bias, window, groups)
     xp, positions = backend.module_of(x), window.positions(x.shape[2:])
     if rowwise.applies_to(x, window, groups, positions[1]):
         return rowwise.convolve(x, weight, bias, window)
@@ -82,6 +85,8 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) 
 
 def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
     """Send each output's gradient back through its filter, onto images of `size`."""
+    if type(dy) is not np.ndarray:
+        return gpu.input_gradient(dy, weight, window, groups, size)
     if rowwise.applies_to(dy, window, groups, dy.shape[3]):
         return rowwise.input_gradient(dy, weight, window, size)
     xp, dy = backend.module_of(dy), backend.module_of(dy).ascontiguousarray(_batch_last(dy))
@@ -107,6 +112,8 @@ def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: 
 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     """The filters' gradient: the sum of all windows, each weighted by its output's gradient."""
+    if type(x) is not np.ndarray:
+        return gpu.weight_gradient(dy, x, window, groups)
     if rowwise.applies_to(x, window, groups, dy.shape[3]):
         return rowwise.weight_gradient(dy, x, window)
     dy, patches = backend.module_of(dy).ascontiguousarray(_batch_last(dy)), _patches_of(x, window)
