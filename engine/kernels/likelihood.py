@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from engine import backend
 from engine.backend import Array, ArrayModule
 from engine.kernels.fusion import one_kernel
@@ -21,7 +23,7 @@ class SoftmaxParts(NamedTuple):
 
 def cross_entropy(logits: Array, labels: Array) -> tuple[Array, SoftmaxParts]:
     by_class = logits.swapaxes(0, 1)
-    if len(by_class) <= _FEW_CLASSES:
+    if len(by_class) <= _FEW_CLASSES and type(logits) is np.ndarray:
         by_class = by_class.copy()
     shifted, exps = _shifted_exps(by_class, by_class.max(0))
     sums = exps.sum(0)

@@ -90,5 +90,10 @@ def _input_gradient(
 
 
 @one_kernel
-def moving_average(xp: ArrayModule, running: Array, new: Array, momentum: Array) -> Array:
-    return running * (1 - momentum) + new * momentum
+def update_running(
+    xp: ArrayModule, running_mean: Array, running_var: Array, mean: Array, variance: Array,
+    correction: float, momentum: Array,
+) -> None:  # fmt: skip
+    """Move the running statistics toward a batch's, whose variance is first × `correction`."""
+    for running, new in ((running_mean, mean), (running_var, variance * correction)):
+        running[...] = running * (1 - momentum) + new * momentum

@@ -12,7 +12,7 @@ from engine.backend import Array
 from engine.kernels.primitives import product, zero_unless
 
 
-class _GateGradients(NamedTuple):
+class GateGradients(NamedTuple):
     """What the backward loop finds: the gates' gradients, and those of the initial h and c."""
 
     inputs: Array
@@ -53,7 +53,7 @@ class Unrolled:
     def forward(self, c: Array, w_ih: Array, w_hh: Array, b_ih: Array, b_hh: Array) -> None:
         raise NotImplementedError
 
-    def backward(self, dy: Array, w_hh_t: Array) -> _GateGradients:
+    def backward(self, dy: Array, w_hh_t: Array) -> GateGradients:
         """Run back through the steps. `w_hh_t` is the transpose of W_hh."""
         raise NotImplementedError
 
@@ -99,13 +99,13 @@ class Elman(Unrolled):
     def activation_gradient(self, dh: Array, h: Array, out: Array) -> None:
         self.xp.multiply(dh, 1 - h * h, out=out)
 
-    def backward(self, dy: Array, w_hh_t: Array) -> _GateGradients:
+    def backward(self, dy: Array, w_hh_t: Array) -> GateGradients:
         dz, dh = self.xp.empty_like(dy), self.xp.zeros_like(dy[0])
         for step, dy_step, h in zip(dz[::-1], dy[::-1], self.states[:0:-1], strict=True):
             dh += dy_step
             self.activation_gradient(dh, h, step)
             dh = w_hh_t.dot(step)
-        return _GateGradients(dz, dz, dh)
+        return GateGradients(dz, dz, dh)
 
 
 class ElmanRelu(Elman):
@@ -144,7 +144,7 @@ class Lstm(Unrolled):
             xp.multiply(o, xp.tanh(c, out=tanh_c), out=h)
         self.states[-1] = c
 
-    def backward(self, dy: Array, w_hh_t: Array) -> _GateGradients:
+    def backward(self, dy: Array, w_hh_t: Array) -> GateGradients:
         xp, (i, f, g, o) = self.xp, self.split(self.gates)
         # Each gate's gradient is a factor that is known already, times that step's dc or dh.
         dz = 1 - self.gates
@@ -164,7 +164,7 @@ class Lstm(Unrolled):
             d_o *= dh
             dc *= forget
             dh = w_hh_t @ step
-        return _GateGradients(dz, dz, dh, dc)
+        return GateGradients(dz, dz, dh, dc)
 
 
 class Gru(Unrolled):
@@ -187,7 +187,7 @@ class Gru(Unrolled):
             xp.tanh(new, out=new)
             xp.add(new, z[t] * (h[t] - new), out=h[t + 1])
 
-    def backward(self, dy: Array, w_hh_t: Array) -> _GateGradients:
+    def backward(self, dy: Array, w_hh_t: Array) -> GateGradients:
         xp, (r, z, n) = self.xp, self.split(self.gates)
         # Each gate's gradient is a factor that is known already, times that step's dh.
         hidden, dn_input = xp.empty_like(self.gates), (1 - z) * (1 - n * n)
@@ -203,4 +203,4 @@ class Gru(Unrolled):
             new *= dh
             dh *= z[t]
             dh += w_hh_t @ hidden[t]
-        return _GateGradients(xp.concatenate([hidden[:, : 2 * self.size], dn_input], 1), hidden, dh)
+        return GateGradients(xp.concatenate([hidden[:, : 2 * self.size], dn_input], 1), hidden, dh)

@@ -8,14 +8,17 @@ from math import prod
 from operator import add
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 import engine
 from engine import backend, dtypes, shapes
 from engine.autograd.fused import Fused
-from engine.autograd.graph import wrap
 from engine.autograd.op import with_settings
 from engine.autograd.tracing import traceable
+from engine.autograd.views import check_writable
 from engine.backend import Array, ArrayModule
 from engine.kernels import normalization as kernels
+from engine.kernels.gpu import normalization as gpu_kernels
 from engine.ops.elementwise import write_out
 from engine.ops.layers.padding import pad
 from engine.ops.reduction import require_floating
@@ -42,12 +45,14 @@ class Normalization(Fused):
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
         weight, bias = self._broadcastable(weight), self._broadcastable(bias)
-        y, self.memo = kernels.normalize(x, self.dims, weight, bias, self.eps)
+        normalize = kernels.normalize if xp is np else gpu_kernels.normalize
+        y, self.memo = normalize(x, self.dims, weight, bias, self.eps)
         return y
 
     def gradients(self, dy: Array) -> Sequence[Array]:
         x, weight = self.array(0), self._broadcastable(self.array(1))
-        grads = kernels.gradients(dy, x, self.saved_memo(), self.dims, weight, self.features)
+        gradients = kernels.gradients if type(x) is np.ndarray else gpu_kernels.gradients
+        grads = gradients(dy, x, self.saved_memo(), self.dims, weight, self.features)
         pairs = zip(grads, self.edges, strict=True)
         return [grad.reshape(edge.shape) if edge else None for grad, edge in pairs]
 
@@ -144,14 +149,23 @@ def batch_norm(
     op = Normalization((0, *range(2, input.ndim)), eps, features)
     output = op(input, weight, bias)
     if running_mean is not None and running_var is not None and count:
-        # The running variance estimates the whole population's, so it is the unbiased one.
-        unbiased = op.memo.variance * (count / (count - 1))
         fraction = (
             momentum.to(input)._array if isinstance(momentum, engine.Tensor) else float(momentum)
         )
-        for old, new in ((running_mean, op.memo.mean), (running_var, unbiased)):
-            old.copy_(wrap(kernels.moving_average(old._array, new.reshape(channels), fraction)))
+        _update_running(running_mean, running_var, op.memo, count, fraction)
     return output
+
+
+def _update_running(
+    mean: Tensor, variance: Tensor, batch: kernels.Statistics, count: int, momentum: Array
+) -> None:
+    for tensor in (mean, variance):
+        check_writable("batch_norm", tensor, recorded=False)
+    new = batch.mean.reshape(-1), batch.variance.reshape(-1)
+    # The running variance estimates the whole population's, so it is the unbiased one.
+    kernels.update_running(mean._array, variance._array, *new, count / (count - 1), momentum)
+    for tensor in (mean, variance):
+        tensor._version.count += 1
 
 
 def instance_norm(
