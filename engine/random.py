@@ -1,4 +1,4 @@
-"""Seeds and generators. Numbers are drawn on the host, so they are the same on every device."""
+"""Seeds and generators. All but dropout's numbers are drawn on the host, whatever the device."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Streams of random numbers, as NumPy arrays. A `Generator` holds one."""
+"""Streams of random numbers, as NumPy arrays but for a GPU's dropout. A `Generator` holds one."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from engine.backend import Array
+from engine.kernels.gpu import dropout
 from engine.shapes import Shape
 
 
@@ -41,6 +42,10 @@ class Stream(ABC):
     @abstractmethod
     def keep_mask(self, shape: Shape, p: float) -> Array:
         """Dropout's booleans, each false with probability `p`."""
+
+    @abstractmethod
+    def keep_mask_on_gpu(self, shape: Shape, p: float) -> Array:
+        """Dropout's booleans, drawn on the GPU. This stream's state alone decides them."""
 
     @abstractmethod
     def tall_normal(self, rows: int, columns: int, dtype: Any) -> Array:
@@ -125,6 +130,10 @@ class TorchStream(Stream):
     def keep_mask(self, shape: Shape, p: float) -> Array:
         return self.uniform(shape, np.float64) < 1 - p if p < 1 else np.zeros(shape, bool)
 
+    def keep_mask_on_gpu(self, shape: Shape, p: float) -> Array:
+        # A Mersenne Twister cannot be split among threads, so it only seeds a stream that can.
+        return FastStream(self._words((), wide=True).item()).keep_mask_on_gpu(shape, p)
+
     def tall_normal(self, rows: int, columns: int, dtype: Any) -> Array:
         matrix = self.normal((rows, columns), dtype)
         return matrix.T if rows < columns else matrix
@@ -176,6 +185,9 @@ class FastStream(Stream):
 
     def keep_mask(self, shape: Shape, p: float) -> Array:
         return self._rng.random(shape, np.float32) >= float(p)
+
+    def keep_mask_on_gpu(self, shape: Shape, p: float) -> Array:
+        return dropout.keep_mask(self._rng, shape, p)
 
     def tall_normal(self, rows: int, columns: int, dtype: Any) -> Array:
         return self._rng.standard_normal((max(rows, columns), min(rows, columns)))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engine import dtypes
+from engine.autograd.graph import wrap
 from engine.ops.creation import from_new_array
 from engine.ops.random import draw_like
 from engine.ops.reduction import require_floating
@@ -25,8 +26,11 @@ def check_probability(op: str, p: float) -> float:
 def _keep_mask(op: str, input: Tensor, p: float, shared_dims: int) -> Tensor:
     """1 or 0 for each element. The last `shared_dims` dimensions share one draw."""
     stream, dtype = stream_of(None), require_floating(op, input).dtype
+    shape = (*input.shape[: input.ndim - shared_dims], *[1] * shared_dims)
+    if input.is_cuda:
+        return wrap(stream.keep_mask_on_gpu(shape, p)).to(dtype)
     if shared_dims:
-        keep = stream.keep_mask((*input.shape[:-shared_dims], *[1] * shared_dims), p)
+        keep = stream.keep_mask(shape, p)
     else:
         keep = draw_like(input, None, lambda shape: stream.keep_mask(shape, p))
     return from_new_array(np.asarray(keep, order="C"), dtypes.bool, device=input.device).to(dtype)
