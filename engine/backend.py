@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -75,13 +74,20 @@ def set_default_device(device: DeviceLike) -> None:
 
 
 # Values of cudaError_t.
-_OUT_OF_MEMORY, _OLD_DRIVER, _NO_DEVICE, _NEWER_TOOLCHAIN = 2, 35, 100, 222
+_OLD_DRIVER, _NO_DEVICE, _NEWER_TOOLCHAIN = 35, 100, 222
+
+_OUT_OF_MEMORY = {"CUDARuntimeError": 2, "CUDADriverError": 2, "CUBLASError": 3}
+"""For each part of CUDA that the engine runs on, its error and the status for full memory."""
 
 
-@cache
 def gpu_problem() -> str | None:
-    """Why no GPU can be used, and what to do about it; or None if one can."""
+    """Why no GPU can be used, and what to do about it; or None if one can.
+
+    Only success is remembered, since the user may follow the advice and try again.
+    """
     global cupy
+    if cupy is not None:
+        return None
     try:
         import cupy as module
     except ImportError as error:
@@ -99,9 +105,19 @@ def gpu_problem() -> str | None:
 
 
 _INSTALL_HINT = (
-    "Install network-playground with its cuda12 or cuda13 extra, whichever CUDA version nvidia-smi "
-    "shows."
+    "Install network-playground with its cuda12 or cuda13 extra. Choose cuda13 only if nvidia-smi "
+    "shows CUDA 13 and `nvidia-smi --query-gpu=compute_cap --format=csv` shows 7.5 or more."
 )
+_USE_CUDA_12 = "Uninstall cupy-cuda13x, and install network-playground with its cuda12 extra."
+
+
+def _capability(runtime: Any) -> tuple[int, int] | None:
+    """The GPU's compute capability, unless CUDA cannot even tell that."""
+    try:
+        properties = runtime.getDeviceProperties(0)
+    except RuntimeError:
+        return None
+    return properties["major"], properties["minor"]
 
 
 def _describe_failure(error: Exception, runtime: Any) -> str:
@@ -109,6 +125,12 @@ def _describe_failure(error: Exception, runtime: Any) -> str:
     status, driver = getattr(error, "status", None), runtime.driverGetVersion()
     if not driver:
         return "No NVIDIA driver was found. If this machine has an NVIDIA GPU, install its driver."
+    is_cuda_13 = runtime.runtimeGetVersion() >= 13000
+    if is_cuda_13 and (capability := _capability(runtime)) and capability < (7, 5):
+        return (
+            f"The GPU is too old for CUDA 13: its compute capability is {capability[0]}."
+            f"{capability[1]}, and 7.5 is needed. {_USE_CUDA_12}"
+        )
     if status in (_OLD_DRIVER, _NEWER_TOOLCHAIN):
         supported, required = (
             f"{v // 1000}.{v % 1000 // 10}" for v in (driver, runtime.runtimeGetVersion())
@@ -116,7 +138,7 @@ def _describe_failure(error: Exception, runtime: Any) -> str:
         return (
             f"The NVIDIA driver is too old: it supports CUDA {supported}, and this CuPy is for "
             f"CUDA {required}. Update the driver."
-        )
+        ) + (f" If the GPU's compute capability is below 7.5: {_USE_CUDA_12}" if is_cuda_13 else "")
     if status == _NO_DEVICE:
         return (
             "The NVIDIA driver sees no GPU. Check that nvidia-smi lists one, and that "
@@ -130,10 +152,12 @@ def _describe_failure(error: Exception, runtime: Any) -> str:
 def is_out_of_memory(error: BaseException) -> bool:
     """Whether an error means that memory is full.
 
-    CuPy's pool raises a `MemoryError`, but a kernel with no room to load raises CUDA's own error.
+    CuPy's pool raises a `MemoryError`. But a kernel with no room to load raises CUDA's own error,
+    and a product with no room to work in raises that of cuBLAS.
     """
-    from_cuda = type(error).__name__ in ("CUDARuntimeError", "CUDADriverError")
-    return isinstance(error, MemoryError) or (from_cuda and error.status == _OUT_OF_MEMORY)  # type: ignore[attr-defined]
+    status = _OUT_OF_MEMORY.get(type(error).__name__)
+    from_cuda = status is not None and getattr(error, "status", None) == status
+    return from_cuda or isinstance(error, MemoryError)
 
 
 def _first_line(error: Exception) -> str:

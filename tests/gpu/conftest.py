@@ -13,9 +13,6 @@ from tests.gpu import standin
 def fresh_gpu_check(monkeypatch):
     """Let the engine look for a GPU again, and forget afterwards what it found."""
     monkeypatch.setattr(backend, "cupy", None)
-    backend.gpu_problem.cache_clear()
-    yield
-    backend.gpu_problem.cache_clear()
 
 
 @pytest.fixture

@@ -26,6 +26,7 @@ from playground.training.replay.log import SavedRun
 from playground.training.trainer import Trainer
 from playground.training.work import run_to_end
 from playground.worker.server import Server
+from tests.gpu import standin
 from tests.playground.experiments.in_process import in_slices_of_one_step
 from tests.playground.local_worker import LocalWorker
 from tests.playground.probing import probe_result
@@ -130,7 +131,7 @@ def test_running_out_of_memory_anywhere_in_a_step_loses_nothing(card, steps_befo
     document = examples.load("lenet-walkthrough")
     expected = trained(Trainer(document, device="cuda"), steps_before + 2).state()
     failures = 0
-    for room in range(0, 1_500_000, 50_000):
+    for room in range(0, 900_000, 30_000):
         (worker := LocalWorker()).call(Project.set_device, "cuda")
         assert worker.call(Server.new, document) is None
         worker.call(Server.set_running, True)
@@ -220,15 +221,46 @@ def test_a_run_can_be_seen_saved_and_moved_off_a_full_card(card, tmp_path):
     assert_states_close(worker.trainer.state(), open_project(str(path)).state, rtol=0)
 
 
-def test_cudas_own_lack_of_memory_pauses_the_run_too(monkeypatch):
-    error = pytest.importorskip("cupy").cuda.runtime.CUDARuntimeError(2)
+class CUBLASError(RuntimeError):
+    """As CuPy defines it, in a module that loads only where cuBLAS is installed."""
 
-    def fail(self, recorder):
-        raise error
+    def __init__(self, status):
+        self.status = status
 
-    monkeypatch.setattr(Trainer, "step", fail)
+
+def failing(source, status):
+    cuda = pytest.importorskip("cupy").cuda
+    errors = {"runtime": cuda.runtime.CUDARuntimeError, "cuBLAS": CUBLASError}
+
+    def fail(*args):
+        raise errors[source](status)
+
+    return fail
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "is_full"),
+    [("runtime", 2, True), ("cuBLAS", 3, True), ("runtime", 3, False), ("cuBLAS", 13, False)],
+)
+def test_cudas_own_lack_of_memory_pauses_the_run_too(monkeypatch, source, status, is_full):
+    monkeypatch.setattr(Trainer, "step", failing(source, status))
     (worker := LocalWorker(examples.load("circle"))).train(1)
-    assert "Use a smaller batch" in worker.poll().notices[0].message
+    assert ("Use a smaller batch" in worker.poll().notices[0].message) == is_full
+
+
+def test_measurements_are_read_even_with_no_room_to_load_a_kernel(card, monkeypatch):
+    trainer = trained(Trainer(examples.load("circle"), device="cuda"), 2)
+    monkeypatch.setattr(standin.RawKernel, "__call__", failing("runtime", 2))
+    assert len(trainer.state().history["loss/train"]) == 2
+
+
+def test_cudas_own_lack_of_memory_leaves_a_network_on_the_cpu(card, monkeypatch):
+    trainer, upload = trained(Trainer(LENET), 1), standin.asarray
+    uploads = iter([upload, upload, failing("runtime", 2)])
+    monkeypatch.setattr(standin, "asarray", lambda a, order: next(uploads)(a))
+    with pytest.raises(UserError, match="GPU has run out of memory"):
+        live_edits.set_device(trainer, "cuda")
+    assert trained(trainer, 1).position.step == 2
 
 
 def test_sharpness_and_the_landscape_are_as_on_the_cpu(gpu, monkeypatch):

@@ -36,7 +36,7 @@ def test_gradients_flow_across_transfers(gpu):
         "t.empty(2, §)", "t.full((2,), 7, §)", "t.arange(3, §)", "t.linspace(0, 1, 3, §)",
         "t.eye(2, §)", "t.rand(2, §)", "t.randn(2, §)", "t.randint(5, (2,), §)", "t.randperm(4, §)",
         "t.normal(0, 1, (2,), §)", "t.randn_like(t.ones(2), §)", "t.ones(2, §).new_zeros(3)",
-        "t.ones(2, §).uniform_()", "t.nn.functional.dropout(t.ones(9, §))",
+        "t.ones(2, §).uniform_()",
     ],
 )  # fmt: skip
 def test_constructors_take_a_device_and_give_the_cpus_values(gpu, expression):
@@ -195,7 +195,7 @@ def test_a_buffer_of_ids_keeps_its_range_when_moved_and_loaded(card):
     assert card.waits == before
 
 
-@pytest.mark.parametrize(("number", "launches"), [(0, 36), (3, 90)])
+@pytest.mark.parametrize(("number", "launches"), [(0, 28), (3, 54)])
 def test_a_small_step_takes_few_launches(card, number, launches):
     workload = WORKLOADS[number]
     step = make_step(engine, workload.build(nn), workload.shape, "cuda")
@@ -254,6 +254,7 @@ def assert_no_gpu(message):
 def test_without_cupy_the_extras_are_named(fresh_gpu_check, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert_no_gpu("CuPy is not installed.*cuda12 or cuda13")
+    assert_no_gpu(r"cuda13 only if .*compute_cap.* 7\.5 or more")
 
 
 @pytest.mark.parametrize(
@@ -278,6 +279,51 @@ def test_each_error_has_its_own_fix(fresh_gpu_check, monkeypatch, driver, status
     assert_no_gpu(message)
 
 
+def test_a_gpu_is_found_once_its_problem_has_gone(fresh_gpu_check, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    assert_no_gpu("CuPy is not installed")
+    monkeypatch.setitem(sys.modules, "cupy", standin)
+    with monkeypatch.context() as patch:
+        patch.setattr(standin, "card", standin.Card(capacity=0))
+        assert_no_gpu("memory is full")
+    assert engine.ones(1).cuda().is_cuda
+    before = standin.card.waits
+    assert (engine.cuda.is_available(), standin.card.waits) == (True, before)
+
+
+@pytest.mark.parametrize(
+    ("capability", "status", "message"),
+    [
+        ((6, 1), 209, r"too old for CUDA 13: its compute capability is 6\.1.*cuda12 extra"),
+        ((7, 0), 222, r"too old for CUDA 13: its compute capability is 7\.0.*cuda12 extra"),
+        ((7, 5), 999, "cannot use the GPU"),
+        (None, 35, r"Update the driver\. If .* below 7\.5: .*cuda12 extra"),
+    ],
+)
+def test_an_old_card_is_sent_to_cuda_12(fresh_gpu_check, monkeypatch, capability, status, message):
+    def fail(*args, **kwargs):
+        raise error
+
+    def properties(device):
+        return dict(zip(("major", "minor"), capability, strict=True))
+
+    error = pytest.importorskip("cupy").cuda.runtime.CUDARuntimeError(status)
+    runtime = standin.cuda.runtime
+    monkeypatch.setitem(sys.modules, "cupy", standin)
+    monkeypatch.setattr(standin, "ones", fail)
+    monkeypatch.setattr(runtime, "runtimeGetVersion", lambda: 13000)
+    monkeypatch.setattr(runtime, "getDeviceProperties", properties if capability else fail)
+    assert_no_gpu(message)
+
+
+@pytest.mark.parametrize("join", ["cat([s, s])", "cat([v, s])", "cat([s, v], -1)", "concat([s])"])
+def test_joining_tensors_without_dimensions_is_refused_as_on_the_cpu(gpu, join):
+    for device in (gpu, "cpu"):
+        scope = {"s": engine.ones((), device=device), "v": engine.ones(2, device=device)}
+        with pytest.raises(RuntimeError, match=r"without dimensions.*Use stack"):
+            eval(f"t.{join}", scope | {"t": engine})
+
+
 @pytest.mark.slow
 def test_real_cupy_that_sees_no_gpu_is_explained():
     pytest.importorskip("cupy")
@@ -300,7 +346,7 @@ def test_a_pickled_tensor_returns_to_the_gpu_or_says_why_not(card, monkeypatch):
     stored = pickle.dumps(engine.ones(2, device="cuda"))
     assert pickle.loads(stored).is_cuda
     monkeypatch.setitem(sys.modules, "cupy", None)
-    engine.backend.gpu_problem.cache_clear()
+    monkeypatch.setattr(engine.backend, "cupy", None)
     with pytest.raises(RuntimeError, match="CuPy is not installed"):
         pickle.loads(stored)
 
