@@ -1,9 +1,9 @@
 """Which kernel does a job. Shapes, dtypes and settings decide, never timing, so that runs repeat.
 
-The NumPy kernels in this folder take everything, on a GPU too. Those in `compiled/` take float32 on
-the CPU, if `sets.py` allows. Small arrays stay with NumPy, which is as quick there, so a small
-network never loads Numba. Each function here returns a module, and modules that do one job have the
-same functions.
+The NumPy kernels in this folder take every shape and dtype, and CuPy runs those that `gpu/` has no
+leaner form of. Those in `compiled/` take float32 on the CPU, if `sets.py` allows. Small arrays stay
+with NumPy, which is as quick there, so a small network never loads Numba. Each function here
+returns a module, and modules that do one job have the same functions.
 """
 
 import platform
@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.backend import Array
+from engine.backend import Array, ArrayModule
 from engine.kernels import attention as numpy_attention
 from engine.kernels import convolution as numpy_convolution
 from engine.kernels import likelihood as numpy_likelihood
@@ -24,6 +24,10 @@ from engine.kernels import primitives, rowwise, sets, small
 from engine.kernels import recurrent as numpy_recurrent
 from engine.kernels import softmax as numpy_softmax
 from engine.kernels.fusion import one_kernel
+from engine.kernels.gpu import convolution as gpu_convolution
+from engine.kernels.gpu import normalization as gpu_normalization
+from engine.kernels.gpu import pooling as gpu_pooling
+from engine.kernels.gpu import recurrent as gpu_recurrent
 from engine.kernels.windows import Window
 from engine.shapes import Shape
 
@@ -75,12 +79,13 @@ def copies(array: Array) -> Any:
 
 def convolution(like: Array, images: Shape, outputs: int, window: Window, groups: int) -> Any:
     """For a convolution of images (N, C, H, W) and for its gradients, in arrays like this one."""
+    if type(like) is not np.ndarray:
+        return gpu_convolution
     method = compiled_convolution(images, outputs, window, groups)
     if method and (module := _compiled(method, like)):
         return module
     columns = window.positions(images[2:])[1]
-    is_rowwise = type(like) is np.ndarray and rowwise.applies(images[0], window, groups, columns)
-    return rowwise if is_rowwise else numpy_convolution
+    return rowwise if rowwise.applies(images[0], window, groups, columns) else numpy_convolution
 
 
 @lru_cache(maxsize=1024)
@@ -110,6 +115,8 @@ def winograd_parts(tiles: int) -> int:
 
 def pooling(like: Array, size: Shape, window: Window) -> Any:
     """For pooling images of this height and width, and the batch and channels of `like`."""
+    if type(like) is not np.ndarray:
+        return gpu_pooling
     is_large = like.shape[0] * like.shape[1] * size[0] * size[1] >= MIN_ELEMENTS // 4
     # A vector holds channels, and a byte the cell with the maximum.
     fits = like.shape[1] >= 3 and prod(window.kernel) < 256
@@ -118,6 +125,8 @@ def pooling(like: Array, size: Shape, window: Window) -> Any:
 
 def normalization(x: Array, dims: Shape, features: Shape) -> Any:
     """For standardizing x over `dims`, with a weight and a bias of shape `features`."""
+    if type(x) is not np.ndarray:
+        return gpu_normalization
     if x.size < MIN_ELEMENTS:
         return numpy_normalization
     if features == (1,) * dims[0] + x.shape[dims[0] :] and len(dims) == x.ndim - dims[0]:
@@ -136,8 +145,11 @@ def softmax(x: Array, axis: int | None) -> Any:
 
 def likelihood(logits: Array) -> Any:
     """For the cross-entropy of logits (N, C, *)."""
-    fits = logits.size >= MIN_ELEMENTS and logits.ndim == 2 and logits.shape[1] <= _MAX_ROW
-    return (fits and _compiled("softmax", logits)) or numpy_likelihood
+    if logits.ndim != 2 or type(logits) is not np.ndarray:
+        return numpy_likelihood
+    if logits.size < MIN_ELEMENTS:
+        return small if logits.shape[1] <= numpy_likelihood.FEW_CLASSES else numpy_likelihood
+    return (logits.shape[1] <= _MAX_ROW and _compiled("softmax", logits)) or numpy_likelihood
 
 
 def attention(q: Array, v: Array, learns_mask: bool) -> Any:
@@ -148,27 +160,35 @@ def attention(q: Array, v: Array, learns_mask: bool) -> Any:
 
 def recurrent(kind: str, x: Array, w_hh: Array) -> Any:
     """For a recurrent layer of this kind over x of (T, N, C)."""
+    if type(x) is not np.ndarray:
+        return gpu_recurrent
     fits = kind == "LSTM" and len(x) > 1 and x.shape[0] * x.shape[1] * w_hh.size >= MIN_WORK
     return (fits and _compiled("recurrent", x)) or numpy_recurrent
 
 
-def one_pass(rule: Callable[..., Any], plain: Callable[..., Any] | None = None) -> Any:
-    """`one_kernel`, and also one compiled loop on the CPU for large arrays of one shape.
+def elementwise(rule: Callable[..., Any], xp: ArrayModule, *arguments: Array) -> Any:
+    """Run `rule(xp, *arguments)`: as one compiled loop, if its arrays are large and of one shape.
 
     The rule either returns one array, or is annotated to return None and works in place. It may
-    use only what `compiled/elementwise.py` offers as `xp`. `plain` takes its place elsewhere.
+    use only what `compiled/elementwise.py` offers as `xp`.
     """
-    otherwise, in_place = plain or one_kernel(rule), rule.__annotations__["return"] is None
+    if arguments[0].size >= MIN_ELEMENTS and (loops := _compiled("elementwise", arguments[0])):
+        result = loops.apply(rule, arguments, rule.__annotations__["return"] is None)
+        if result is not NotImplemented:
+            return result
+    return rule(xp, *arguments)
+
+
+def one_pass(rule: Callable[..., Any]) -> Any:
+    """Like `one_kernel`, for a rule that is also `elementwise` on the CPU."""
+    on_gpu = one_kernel(rule)
 
     @wraps(rule)
     def run(*arguments: Array) -> Any:
-        first = arguments[0]
-        if first.size >= MIN_ELEMENTS and (loops := _compiled("elementwise", first)):
-            result = loops.apply(rule, arguments, in_place)
-            if result is not NotImplemented:
-                return result
-        if type(first) is np.ndarray and plain is None:
+        if type(first := arguments[0]) is not np.ndarray:
+            return on_gpu(*arguments)
+        if first.size < MIN_ELEMENTS:
             return rule(np, *arguments)
-        return otherwise(*arguments)
+        return elementwise(rule, np, *arguments)
 
     return run

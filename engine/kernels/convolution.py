@@ -1,7 +1,7 @@
 """Convolution and its two gradients, as matrix products with a matrix of patches.
 
 Each column of that matrix is one window, flattened. Images are kept batch-last, as (C, H, W, N).
-This method takes any settings on either device, in few calls. `choice.py` takes a faster one where
+This method takes any settings, in few calls. `choice.py` takes a faster one where
 it can.
 """
 
@@ -17,9 +17,9 @@ from engine.kernels.primitives import product
 from engine.kernels.windows import Window
 from engine.shapes import Shape
 
-# The patches are many times the size of the images, so they are built a band of rows at a time:
-# on the CPU to stay in the cache, and on a GPU to bound the memory.
-_CPU_BAND_BYTES, _GPU_BAND_BYTES = 2**19, 2**28
+# The patches are many times the size of the images, so they are built a band of rows at a time,
+# to stay in the cache.
+_BAND_BYTES = 2**19
 
 
 def _batch_last(images: Array) -> Array:
@@ -43,17 +43,13 @@ def _patches(padded: Array, window: Window, positions: Shape) -> Array:
 
 
 def _patches_of(images: Array, window: Window) -> Array:
-    padded = backend.module_of(images).ascontiguousarray(_batch_last(window.pad(images)))
+    padded = np.ascontiguousarray(_batch_last(window.pad(images)))
     return _patches(padded, window, window.positions(images.shape[2:]))
-
-
-def _band_bytes(array: Array) -> int:
-    return _CPU_BAND_BYTES if type(array) is np.ndarray else _GPU_BAND_BYTES
 
 
 def _bands(patches: Array) -> Iterator[slice]:
     rows = patches.shape[3]
-    count = max(1, _band_bytes(patches) * rows // max(1, patches.nbytes))
+    count = max(1, _BAND_BYTES * rows // max(1, patches.nbytes))
     return (slice(start, start + count) for start in range(0, rows, count))
 
 
@@ -63,12 +59,12 @@ def _matrices(array: Array, groups: int) -> Array:
 
 
 def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
-    xp, positions = backend.module_of(x), window.positions(x.shape[2:])
+    positions = window.positions(x.shape[2:])
     patches, filters = _patches_of(x, window), weight.reshape(groups, len(weight) // groups, -1)
     if len(bands := list(_bands(patches))) == 1:
         y = product(filters, _matrices(patches, groups))
     else:
-        y = xp.empty((*filters.shape[:2], positions[0], positions[1] * len(x)), x.dtype)
+        y = np.empty((*filters.shape[:2], positions[0], positions[1] * len(x)), x.dtype)
         for band in bands:
             part = product(filters, _matrices(patches[:, :, :, band], groups))
             y[:, :, band] = part.reshape(y[:, :, band].shape)
@@ -80,17 +76,17 @@ def convolve(x: Array, weight: Array, bias: Array, window: Window, groups: int) 
 
 def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: Shape) -> Array:
     """Send each output's gradient back through its filter, onto images of `size`."""
-    xp, dy = backend.module_of(dy), backend.module_of(dy).ascontiguousarray(_batch_last(dy))
+    dy = np.ascontiguousarray(_batch_last(dy))
     shape = (weight.shape[1] * groups, *window.padded_size(size), dy.shape[3])
     filters = weight.reshape(groups, len(weight) // groups, -1).transpose(0, 2, 1)
     # Windows overlap, but for one cell of the kernel no two of them share a pixel. So each cell
     # can be given a buffer of its own, if there is room; or else they are added one at a time.
-    if prod(window.kernel + shape) * dy.itemsize <= _band_bytes(dy):
-        buffers = xp.zeros((*window.kernel, *shape), dy.dtype)
+    if prod(window.kernel + shape) * dy.itemsize <= _BAND_BYTES:
+        buffers = np.zeros((*window.kernel, *shape), dy.dtype)
         patches = _patches(buffers, window, dy.shape[1:3])
         patches[...] = product(filters, _matrices(dy, groups)).reshape(patches.shape)
         return window.interior(_batch_first(buffers.sum((0, 1))), size)
-    dx = xp.zeros(shape, dy.dtype)
+    dx = np.zeros(shape, dy.dtype)
     patches = _patches(dx, window, dy.shape[1:3])
     for band in _bands(patches):
         target = patches[:, :, :, band]
@@ -103,7 +99,7 @@ def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: 
 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     """The filters' gradient: the sum of all windows, each weighted by its output's gradient."""
-    dy, patches = backend.module_of(dy).ascontiguousarray(_batch_last(dy)), _patches_of(x, window)
+    dy, patches = np.ascontiguousarray(_batch_last(dy)), _patches_of(x, window)
     dweight: Array = sum(
         product(_matrices(dy[:, band], groups), _matrices(patches[:, :, :, band], groups).mT)
         for band in _bands(patches)
@@ -120,7 +116,7 @@ def workspace(
     weight = channels * inputs // groups * prod(window.kernel) * itemsize
     padded = batch * inputs * prod(window.padded_size(images[2:])) * itemsize
     patch_row = inputs * prod(window.kernel) * columns * batch * itemsize
-    band = min(rows * patch_row, max(patch_row, _CPU_BAND_BYTES))
+    band = min(rows * patch_row, max(patch_row, _BAND_BYTES))
     twice = 2 * padded if padded > x else 0  # Padding and reordering are a copy each.
     return rowwise.Workspace(
         max(twice - y, padded + band + min(y, 2 * y * band // (rows * patch_row))),

@@ -10,7 +10,7 @@ from engine.kernels.fusion import one_kernel
 
 # NumPy is slow to reduce along short rows, so up to this many classes are moved outermost in
 # memory. More stay innermost, where it adds pairwise and so loses less to rounding.
-_FEW_CLASSES = 32
+FEW_CLASSES = 32
 
 
 class SoftmaxParts(NamedTuple):
@@ -23,7 +23,7 @@ class SoftmaxParts(NamedTuple):
 
 def cross_entropy(logits: Array, labels: Array) -> tuple[Array, SoftmaxParts]:
     by_class = logits.swapaxes(0, 1)
-    if len(by_class) <= _FEW_CLASSES and type(logits) is np.ndarray:
+    if len(by_class) <= FEW_CLASSES and type(logits) is np.ndarray:
         by_class = by_class.copy()
     shifted, exps = _shifted_exps(by_class, by_class.max(0))
     sums = exps.sum(0)

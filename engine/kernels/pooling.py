@@ -10,7 +10,6 @@ import numpy as np
 from engine import backend
 from engine.backend import Array, ArrayModule
 from engine.kernels.fusion import one_kernel
-from engine.kernels.gpu.pooling import maximum_and_argmax
 from engine.kernels.primitives import zero_unless
 from engine.kernels.windows import Window
 from engine.shapes import Shape
@@ -40,14 +39,12 @@ def _sum(xp: ArrayModule, *cells: Array) -> Array:
 def maximum(x: Array, window: Window, with_argmax: bool) -> tuple[Array, Array]:
     """The largest value in each window; and if asked, the index of the cell that has it."""
     xp = backend.module_of(x)
-    if with_argmax and xp is not np:
-        return maximum_and_argmax(x, window)
     cells = _cells(x, window, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
     best = _largest(*cells)
     if not with_argmax:
         return best, None
     argmax = xp.zeros_like(best, np.min_scalar_type(len(cells)))
-    if xp is np and x.dtype.kind == "f" and np.isfinite(best).all():
+    if x.dtype.kind == "f" and np.isfinite(best).all():
         # The index of the first maximum is the number of cells before it that miss the maximum.
         missed = np.ones_like(best, bool)
         for cell in cells[:-1]:

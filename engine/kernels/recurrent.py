@@ -57,12 +57,16 @@ class Unrolled:
         """Run back through the steps. `w_hh_t` is the transpose of W_hh."""
         raise NotImplementedError
 
+    def outputs(self) -> Array:
+        """A new array of `states[1:]`, as (T, N, H)."""
+        return self.states[1:].transpose(0, 2, 1).copy()
+
     def split(self, gates: Array) -> Array:
         """View (T, G·H, N) as (G, T, H, N): one array for each gate."""
         return gates.reshape(self.steps, -1, *self.states.shape[1:]).swapaxes(0, 1)
 
     def gradients(self, dy: Array, w_ih: Array, w_hh: Array, needs_dx: bool) -> list[Array]:
-        """The gradients of the constructor's arguments, given that of `states[1:]` as (T, N, H)."""
+        """The gradients of the constructor's arguments, given that of `outputs()`."""
         with threads.blas_threads(1):
             grads = self.backward(dy.transpose(0, 2, 1).copy(), w_hh.T.copy())
         inputs, joined = _columns(grads.inputs), _columns(self.joined[: self.steps])

@@ -10,6 +10,7 @@ import numpy as np
 import engine
 from engine import backend, dtypes
 from engine.backend import Array, ArrayModule
+from engine.kernels import choice
 from engine.ops.elementwise import (
     Binary,
     Operand,
@@ -26,11 +27,19 @@ if TYPE_CHECKING:
     from engine import Tensor
 
 
+def _add(xp: ArrayModule, a: Array, b: Array) -> Array:
+    return xp.add(a, b)
+
+
+def _multiply(xp: ArrayModule, a: Array, b: Array) -> Array:
+    return xp.multiply(a, b)
+
+
 class Add(Binary):
     """y = a + b."""
 
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
-        return xp.add(a, b)
+        return choice.elementwise(_add, xp, a, b)
 
     def grad_a(self, grad: Tensor) -> Tensor:
         return grad
@@ -57,7 +66,7 @@ class Mul(Binary):
     keeps_inputs = True
 
     def forward(self, xp: ArrayModule, a: Array, b: Array) -> Array:
-        return xp.multiply(a, b)
+        return choice.elementwise(_multiply, xp, a, b)
 
     def grad_a(self, grad: Tensor) -> Tensor:
         return grad * self.b

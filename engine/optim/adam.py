@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from engine.backend import Array, ArrayModule
-from engine.kernels.fusion import one_kernel
+from engine.kernels.choice import one_pass
 from engine.optim.optimizer import Group, Optimizer, Params, State
 from engine.optim.rules import (
     add_weight_decay,
@@ -106,7 +106,7 @@ def adam_update(
     )  # fmt: skip
 
 
-@one_kernel
+@one_pass
 def _adam(
     xp: ArrayModule, weight: Array, grad: Array,
     exp_avg: Array, exp_avg_sq: Array, max_exp_avg_sq: Array,

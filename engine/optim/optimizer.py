@@ -144,11 +144,13 @@ class Optimizer:
 
     def _update_all(self) -> None:
         for group in self.param_groups:
-            for parameter in group["params"]:
-                if parameter._grad is not None:
-                    state = self.state[parameter]
-                    self._update(parameter._array, parameter._grad._array, state, group)
-                    parameter._version.count += 1
+            self._update_group([x for x in group["params"] if x._grad is not None], group)
+
+    def _update_group(self, parameters: list[Any], group: Group) -> None:
+        """Update parameters that have gradients, and count that as a write to each."""
+        for parameter in parameters:
+            self._update(parameter._array, parameter._grad._array, self.state[parameter], group)
+            parameter._version.count += 1
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
         """Change `weight` and `state` in place, and leave `grad` as it is.

@@ -1,7 +1,7 @@
 """RMSprop: each weight's step is scaled by the recent size of its own gradients."""
 
 from engine.backend import Array, ArrayModule
-from engine.kernels.fusion import one_kernel
+from engine.kernels.choice import one_pass
 from engine.optim.optimizer import Group, Optimizer, Params, State
 from engine.optim.rules import (
     add_weight_decay,
@@ -79,7 +79,7 @@ class RMSprop(Optimizer):
         )
 
 
-@one_kernel
+@one_pass
 def _rmsprop(
     xp: ArrayModule, weight: Array, grad: Array, square_avg: Array, grad_avg: Array,
     velocity: Array, decay: float | None, lr: float, alpha: float, momentum: float, eps: float,

@@ -1,13 +1,14 @@
 """Stochastic gradient descent."""
 
+from typing import Any
+
 from engine.backend import Array, ArrayModule
-from engine.kernels.fusion import one_kernel
-from engine.optim.optimizer import Group, Optimizer, Params, State
+from engine.kernels.choice import one_pass
+from engine.optim.optimizer import Group, Optimizer, Params
 from engine.optim.rules import (
     add_weight_decay,
     check_not_negative,
     optional_setting,
-    signed_gradient,
     state_buffer,
 )
 
@@ -65,20 +66,25 @@ class SGD(Optimizer):
         }
         super().__init__(params, defaults)
 
-    def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        momentum, velocity, grad_scale = float(group["momentum"]), None, None
-        if momentum:
-            # The velocity starts as the whole of the first gradient.
-            if group["dampening"] and state.get("momentum_buffer") is not None:
-                grad_scale = 1 - float(group["dampening"])
-            velocity = state_buffer(state, "momentum_buffer", weight)
-        lr, decay = float(group["lr"]), optional_setting(group, "weight_decay")
-        lookahead = momentum if group["nesterov"] else None
-        grad = signed_gradient(grad, group)
-        _sgd(weight, grad, velocity, lr, decay, momentum, grad_scale, lookahead)
+    def _update_group(self, parameters: list[Any], group: Group) -> None:
+        # The settings are read once, since for a small parameter that is most of the work.
+        lr, momentum = float(group["lr"]), float(group["momentum"])
+        decay, dampening = optional_setting(group, "weight_decay"), float(group["dampening"])
+        lookahead, maximize = momentum if group["nesterov"] else None, group["maximize"]
+        for parameter in parameters:
+            weight, grad, state = parameter._array, parameter._grad._array, self.state[parameter]
+            velocity = grad_scale = None
+            if momentum:
+                # The velocity starts as the whole of the first gradient.
+                if dampening and state.get("momentum_buffer") is not None:
+                    grad_scale = 1 - dampening
+                velocity = state_buffer(state, "momentum_buffer", weight)
+            grad = -grad if maximize else grad
+            _sgd(weight, grad, velocity, lr, decay, momentum, grad_scale, lookahead)
+            parameter._version.count += 1
 
 
-@one_kernel
+@one_pass
 def _sgd(
     xp: ArrayModule, weight: Array, grad: Array, velocity: Array, lr: float,
     decay: float | None, momentum: float, grad_scale: float | None, lookahead: float | None,

@@ -15,7 +15,7 @@ from tests.engine.table import NETWORK_CASES
 # Limits under which the smallest tensor is treated as a large one is.
 IN_PARTS = {
     primitives: {"_SMALL_PRODUCT": 0, "_MIN_BRANCHLESS_SIZE": 0, "_BLOCK_BYTES": 8, "LONG_SUM": 6},
-    convolution: {"_CPU_BAND_BYTES": 1},
+    convolution: {"_BAND_BYTES": 1},
 }
 ROW_BY_ROW = {
     rowwise: {

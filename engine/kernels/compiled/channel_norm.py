@@ -12,7 +12,7 @@ from engine.kernels.compiled.copies import clear, contiguous
 from engine.kernels.compiled.kernel import Kernel, part_size
 from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.tracing import LANES, Floats
-from engine.kernels.compiled.vectors import full, is_given, load, prefetch, store
+from engine.kernels.compiled.vectors import AHEAD, full, is_given, load, prefetch, store
 from engine.kernels.normalization import Statistics
 from engine.shapes import Shape
 
@@ -96,7 +96,10 @@ def _affine(
                 n = channels - c
                 centred = load(x + offset + c, n) - load(own + c, n)
                 result = centred * load(own + channels + c, n) + load(own + 2 * channels + c, n)
+                prefetch(x + offset + c + AHEAD)
+                prefetch(out + offset + c + AHEAD)
                 if is_given(dy):
+                    prefetch(dy + offset + c + AHEAD)
                     result += load(dy + offset + c, n) * load(own + 3 * channels + c, n)
                 store(out + offset + c, result, n)
         start = end

@@ -7,12 +7,19 @@ from engine.kernels.compiled.copies import channels_first, channels_last, clear,
 from engine.kernels.compiled.kernel import Kernel, part_size
 from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.tracing import LANES, Floats, Ints, Vector, inline, repeat, variable
-from engine.kernels.compiled.vectors import as_ints, full, is_given, load, prefetch, store
+from engine.kernels.compiled.vectors import (
+    AHEAD,
+    as_ints,
+    full,
+    is_given,
+    load,
+    prefetch,
+    prefetch_range,
+    store,
+)
 from engine.kernels.compiled.windows import GROUP, Slide, find_run, lane_counts, slides, table_size
 from engine.kernels.windows import Window
 from engine.shapes import Shape
-
-_AHEAD = 4096  # Floats. A loop over windows hops about too much for the processor to foresee.
 
 
 @inline
@@ -26,7 +33,7 @@ def _gather(y: Floats, x: Floats, taps: Floats, bias: Vector, cells: Ints, sizes
             totals[j][0] += weight * load(x + cells[i] + j * step, n)
     for j, n in enumerate(counts):
         store(y + j * channels, totals[j][0], n)
-        prefetch(y + j * channels + _AHEAD)
+        prefetch(y + j * channels + AHEAD)
 
 
 @inline
@@ -51,7 +58,7 @@ def _correlate(sums: Floats, dy: Floats, x: Floats, cells: Ints, sizes: Any) -> 
         to = sums + cells[i + 1] * channels
         store(to, load(to, lanes) + sum(terms[1:], terms[0]), lanes)
     for j in range(GROUP):
-        prefetch(dy + j * channels + _AHEAD)
+        prefetch(dy + j * channels + AHEAD)
 
 
 _CONVOLVE, _INPUT_GRADIENT, _WEIGHT_GRADIENT = range(3)
@@ -64,6 +71,7 @@ def _slide(
 ) -> None:  # fmt: skip
     """Find one of x, y and the taps from the other two. Each part sums taps of its own."""
     cells, step, image = as_ints(scratch), across[3] * channels, down[0] * across[0] * channels
+    per_window, ahead = image // (down[1] * across[1]), down[2] * across[0] * channels
     if job == _WEIGHT_GRADIENT:
         taps += start // part * down[2] * across[2] * channels
         clear(taps, down[2] * across[2] * channels)
@@ -75,6 +83,8 @@ def _slide(
             first = end
             count, end = find_run(cells, down, across, line, first, channels)
             for j in range(first, end, GROUP):
+                coming = ahead + (line * across[1] + j) * per_window
+                prefetch_range(x, coming, coming + min(GROUP, end - j) * per_window)
                 for c in range(0, channels, LANES):
                     in_x, in_y = (
                         x + (j - first) * step + c,

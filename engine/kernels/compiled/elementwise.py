@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from engine.backend import Array
 from engine.kernels.compiled import vectors
@@ -60,9 +61,12 @@ def kernel_for(rule: Callable[..., Any], kinds: str) -> Kernel:
         result = rule(_XP, *(None if kind == "_" else each for each, kind in pairs))
         if result is not None:
             vectors.store(out + start, result, count)
+            vectors.prefetch(out + start + vectors.AHEAD)
         for pointer, operand in zip(given, operands, strict=True):
-            if isinstance(operand, _Operand) and operand.is_written:
-                vectors.store(pointer + start, operand, count)
+            if isinstance(operand, _Operand):
+                vectors.prefetch(pointer + start + vectors.AHEAD)
+                if operand.is_written:
+                    vectors.store(pointer + start, operand, count)
 
     def body(start: int, stop: int, scratch: Floats, arguments: Any) -> None:
         for i in range(start, stop, LANES):
@@ -82,31 +86,35 @@ def _memory_order(strides: Shape) -> tuple[list[int], list[int]]:
 
 
 def apply(rule: Callable[..., Any], arguments: tuple[Any, ...], in_place: bool) -> Array:
-    """Run a rule, or return NotImplemented unless its arrays are float32 and of one shape.
-
-    Arrays that lie in memory unlike the last are copied, if the rule does not write to them.
-    """
-    first, kinds, operands, places = arguments[0], "", list(arguments), []
-    for i, each in enumerate(arguments):
-        if each is None or type(each) is float:
-            kinds += "_" if each is None else "n"
-        elif type(each) is not np.ndarray or each.dtype != _FLOAT32:
+    """Run a rule, or return NotImplemented unless its arrays are float32 and of one shape."""
+    shape, kinds, is_packed = (last := arguments[0]).shape, "", True
+    for each in arguments:
+        if each is None:
+            kinds += "_"
+        elif type(each) is float:
+            kinds += "n"
+        elif type(each) is not ndarray or each.dtype != _FLOAT32:
             return NotImplemented
-        elif each.shape == first.shape:
-            kinds += "a"
-            places.append(i)
-            if in_place and not each.flags.carray:  # Contiguous, and can be written to.
-                return NotImplemented
+        elif each.shape == shape:
+            kinds, last = kinds + "a", each
+            is_packed &= each.flags.carray  # In C order, and not read-only.
         elif each.ndim:
             return NotImplemented
         else:
-            kinds, operands[i] = kinds + "n", float(each)
-    out = result = None
-    if not in_place:
-        order, back = _memory_order(arguments[places[-1]].strides)
-        for i in places:
-            operands[i] = contiguous(operands[i].transpose(order))
-        result = (out := empty(operands[0].shape)).transpose(back)
-    step = vectors.padded(part_size(first.size, first.size))
-    kernel_for(rule, kinds)(first.size, step, (out, *operands))
+            kinds += "n"
+    if is_packed:
+        result = out = None if in_place else empty(shape)
+    elif in_place:
+        return NotImplemented
+    else:  # Follow the last array's order in memory: for a gradient, that of the forward pass.
+        order, back = _memory_order(last.strides)
+        pairs = zip(arguments, kinds, strict=True)
+        arguments = tuple([contiguous(x.transpose(order)) if k == "a" else x for x, k in pairs])
+        result = (out := empty(arguments[0].shape)).transpose(back)
+    kernel_for(rule, kinds)(last.size, _part_size(last.size), (out, *arguments))
     return result
+
+
+@lru_cache(maxsize=1024)
+def _part_size(size: int) -> int:
+    return vectors.padded(part_size(size, size))

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -27,6 +27,7 @@ Entry = Callable[..., None]
 _MIN_PART_ELEMENTS, _MAX_PARTS = 2**14, 16
 
 
+@lru_cache(maxsize=1024)
 def part_size(count: int, elements: int) -> int:
     """How many of `count` iterations make a part, if together they touch so many elements.
 

@@ -1,5 +1,6 @@
 """Room for results. A vector that straddles two cache lines takes twice as long to move."""
 
+from ctypes import addressof, c_char
 from math import prod
 
 import numpy as np
@@ -15,4 +16,4 @@ def empty(shape: Shape) -> Array:
     if (size := prod(shape)) < _MIN_ALIGNED_SIZE:
         return np.empty(shape, np.float32)
     memory = np.empty(size + 16, np.float32)
-    return np.ndarray(shape, np.float32, memory, -memory.ctypes.data % 64)
+    return np.ndarray(shape, np.float32, memory, -addressof(c_char.from_buffer(memory.data)) % 64)

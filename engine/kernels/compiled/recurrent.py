@@ -90,6 +90,8 @@ def _backward(
 
 def _in_whole_vectors(matrix: Array) -> Array:
     rows, columns = matrix.shape
+    if columns == padded(columns) and not matrix.flags.c_contiguous:
+        return contiguous(matrix)
     result = empty((rows, padded(columns)))
     result[:, :columns], result[:, columns:] = contiguous(matrix), 0
     return result

@@ -31,6 +31,9 @@ from engine.kernels.compiled.tracing import (
     when,
 )
 
+AHEAD = 1024
+"""How many floats ahead a pass over memory prefetches. Unaided, a core asks for too few."""
+
 _INTS, _BYTES = ir.VectorType(INT32, LANES), ir.VectorType(BYTE, LANES)
 _HAS_QUICK_MASKS = "avx512bw" in FEATURES
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from engine import backend
 from engine.backend import Array
+from engine.kernels import pooling
 from engine.kernels.gpu.launch import Kernel
 from engine.kernels.windows import Window
 
@@ -39,7 +40,12 @@ _max_pool = Kernel(
 )
 
 
-def maximum_and_argmax(x: Array, window: Window) -> tuple[Array, Array]:
+window_sums, unpool = pooling.window_sums, pooling.unpool
+
+
+def maximum(x: Array, window: Window, with_argmax: bool) -> tuple[Array, Array]:
+    if not with_argmax:
+        return pooling.maximum(x, window, with_argmax)
     shape = x.shape[:2] + window.positions(x.shape[2:])
     maxima = backend.cupy.empty(shape, x.dtype)
     argmax = backend.cupy.empty(shape, np.min_scalar_type(prod(window.kernel)))

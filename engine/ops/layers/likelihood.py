@@ -11,7 +11,7 @@ from engine import dtypes, shapes
 from engine.autograd.fused import Fused
 from engine.autograd.op import with_settings
 from engine.backend import Array, ArrayModule
-from engine.kernels import likelihood as kernels
+from engine.kernels import choice
 from engine.ops.activation import logsigmoid
 from engine.ops.elementwise import Binary
 from engine.ops.gather import gather_unchecked
@@ -91,11 +91,12 @@ class CrossEntropy(Fused):
         return -gather_unchecked(logits.log_softmax(1), 1, labels.unsqueeze(1)).sum() / self.divisor
 
     def forward(self, xp: ArrayModule, logits: Array, labels: Array) -> Array:
-        total, self.memo = kernels.cross_entropy(logits, labels)
+        self.kernels = choice.likelihood(logits)
+        total, self.memo = self.kernels.cross_entropy(logits, labels)
         return total / self.divisor
 
     def gradients(self, dy: Array) -> Sequence[Array]:
-        return (kernels.gradient(*self.saved_memo(), dy, self.divisor).swapaxes(0, 1),)
+        return (self.kernels.gradient(*self.saved_memo(), dy, self.divisor).swapaxes(0, 1),)
 
 
 def _is_common_case(input: Tensor, target: Tensor, ignore_index: int) -> bool:

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 from math import prod
 from operator import add
-from typing import TYPE_CHECKING
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 import engine
 from engine import backend, dtypes, shapes
@@ -17,8 +15,8 @@ from engine.autograd.op import with_settings
 from engine.autograd.tracing import traceable
 from engine.autograd.views import check_writable
 from engine.backend import Array, ArrayModule
+from engine.kernels import choice
 from engine.kernels import normalization as kernels
-from engine.kernels.gpu import normalization as gpu_kernels
 from engine.ops.elementwise import write_out
 from engine.ops.layers.padding import pad
 from engine.ops.reduction import require_floating
@@ -36,23 +34,37 @@ class Normalization(Fused):
     eps: float
     features: Shape
     """The shape in which the weight and the bias broadcast against x."""
+    is_grouped: bool = False
+    """Whether x is first seen as (N, groups, channels in each, positions), as in group norm."""
 
-    def definition(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    def grouped(self, x: Any) -> Any:
+        """A tensor or an array in the shape that `dims` and `features` refer to."""
+        if not self.is_grouped:
+            return x
+        return x.reshape(x.shape[0], *self.features[1:3], prod(x.shape[2:]))
+
+    def definition(self, input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+        x = self.grouped(input)
         centred = x - x.mean(self.dims, keepdim=True)
         variance = (centred * centred).mean(self.dims, keepdim=True)
         weight, bias = _reshaped(weight, self.features), _reshaped(bias, self.features)
-        return _rescale(centred, variance, weight, bias, self.eps)
+        y = _rescale(centred, variance, weight, bias, self.eps)
+        return y.view(input.shape) if self.is_grouped else y
 
-    def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
-        weight, bias = self._broadcastable(weight), self._broadcastable(bias)
-        normalize = kernels.normalize if xp is np else gpu_kernels.normalize
-        y, self.memo = normalize(x, self.dims, weight, bias, self.eps)
-        return y
+    def forward(self, xp: ArrayModule, input: Array, weight: Array, bias: Array) -> Array:
+        x, weight, bias = (
+            self.grouped(input),
+            self._broadcastable(weight),
+            self._broadcastable(bias),
+        )
+        self.kernels = choice.normalization(x, self.dims, self.features)
+        y, self.memo = self.kernels.normalize(x, self.dims, weight, bias, self.eps)
+        return y.reshape(input.shape)
 
     def gradients(self, dy: Array) -> Sequence[Array]:
-        x, weight = self.array(0), self._broadcastable(self.array(1))
-        gradients = kernels.gradients if type(x) is np.ndarray else gpu_kernels.gradients
-        grads = gradients(dy, x, self.saved_memo(), self.dims, weight, self.features)
+        dy, x = self.grouped(dy), self.grouped(self.array(0))
+        weight, statistics = self._broadcastable(self.array(1)), self.saved_memo()
+        grads = self.kernels.gradients(dy, x, statistics, self.dims, weight, self.features)
         pairs = zip(grads, self.edges, strict=True)
         return [grad.reshape(edge.shape) if edge else None for grad, edge in pairs]
 
@@ -73,14 +85,16 @@ def _check_features(op: str, input: Tensor, shape: Shape, **tensors: Tensor | No
     """Check that each of `tensors` holds one value per feature, in the input's dtype."""
     require_floating(op, input)
     for name, tensor in tensors.items():
-        if tensor is not None and tensor.shape != shape:
+        if tensor is None:
+            continue
+        if tensor._array.shape != shape:
             raise RuntimeError(
                 f"{op} got an input of shape {tuple(input.shape)}, which needs a {name} of shape "
                 f"{tuple(shape)}, not {tuple(tensor.shape)}. Give the layer the input's size."
             )
-        if tensor is not None and tensor.device != input.device:
+        if type(tensor._array) is not type(input._array) and tensor.device != input.device:
             raise backend.device_mismatch_error(op)
-        if tensor is not None and tensor.dtype is not input.dtype:
+        if tensor._array.dtype != input._array.dtype:
             raise RuntimeError(
                 f"{op} got an input of {input.dtype} but a {name} of {tensor.dtype}. Convert one "
                 "with .float() or .double()."
@@ -280,8 +294,7 @@ def group_norm(
         )
     _check_features("group_norm", input, (channels,), weight=weight, bias=bias)
     features = (1, num_groups, channels // num_groups, 1)
-    grouped = input.reshape(len(input), *features[1:3], prod(input.shape[2:]))
-    return Normalization((2, 3), eps, features)(grouped, weight, bias).view(input.shape)
+    return Normalization((2, 3), eps, features, is_grouped=True)(input, weight, bias)
 
 
 def rms_norm(

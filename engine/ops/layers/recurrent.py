@@ -12,14 +12,12 @@ from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-import numpy as np
-
 from engine.autograd.fused import Fused
 from engine.autograd.op import with_settings
 from engine.autograd.tracing import traceable
 from engine.backend import Array, ArrayModule
-from engine.kernels import recurrent as kernels
-from engine.kernels.gpu import recurrent as gpu_kernels
+from engine.kernels import choice
+from engine.kernels.recurrent import Unrolled
 from engine.ops.assembly import cat, stack
 from engine.ops.products import check_same_dtype, linear
 
@@ -87,13 +85,13 @@ def gru(input: Tensor, state: State, weights: Weights) -> tuple[Tensor, State]:
     return stack(outputs), (h,)
 
 
-_IMPLEMENTATIONS: dict[str, tuple[Recurrence, type[kernels.Unrolled], type[kernels.Unrolled]]] = {
-    "RNN_TANH": (rnn, kernels.Elman, gpu_kernels.Elman),
-    "RNN_RELU": (partial(rnn, relu=True), kernels.ElmanRelu, gpu_kernels.ElmanRelu),
-    "LSTM": (lstm, kernels.Lstm, gpu_kernels.Lstm),
-    "GRU": (gru, kernels.Gru, gpu_kernels.Gru),
+_IMPLEMENTATIONS: dict[str, tuple[Recurrence, str]] = {
+    "RNN_TANH": (rnn, "Elman"),
+    "RNN_RELU": (partial(rnn, relu=True), "ElmanRelu"),
+    "LSTM": (lstm, "Lstm"),
+    "GRU": (gru, "Gru"),
 }
-"""Each kind's definition, its kernel on the CPU, and its kernel on a GPU."""
+"""Each kind's definition, and the name of its kernel's class."""
 
 
 @with_settings
@@ -110,12 +108,12 @@ class Recurrent(Fused):
 
     def forward(self, xp: ArrayModule, *arrays: Array) -> Array:
         check_same_dtype(*arrays)
-        _, on_cpu, on_gpu = _IMPLEMENTATIONS[self.kind]
-        self.memo = (on_cpu if xp is np else on_gpu)(*arrays)
-        return self.memo.states[1:].transpose(0, 2, 1).copy()
+        kernels = choice.recurrent(self.kind, arrays[0], arrays[4])
+        self.memo = getattr(kernels, _IMPLEMENTATIONS[self.kind][1])(*arrays)
+        return self.memo.outputs()
 
     def gradients(self, dy: Array) -> Sequence[Array]:
-        sequence: kernels.Unrolled = self.saved_memo()
+        sequence: Unrolled = self.saved_memo()
         return sequence.gradients(dy, self.array(3), self.array(4), self.needs(0))
 
 

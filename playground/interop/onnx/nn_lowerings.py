@@ -5,6 +5,7 @@ function that it lowers, in that function's order.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -152,6 +153,10 @@ def _batch_norm(graph: GraphBuilder, x: Tensor, *arguments: Any) -> Any:
 def _normalization(
     graph: GraphBuilder, op: normalization.Normalization, x: Tensor, weight: Any, bias: Any
 ) -> Any:
+    if op.is_grouped:
+        return _normalization(
+            graph, replace(op, is_grouped=False), op.grouped(x), weight, bias
+        ).view(x.shape)
     axis, eps = op.dims[0], float(op.eps)
     if op.dims != tuple(range(axis, x.ndim)):
         return NotImplemented
