@@ -17,16 +17,12 @@ _MIN_BLOCKED = 512  # Smaller arrays are quickest in the fewest calls.
 GELU_SCALE, GELU_CUBIC = math.sqrt(2 / math.pi), 0.044715
 
 
-def _is_array_library(xp: ArrayModule) -> bool:
-    return xp is np or xp is backend.cupy
-
-
 def _sigmoid(xp: ArrayModule, x: Array) -> Array:
-    return 1 / (1 + xp.exp(-x)) if _is_array_library(xp) else xp.sigmoid(x)
+    return 1 / (1 + xp.exp(-x)) if xp is np or not hasattr(xp, "sigmoid") else xp.sigmoid(x)
 
 
 def _erf(xp: ArrayModule, x: Array) -> Array:
-    return (backend.special(xp) if _is_array_library(xp) else xp).erf(x)
+    return (backend.special(xp) if xp is np or not hasattr(xp, "erf") else xp).erf(x)
 
 
 def _rectify(y: Array, x: Array) -> None:

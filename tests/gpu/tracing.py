@@ -1,7 +1,9 @@
 """Real CuPy, as far as it goes without a GPU: arrays that have no memory, and `fuse`'s tracer."""
 
 import inspect
+import sys
 from contextlib import suppress
+from unittest import mock
 
 import numpy as np
 
@@ -9,8 +11,12 @@ from engine.kernels import fusion
 
 try:
     import cupy
+    import cupyx.scipy.special  # noqa: F401
 except ImportError:
     cupy = None
+
+_REAL = {name: module for name, module in sys.modules.items() if name.startswith("cupyx")}
+"""The modules that the stand-in replaces, which a rule may import while it is traced."""
 
 kernels = {}
 """The kernel that CuPy has made of each rule, for each kind of call."""
@@ -41,7 +47,7 @@ def check(function, args, results):
         empty = [
             unbacked_array((0,) * max(1, x.ndim), x.dtype) if _is_array(x) else x for x in args
         ]
-        with suppress(cupy.cuda.runtime.CUDARuntimeError):
+        with suppress(cupy.cuda.runtime.CUDARuntimeError), mock.patch.dict(sys.modules, _REAL):
             fused(*empty)
         assert fused.new_fusion is None, f"{rule.__name__} is not one elementwise kernel"
         ((kernels[key], _),) = fused._memo.values()
