@@ -3,6 +3,8 @@ import os
 
 import pytest
 
+from engine.kernels import sets
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
@@ -17,6 +19,13 @@ def no_collector():
     gc.disable()
     yield
     gc.enable()
+
+
+@pytest.fixture(params=[sets.NUMPY, sets.NUMBA])
+def kernel_set(request):
+    with sets.using(request.param):
+        assert sets.get_kernel_set() == request.param
+        yield request.param
 
 
 def pytest_collection_finish():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from engine import get_kernel_set
 from playground.layers.base import (
     Family,
     ForwardContext,
@@ -23,6 +24,12 @@ from playground.schema import setting
 _MAX_HIDDEN_SIZE = 65_536
 _MEMORY_BY_GATES = {1: (1, 3), 3: (7, 13), 4: (7, 10)}
 """What an RNN, a GRU and an LSTM save, and what their backward pass takes, in hidden states."""
+_COMPILED_LSTM_MEMORY = (6, 5)
+
+
+def _memory(gates: int) -> tuple[int, int]:
+    is_compiled = gates == 4 and get_kernel_set() == "numba"
+    return _COMPILED_LSTM_MEMORY if is_compiled else _MEMORY_BY_GATES[gates]
 
 
 @dataclass(frozen=True)
@@ -118,7 +125,7 @@ class RecurrentLayer(_Stateful, abstract=True):
         return shapes
 
     def footprint(self, size: BatchBytes, x: TensorSpec, *others: TensorSpec) -> Footprint:
-        (states, gradients), weights = _MEMORY_BY_GATES[self.gates], self._weight_bytes(x)
+        (states, gradients), weights = _memory(self.gates), self._weight_bytes(x)
         state = size.output // self._directions
         inputs = [size.input] + [size.output] * (self.num_layers - 1)
         # Each direction joins a copy of its input to its states, and the second reverses another.

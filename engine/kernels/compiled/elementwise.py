@@ -108,9 +108,12 @@ def apply(rule: Callable[..., Any], arguments: tuple[Any, ...], in_place: bool) 
         return NotImplemented
     else:  # Follow the last array's order in memory: for a gradient, that of the forward pass.
         order, back = _memory_order(last.strides)
-        pairs = zip(arguments, kinds, strict=True)
-        arguments = tuple([contiguous(x.transpose(order)) if k == "a" else x for x, k in pairs])
-        result = (out := empty(arguments[0].shape)).transpose(back)
+        operands, out = list(arguments), None
+        for i in (i for i, kind in enumerate(kinds) if kind == "a"):
+            operands[i] = contiguous(view := arguments[i].transpose(order))
+            out = out if operands[i] is view else operands[i]  # A copy is free to be overwritten.
+        arguments, out = tuple(operands), empty(operands[0].shape) if out is None else out
+        result = out.transpose(back)
     kernel_for(rule, kinds)(last.size, _part_size(last.size), (out, *arguments))
     return result
 

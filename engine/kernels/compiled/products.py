@@ -220,7 +220,8 @@ class Contraction:
         is_long = not overlap and count * m * n <= 2**16 and k >= 2048
         self._depth_step = -(-k // (1 << min(4, (k // 1024).bit_length() - 1))) if is_long else k
         self.layers = -(-k // self._depth_step)
-        self._scratch = _SCRATCH + (_MAX_ROWS * _MAX_DEPTH if n >= _MIN_COLUMNS_TO_PACK else 0)
+        packed = min(m + ROWS, _MAX_ROWS) * min(k, _MAX_DEPTH) if n >= _MIN_COLUMNS_TO_PACK else 0
+        self._scratch = _SCRATCH + packed
         self._plans: dict[int, tuple[int, int, Array]] = {}
 
     def _plan(self, cores: int) -> tuple[int, int, Array]:

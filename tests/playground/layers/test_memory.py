@@ -103,17 +103,13 @@ def one_thread():
     engine.set_num_threads(before)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _imports_done():
-    Trainer(network(L.Conv2d(), L.GELU())).step()
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
-def test_the_estimate_is_near_what_training_allocates(name):
+def test_the_estimate_is_near_what_training_allocates(name, kernel_set):
     plan = make_plan(NETWORKS[name])
     loaded = Trainer(plan)
     loaded.data.baseline(plan.head, sample_size(plan.data))
+    loaded.step()  # It loads the kernels.
 
     def train():
         trainer = Trainer(plan)

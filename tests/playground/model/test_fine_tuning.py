@@ -192,13 +192,13 @@ def test_a_run_from_scratch_has_the_seeds_weights_and_none_frozen():
 def test_no_gradient_is_computed_in_a_frozen_backbone():
     def backward_ops(document):
         trainer = pretrained(document).session.trainer
-        trainer.forward()
         with profiler.profile() as recorded:
+            trainer.forward()
             trainer.backward()
         return " ".join(x.key for x in recorded.key_averages()).lower()
 
-    assert "conv" in backward_ops(PLAIN)
-    assert "conv" not in backward_ops(fit_pretrained(PLAIN, DIGITS).frozen())
+    assert "convolutionbackward" in backward_ops(PLAIN)
+    assert "convolutionbackward" not in backward_ops(fit_pretrained(PLAIN, DIGITS).frozen())
 
 
 def test_freezing_one_use_of_a_block_leaves_the_others_and_unfreezing_joins_them_again():

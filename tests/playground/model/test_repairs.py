@@ -116,13 +116,15 @@ def test_an_error_in_the_middle_of_a_block_is_repaired_there():
     assert make_plan(repaired).problems == ()
 
 
-def test_a_network_too_large_for_the_machine_is_refused_unbuilt(monkeypatch):
+def test_a_network_too_large_for_the_machine_is_refused_unbuilt(monkeypatch, kernel_set):
     monkeypatch.setattr(limits, "machine_memory", lambda: 8 * 10**9)
     document = classifier(L.Conv2d(1000, 1), training=TrainingSettings(batch_size=1000))
     (problem,) = make_plan(document).problems
     assert problem.path == (2,)
-    # The output and its flat copy are 3.1 GB each, and the weights and their checkpoints 0.4 GB.
-    assert "would take about 6.7 GB, and this machine has 8.0 GB" in problem.message
+    # The output and its flat copy are 3.1 GB each, the weights and their checkpoints 0.4 GB, and
+    # Numba 0.1 GB.
+    total = {"numpy": 6.7, "numba": 6.8}[kernel_set]
+    assert f"would take about {total} GB, and this machine has 8.0 GB" in problem.message
     assert not Trainer(document).state().weights
 
 

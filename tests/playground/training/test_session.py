@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 import engine
+from engine.kernels import sets
 from playground import layers as L
+from playground.api.project import Project
 from playground.data.builtin.plane import PaintedPoint
 from playground.errors import UserError
 from playground.model import edits
@@ -26,7 +28,7 @@ from playground.training.replay.log import SavedRun, WeightEdit
 from playground.training.replay.recorded_step import list_stops
 from playground.training.replay.session import Session
 from playground.training.work import run_to_end
-from tests.playground.documents import nested
+from tests.playground.documents import classifier, nested
 from tests.playground.pytorch_reference import trained
 from tests.playground.training.sessions import STATEFUL, started, state_bytes
 
@@ -180,6 +182,33 @@ def test_checkpoints_keep_to_their_budget_however_long_and_many_the_runs(monkeyp
     assert session.run.checkpoints.size > 5_000
     run_to_end(session.seek(123))
     np.testing.assert_equal(state_bytes(session.trainer), state_bytes(trained(STATEFUL, 123)))
+
+
+def test_a_run_keeps_its_kernel_set_and_replays_exactly_on_it(kernel_set, tmp_path):
+    other = "numba" if kernel_set == "numpy" else "numpy"
+    document = classifier(L.Conv2d(8, 3), L.Tanh(), L.MaxPool2d(), L.Flatten(), L.Linear(10))
+    early, late = (state_bytes(trained(document, steps)) for steps in (3, 6))
+    save_project(path := tmp_path / "a.playground", started(document, 5).to_saved()[0])
+    with sets.using(other):
+        with pytest.raises(AssertionError):  # So the sets can be told apart.
+            np.testing.assert_equal(state_bytes(trained(document, 3)), early)
+        session = Project.open(str(path)).session
+        session.step()
+        np.testing.assert_equal(state_bytes(session.trainer), late)
+        run_to_end(session.seek(3))
+        np.testing.assert_equal(state_bytes(session.trainer), early)
+        assert (session.run.log.kernels, session.run.is_exact) == (kernel_set, True)
+        assert engine.get_kernel_set() == other
+
+
+def test_without_its_kernel_set_a_run_goes_on_but_replays_approximately(monkeypatch):
+    with sets.using("numba"):
+        saved = started(STATEFUL, 2).to_saved()
+    monkeypatch.setattr(sets, "_is_broken", True)
+    session = Session(saved)
+    assert not session.run.is_exact
+    session.step()
+    assert session.position.step == 3
 
 
 def test_a_run_keeps_its_thread_count_and_says_when_replay_is_approximate(monkeypatch):
