@@ -64,6 +64,8 @@ class ReLU6(Activation):
     Use: In networks for phones, such as MobileNet, where a bounded output suits low precision.
     """
 
+    memory = Footprint(1, 0, 1.25, 4, 1.25)
+
     stem = "relu6_"
     can_die = True
 
@@ -171,6 +173,8 @@ class Hardswish(Activation):
     Use: In place of SiLU where exp is slow, as in MobileNetV3.
     """
 
+    memory = Footprint(1, 3, 1.25, 3.25, 3)
+
     can_die = True
 
 
@@ -181,6 +185,8 @@ class Mish(Activation):
     Shapes: any → the same
     Use: In place of ReLU in deep convolutional networks, such as YOLOv4.
     """
+
+    memory = Footprint(1, 2, 2.25, 5.25, 3.25)
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def _footprints(
         return [L.estimate_footprint(layer, batch, *inputs) for batch in batches]
     # A batch is picked, converted and standardised, each into a new array.
     sizes = (batch_bytes(batch, inputs[0].shape) for batch in batches)
-    return [Footprint(2 * x if inputs[0].vocab_size else x, 0, x, 0, x) for x in sizes]
+    return [Footprint(2 * x if inputs[0].vocab_size else x, 0, 2 * x, 0, 2 * x) for x in sizes]
 
 
 def _flatten(
