@@ -1,5 +1,6 @@
 """The time of a training step, over PyTorch's."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib.util import find_spec
@@ -15,6 +16,7 @@ from engine.kernels import sets
 from engine.threads import core_count
 
 _GPU_BATCH, _GPU_STEPS = 512, 20
+_MAX_SLOWDOWN = 2
 _NOISE = 1.1, 1.2
 """How far a ratio moves from run to run, at one thread and at two."""
 
@@ -56,6 +58,7 @@ class Result(NamedTuple):
 
 def on_the_cpu(workloads: Iterable[Workload]) -> Iterator[Result]:
     for workload in workloads:
+        their_times: list[float] = []
         for i, threads in enumerate((1, 2)):
             engine.set_num_threads(threads)
             torch.set_num_threads(threads)
@@ -69,8 +72,13 @@ def on_the_cpu(workloads: Iterable[Workload]) -> Iterator[Result]:
 
                     steps["JAX"] = jax_steps.make_step(_torch_network(workload), workload.shape)
             theirs = _torch_step_that_agrees(workload, "cpu", *steps.values())
-            timings = zip(steps, time_against(theirs, *steps.values()), strict=True)
-            yield Result(workload, f"{threads}", {k: (v, targets.get(k)) for k, v in timings})
+            timings = dict(zip(steps, time_against(theirs, *steps.values()), strict=True))
+            # When its threads have to share a core, PyTorch slows many times, and we would "win".
+            their_times.append(timings["Ours"].theirs)
+            if targets and their_times[-1] > _MAX_SLOWDOWN * their_times[0]:
+                sys.exit(f"{workload.name}: PyTorch was far slower on two threads. Is a core busy?")
+            columns = {name: (each, targets.get(name)) for name, each in timings.items()}
+            yield Result(workload, f"{threads}", columns)
 
 
 def on_the_gpu(workloads: Iterable[Workload]) -> Iterator[Result]:

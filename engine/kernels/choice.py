@@ -13,6 +13,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from engine.backend import Array, ArrayModule
 from engine.kernels import attention as numpy_attention
@@ -46,7 +47,7 @@ _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 def _compiled(name: str, array: Array) -> Any:
     """A module of `compiled/`; or None, unless it is in use and takes this kind of array."""
-    if array.dtype != _FLOAT32 or type(array) is not np.ndarray:
+    if array.dtype != _FLOAT32 or type(array) is not ndarray:
         return None
     return sets.compiled_module(name) if sets.get_kernel_set() == sets.NUMBA else None
 
@@ -62,7 +63,7 @@ def products(a: Array, b: Array) -> Any:
 
 def linear(x: Array, weight: Array) -> Any:
     """For `affine(x, weight.T, bias)`, and for the `product`s and `column_sums` of its gradient."""
-    if x.size * len(weight) < MIN_WORK and len(x) <= primitives.LONG_SUM and type(x) is np.ndarray:
+    if x.size * len(weight) < MIN_WORK and len(x) <= primitives.LONG_SUM and type(x) is ndarray:
         return small
     return products(x, weight.T) if x.shape[1] >= 4 else primitives
 
@@ -79,7 +80,7 @@ def copies(array: Array) -> Any:
 
 def convolution(like: Array, images: Shape, outputs: int, window: Window, groups: int) -> Any:
     """For a convolution of images (N, C, H, W) and for its gradients, in arrays like this one."""
-    if type(like) is not np.ndarray:
+    if type(like) is not ndarray:
         return gpu_convolution
     method = compiled_convolution(images, outputs, window, groups)
     if method and (module := _compiled(method, like)):
@@ -115,7 +116,7 @@ def winograd_parts(tiles: int) -> int:
 
 def pooling(like: Array, size: Shape, window: Window) -> Any:
     """For pooling images of this height and width, and the batch and channels of `like`."""
-    if type(like) is not np.ndarray:
+    if type(like) is not ndarray:
         return gpu_pooling
     is_large = like.shape[0] * like.shape[1] * size[0] * size[1] >= MIN_ELEMENTS // 4
     # A vector holds channels, and a byte the cell with the maximum.
@@ -125,7 +126,7 @@ def pooling(like: Array, size: Shape, window: Window) -> Any:
 
 def normalization(x: Array, dims: Shape, features: Shape) -> Any:
     """For standardizing x over `dims`, with a weight and a bias of shape `features`."""
-    if type(x) is not np.ndarray:
+    if type(x) is not ndarray:
         return gpu_normalization
     if x.size < MIN_ELEMENTS:
         return numpy_normalization
@@ -145,7 +146,7 @@ def softmax(x: Array, axis: int | None) -> Any:
 
 def likelihood(logits: Array) -> Any:
     """For the cross-entropy of logits (N, C, *)."""
-    if logits.ndim != 2 or type(logits) is not np.ndarray:
+    if logits.ndim != 2 or type(logits) is not ndarray:
         return numpy_likelihood
     if logits.size < MIN_ELEMENTS:
         return small if logits.shape[1] <= numpy_likelihood.FEW_CLASSES else numpy_likelihood
@@ -160,7 +161,7 @@ def attention(q: Array, v: Array, learns_mask: bool) -> Any:
 
 def recurrent(kind: str, x: Array, w_hh: Array) -> Any:
     """For a recurrent layer of this kind over x of (T, N, C)."""
-    if type(x) is not np.ndarray:
+    if type(x) is not ndarray:
         return gpu_recurrent
     fits = kind == "LSTM" and len(x) > 1 and x.shape[0] * x.shape[1] * w_hh.size >= MIN_WORK
     return (fits and _compiled("recurrent", x)) or numpy_recurrent
@@ -185,7 +186,7 @@ def one_pass(rule: Callable[..., Any]) -> Any:
 
     @wraps(rule)
     def run(*arguments: Array) -> Any:
-        if type(first := arguments[0]) is not np.ndarray:
+        if type(first := arguments[0]) is not ndarray:
             return on_gpu(*arguments)
         if first.size < MIN_ELEMENTS:
             return rule(np, *arguments)

@@ -90,15 +90,20 @@ def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     # One product for each kernel row, if that alone makes them small enough.
     per_kernel_row = results <= _UNPACKED_RESULTS < results * height
     gradients = dy.reshape(*dy.shape[:2], -1) if per_kernel_row else _matrix(dy)
+    # Long rows are cut into tiles, if that makes the products small.
+    weights = 0 if results > _UNPACKED_RESULTS else results if per_kernel_row else results * height
+    gradients = _tiles(gradients, weights).swapaxes(0, -3)
 
     def compute(band: range) -> Array:
-        lowered = _lower(x, band, window, dy.shape[2]).mT
+        lowered = _tiles(_lower(x, band, window, dy.shape[2]), weights).mT
         outputs = (height, dy.shape[1]) if per_kernel_row else (height * dy.shape[1],)
-        contributions = np.zeros((len(band), *outputs, lowered.shape[2]), dy.dtype)
+        shape = (len(band), len(gradients), *outputs, lowered.shape[3])
+        contributions = np.zeros(shape, dy.dtype)
         readers = _readers(band, window, len(dy), 1 if per_kernel_row else dy.shape[1])
         for row, (taps, read) in enumerate(readers):
-            np.matmul(gradients[read], lowered[row], out=contributions[row, taps])
-        return contributions.sum(0)
+            tiles = lowered[row, :, None] if per_kernel_row else lowered[row]
+            np.matmul(gradients[:, read], tiles, out=contributions[row, :, taps])
+        return contributions.sum((0, 1))
 
     total: Array = sum(_in_bands(compute, _bands(len(x), x.nbytes, window)))
     dweight = np.empty((dy.shape[1], x.shape[1], height, width), dy.dtype)

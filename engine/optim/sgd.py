@@ -1,7 +1,11 @@
 """Stochastic gradient descent."""
 
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
+from engine import backend
 from engine.backend import Array, ArrayModule
 from engine.kernels.choice import one_pass
 from engine.optim.optimizer import Group, Optimizer, Params
@@ -71,6 +75,7 @@ class SGD(Optimizer):
         lr, momentum = float(group["lr"]), float(group["momentum"])
         decay, dampening = optional_setting(group, "weight_decay"), float(group["dampening"])
         lookahead, maximize = momentum if group["nesterov"] else None, group["maximize"]
+        on_cpu = backend.cupy is None
         for parameter in parameters:
             weight, grad, state = parameter._array, parameter._grad._array, self.state[parameter]
             velocity = grad_scale = None
@@ -80,8 +85,15 @@ class SGD(Optimizer):
                     grad_scale = 1 - dampening
                 velocity = state_buffer(state, "momentum_buffer", weight)
             grad = -grad if maximize else grad
-            _sgd(weight, grad, velocity, lr, decay, momentum, grad_scale, lookahead)
+            factors = _as_arrays(weight.dtype, lr, momentum) if on_cpu else (lr, momentum)
+            _sgd(weight, grad, velocity, factors[0], decay, factors[1], grad_scale, lookahead)
             parameter._version.count += 1
+
+
+@lru_cache(maxsize=8)
+def _as_arrays(dtype: np.dtype[Any], lr: float, momentum: float) -> tuple[Array, Array]:
+    """NumPy multiplies a small array by these twice as fast as by Python's numbers."""
+    return np.array(lr, dtype), np.array(momentum, dtype)
 
 
 @one_pass

@@ -14,10 +14,17 @@ from engine.kernels.compiled.vectors import (
     is_given,
     load,
     prefetch,
-    prefetch_range,
     store,
 )
-from engine.kernels.compiled.windows import GROUP, Slide, find_run, lane_counts, slides, table_size
+from engine.kernels.compiled.windows import (
+    GROUP,
+    Slide,
+    fetch_ahead,
+    find_run,
+    lane_counts,
+    slides,
+    table_size,
+)
 from engine.kernels.windows import Window
 from engine.shapes import Shape
 
@@ -71,7 +78,6 @@ def _slide(
 ) -> None:  # fmt: skip
     """Find one of x, y and the taps from the other two. Each part sums taps of its own."""
     cells, step, image = as_ints(scratch), across[3] * channels, down[0] * across[0] * channels
-    per_window, ahead = image // (down[1] * across[1]), down[2] * across[0] * channels
     if job == _WEIGHT_GRADIENT:
         taps += start // part * down[2] * across[2] * channels
         clear(taps, down[2] * across[2] * channels)
@@ -83,8 +89,7 @@ def _slide(
             first = end
             count, end = find_run(cells, down, across, line, first, channels)
             for j in range(first, end, GROUP):
-                coming = ahead + (line * across[1] + j) * per_window
-                prefetch_range(x, coming, coming + min(GROUP, end - j) * per_window)
+                fetch_ahead(x, down, across, line, j, end, channels)
                 for c in range(0, channels, LANES):
                     in_x, in_y = (
                         x + (j - first) * step + c,

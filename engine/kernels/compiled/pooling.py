@@ -29,7 +29,15 @@ from engine.kernels.compiled.vectors import (
     store_bytes,
     where,
 )
-from engine.kernels.compiled.windows import GROUP, Slide, find_run, lane_counts, slides, table_size
+from engine.kernels.compiled.windows import (
+    GROUP,
+    Slide,
+    fetch_ahead,
+    find_run,
+    lane_counts,
+    slides,
+    table_size,
+)
 from engine.kernels.windows import Window
 from engine.shapes import Shape
 
@@ -97,6 +105,7 @@ def _pool(
             first = end
             count, end = find_run(cells, down, across, line, first, channels)
             for j in range(first, end, GROUP):
+                fetch_ahead(x, down, across, line, j, end, channels)
                 for c in range(0, channels, LANES):
                     at, source = (line * across[1] + j) * channels + c, x + (j - first) * step + c
                     sizes = count, step, channels, end - j, channels - c
@@ -120,6 +129,7 @@ def _unpool(
             first = end
             count, end = find_run(cells, down, across, line, first, channels)
             for j in range(first, end, GROUP):
+                fetch_ahead(dx, down, across, line, j, end, channels)
                 for c in range(0, channels, LANES):
                     at, to = (line * across[1] + j) * channels + c, dx + (j - first) * step + c
                     sizes = count, step, channels, end - j, channels - c

@@ -6,8 +6,8 @@ take them `GROUP` at a time, and so look up each cell once for all of those.
 
 from typing import Any
 
-from engine.kernels.compiled.tracing import Ints, helper
-from engine.kernels.compiled.vectors import where
+from engine.kernels.compiled.tracing import Floats, Ints, helper
+from engine.kernels.compiled.vectors import AHEAD, prefetch_range, where
 from engine.kernels.windows import Window
 from engine.shapes import Shape
 
@@ -30,6 +30,20 @@ def table_size(window: Window) -> int:
 def lane_counts(windows: int, lanes: int) -> list[Any]:
     """While tracing, the lanes to use for each window of a group: none past the end of the run."""
     return [where(windows > j, lanes, 0) for j in range(GROUP)]
+
+
+@helper
+def fetch_ahead(
+    x: Floats, down: Slide, across: Slide, line: int, j: int, end: int, channels: int
+) -> None:
+    """Prefetch a group's share of the rows of x that come after those in use.
+
+    A loop over windows hops about too much for the processor to foresee.
+    """
+    row, share = across[0] * channels, down[3] * across[3] * channels
+    sample, i = divmod(line, down[1])
+    start = (sample * down[0] + i * down[3] + down[2]) * row + AHEAD + j * share
+    prefetch_range(x, start, start + min(GROUP, end - j) * share)
 
 
 @helper

@@ -294,6 +294,8 @@ def group_norm(
         )
     _check_features("group_norm", input, (channels,), weight=weight, bias=bias)
     features = (1, num_groups, channels // num_groups, 1)
+    if (array := input._array).ndim == 4 and array.strides[2] != array.shape[3] * array.strides[3]:
+        input._shared_array()  # Or else joining its rows would copy it in each pass.
     return Normalization((2, 3), eps, features, is_grouped=True)(input, weight, bias)
 
 
