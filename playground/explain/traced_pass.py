@@ -8,6 +8,7 @@ import numpy as np
 
 import engine
 from engine import Tensor
+from engine.kernels import sets
 from playground.explain.derivation import Factor, ReceptiveField
 from playground.explain.subjects import ActivationSubject, ParameterSubject
 from playground.layers import ForwardContext
@@ -170,5 +171,9 @@ class TracedPass:
 def _grad(scalar: Tensor, source: Tensor) -> np.ndarray:
     if not (scalar.requires_grad and source.requires_grad):
         return np.zeros(source.shape)
-    (gradient,) = engine.autograd.grad(scalar, source, retain_graph=True, materialize_grads=True)
+    # A zero means "no connection" here, and Winograd's method would leave rounding in its place.
+    with sets.using(sets.NUMPY):
+        (gradient,) = engine.autograd.grad(
+            scalar, source, retain_graph=True, materialize_grads=True
+        )
     return to_numpy(gradient).astype(np.float64)

@@ -59,8 +59,8 @@ class Convolution(_ConvolutionOp):
     """y[n, o, i, j] = b[o] + Σ w[o, c, p, q] · x[n, c, i·stride + p, j·stride + q]."""
 
     def forward(self, xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
-        self.chosen = self.kernels(x, x.shape[1], len(weight))
-        return self.chosen.convolve(x, weight, bias, self.window, self.groups)
+        self._channels = x.shape[1], len(weight)
+        return self.kernels(x, *self._channels).convolve(x, weight, bias, self.window, self.groups)
 
     def backward(self, grad: Tensor) -> Gradients:
         if not mode.recording:
@@ -74,8 +74,9 @@ class Convolution(_ConvolutionOp):
     def _plain_gradients(self, dy: Array) -> Gradients:
         """The same, without the ops that would let them be differentiated again."""
         (x_edge, weight_edge, bias_edge), settings = self.edges, (self.window, self.groups)
-        dx = x_edge and self.chosen.input_gradient(dy, self.array(1), *settings, self.size)
-        dweight = weight_edge and self.chosen.weight_gradient(dy, self.array(0), *settings)
+        kernels = self.kernels(dy, *self._channels)
+        dx = x_edge and kernels.input_gradient(dy, self.array(1), *settings, self.size)
+        dweight = weight_edge and kernels.weight_gradient(dy, self.array(0), *settings)
         grads = dx, dweight, bias_edge and _channel_sums(dy)
         return tuple([None if array is None else wrap(array) for array in grads])
 

@@ -23,7 +23,7 @@ from playground.ui.widgets.layouts import hbox, make_grid
 from playground.ui.widgets.saving import SaveButton
 
 _PARTS = WEIGHT, GRADIENT, UPDATE
-_AWAITED = {"Weight": "the network is finished", "Gradient": "Backward", "Update": "Update"}
+_AWAITED = {"Weight": "the network is ready", "Gradient": "Backward", "Update": "Update"}
 _COLUMN_GAP = 14
 """Wider than the gap between the kernels within one heatmap."""
 _PROMPT, _PIN_PROMPT = "Point at a picture to read it.", " Double-click to pin a weight."

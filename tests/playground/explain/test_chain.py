@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 import torch
 
+import engine
+from engine.kernels import sets
 from playground.errors import UserError
-from playground.explain import chain
+from playground.explain import chain, traced_pass
 from playground.explain.derivation import Equation, Factor, product
 from playground.explain.handout import make_handout
 from playground.explain.notation import to_latex, write_number
@@ -176,3 +178,12 @@ def test_a_chain_rule_says_what_else_the_gradient_holds():
         )
         session.perform(phase)
     assert "also holds -1.634" in chain_of(session, "fc1.weight", (0, 0), "weight").equation.caption
+
+
+@pytest.mark.slow
+def test_a_jacobian_has_exact_zeros_where_winograds_method_would_round():
+    x = engine.randn(1, 16, 32, 32, requires_grad=True)
+    with sets.using("numba"):
+        output = engine.nn.Conv2d(16, 16, 3, padding=1)(x)[0, 0, 10, 10]
+        assert np.count_nonzero(traced_pass._grad(output, x)) == 16 * 3 * 3
+        assert engine.autograd.grad(output, x)[0].count_nonzero() > 16 * 3 * 3
