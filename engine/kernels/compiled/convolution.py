@@ -9,6 +9,7 @@ from math import prod
 import numpy as np
 
 from engine.backend import Array
+from engine.kernels.compiled.contraction import Contraction, Dim
 from engine.kernels.compiled.copies import (
     channels_first,
     channels_last,
@@ -17,7 +18,6 @@ from engine.kernels.compiled.copies import (
     zeros,
 )
 from engine.kernels.compiled.memory import empty
-from engine.kernels.compiled.products import Contraction, Dim
 from engine.kernels.compiled.tracing import LANES
 from engine.kernels.compiled.vectors import padded
 from engine.kernels.windows import Window

@@ -13,11 +13,6 @@ from engine.shapes import Shape
 CHANNELS_LAST = (0, 2, 3, 1)
 
 
-def strides_of(array: Array) -> Shape:
-    """The strides of a float32 array, in elements."""
-    return tuple(stride // 4 for stride in array.strides)
-
-
 @inline
 def _transpose_square(
     target: Floats, target_stride: int, source: Floats, source_stride: int, rows: int, columns: int

@@ -90,7 +90,10 @@ class Watchdog(QObject):
         self._worker, self._window = worker, window
         self._box: QMessageBox | None = None
         self._timer = QTimer(self, singleShot=True, interval=STOP_MS)
-        self._timer.timeout.connect(self.offer_to_stop)
+        self._timer.timeout.connect(
+            # A first compile takes seconds, and the status bar explains it.
+            lambda: self._timer.start() if run.connection.is_compiling else self.offer_to_stop()
+        )
         run.pause_requested.connect(self._timer.start)
         run.updated.connect(self._dismiss)
 

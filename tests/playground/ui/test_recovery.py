@@ -104,6 +104,22 @@ def test_pausing_a_hung_worker_offers_to_stop_it(start):
         os.kill(hung, 0)
 
 
+def test_a_first_compile_is_explained_and_not_taken_for_a_hang(launch, monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "empty"))
+    user = launch("lenet-mnist")
+    status, timer = user.window.status.progress, user.window.watchdog.findChild(QTimer)
+    user.wait_until(lambda: status.text().startswith("Compiling faster kernels"))
+    os.kill(pid := user.window.worker.pid, signal.SIGSTOP)  # So that it cannot finish.
+    timeouts = []
+    timer.timeout.connect(lambda: timeouts.append(QApplication.activeModalWidget()))
+    timer.setInterval(10)
+    user.press("F5", "F5")
+    user.wait_until(lambda: len(timeouts) > 2)
+    assert not any(timeouts)
+    os.kill(pid, signal.SIGKILL)
+    user.wait_until(lambda: not status.text().startswith("Compiling"))
+
+
 def kill_worker(user):
     os.kill(user.window.worker.pid, signal.SIGKILL)
 
