@@ -2,7 +2,8 @@
 
 BLAS's own threads wait by spinning. That makes a small product slower than on one thread, and
 many times slower when another program wants a core. So BLAS gets threads only for large products,
-and kernels that can be cut into parts use a pool of threads that sleep.
+and kernels that can be cut into parts use a pool of threads that sleep. Compiled kernels have their
+own, in `kernels/compiled/pool.py`.
 """
 
 import os

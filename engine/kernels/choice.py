@@ -57,7 +57,8 @@ def products(a: Array, b: Array) -> Any:
     if a.size * b.shape[-1] < MIN_WORK or not _IS_X86 or max(a.ndim, b.ndim) > 5 or not b.size:
         return primitives
     # With a row or a column, most of a tile would be wasted, and BLAS need not copy the other.
-    is_thin = a.shape[-2] < 4 or b.shape[-1] < 4
+    (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    is_thin = rows < 4 or columns < 4 or rows * depth * columns < MIN_WORK // 128
     return (not is_thin and _compiled("products", a)) or primitives
 
 
@@ -70,7 +71,7 @@ def linear(x: Array, weight: Array) -> Any:
 
 def sums(matrix: Array) -> Any:
     """For `column_sums(matrix)`."""
-    return (matrix.size >= 8 * MIN_ELEMENTS and _compiled("channel_norm", matrix)) or primitives
+    return (matrix.size >= MIN_ELEMENTS and _compiled("channel_norm", matrix)) or primitives
 
 
 def copies(array: Array) -> Any:
@@ -104,9 +105,13 @@ def compiled_convolution(images: Shape, outputs: int, window: Window, groups: in
         return "patches"
     is_plain = window.kernel == (3, 3) and window.stride == window.dilation == (1, 1)
     # A filter costs as much to transform as a tile does, and what overhangs an image is wasted.
-    tiles = batch * prod(-(-size // 4) for size in positions)
+    tiles = winograd_tiles(batch, positions)
     pays = is_wide and tiles >= MIN_TILES and windows >= 8 * tiles
     return "winograd" if is_plain and pays and max(window.padding) <= 2 else "convolution"
+
+
+def winograd_tiles(batch: int, size: Shape) -> int:
+    return batch * prod(-(-side // 4) for side in size)
 
 
 def winograd_parts(tiles: int) -> int:
@@ -133,7 +138,9 @@ def normalization(x: Array, dims: Shape, features: Shape) -> Any:
     if features == (1,) * dims[0] + x.shape[dims[0] :] and len(dims) == x.ndim - dims[0]:
         module = 8 <= prod(features) <= _MAX_ROW and _compiled("layer_norm", x)
     else:
-        fits = x.size >= 4 * MIN_ELEMENTS and prod(features) >= MIN_CHANNELS * 3 / 8
+        # A vector holds channels, whose statistics cost more than a few pixels do.
+        pixels = x.size // x.shape[1] if dims[0] == 0 else x.shape[-1]
+        fits = x.size >= 4 * MIN_ELEMENTS and min(pixels, 3 * prod(features)) >= MIN_CHANNELS
         module = fits and _compiled("channel_norm", x)
     return module or numpy_normalization
 

@@ -24,9 +24,12 @@ _default, _override, _is_broken = "", _Override(), False
 
 def get_kernel_set() -> str:
     """Return the CPU's kernel set: by default ENGINE_KERNELS, or "numba" if that is installed."""
-    if not _default:
-        set_kernel_set(os.environ.get("ENGINE_KERNELS") or usable(NUMBA))
-    return NUMPY if _is_broken else _override.name or _default
+    return NUMPY if _is_broken else _override.name or _default or _choose_default()
+
+
+def _choose_default() -> str:
+    set_kernel_set(os.environ.get("ENGINE_KERNELS") or (NUMBA if _is_installed() else NUMPY))
+    return _default
 
 
 def set_kernel_set(name: str) -> None:
@@ -36,8 +39,8 @@ def set_kernel_set(name: str) -> None:
     """
     global _default
     if name not in (NUMPY, NUMBA):
-        raise ValueError(f"The kernel set, or ENGINE_KERNELS, is numpy or numba, not {name!r}.")
-    if usable(name) != name:
+        raise RuntimeError(f"The kernel set, or ENGINE_KERNELS, is numpy or numba, not {name!r}.")
+    if name == NUMBA and (_is_broken or not _is_installed()):
         raise RuntimeError(
             "The kernel set numba needs a working Numba. Install network-playground with its fast "
             "extra."
@@ -46,8 +49,8 @@ def set_kernel_set(name: str) -> None:
 
 
 def usable(name: str) -> str:
-    """This kernel set if it can be had here, and otherwise NumPy's."""
-    return name if name == NUMBA and not _is_broken and _is_installed() else NUMPY
+    """This kernel set; or NumPy's, if Numba cannot be had or the user has turned it off."""
+    return NUMPY if _is_broken or (_default or _choose_default()) == NUMPY else name
 
 
 @cache
@@ -74,7 +77,7 @@ def compiled_module(name: str) -> Any:
     global _is_broken
     try:
         return import_module(f"engine.kernels.compiled.{name}")
-    except (ImportError, OSError) as error:
+    except Exception as error:  # An import that Ctrl-C has cut short can fail in any way.
         warnings.warn(f"Numba cannot be used, so training is slower: {error}", stacklevel=1)
         _is_broken = True
         return None

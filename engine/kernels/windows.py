@@ -1,8 +1,9 @@
 """The geometry of a window that slides over images, shared by convolution and pooling.
 
 Images are indexed as (N, C, H, W) here, but may lie in memory in any order, and what is made from
-them keeps that order. Convolution leaves the batch innermost, so that every copy and comparison
-runs over long contiguous stretches. See Note [Private layouts] in `layout.py`.
+them keeps that order. NumPy's convolution leaves the batch innermost, so that every copy and
+comparison runs over long stretches, and the compiled ones the channels.
+See Note [Private layouts] in `layout.py`.
 """
 
 from functools import lru_cache

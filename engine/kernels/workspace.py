@@ -39,7 +39,7 @@ def _compiled_workspace(
         return Workspace(*[padded + 2 * patches] * 3)
     if method == "winograd":  # A transformed filter is four times the size.
         blocks = threads.get_num_threads() * 36 * 32 * (inputs + outputs) * _FLOAT_BYTES
-        parts = choice.winograd_parts(batch * prod(-(-size // 4) for size in positions))
+        parts = choice.winograd_parts(choice.winograd_tiles(batch, positions))
         forward = 5 * weight + blocks
         return Workspace(forward, forward, 4 * weight * parts + max(weight, blocks))
     return Workspace(padded, padded + weight, padded + weight)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from engine import get_kernel_set
 from playground.cli import data, export, importing, predict, projects, sample, sweep, train
 from playground.cli.arguments import make_parser
 from playground.cli.report import Report, print_notice
@@ -32,6 +33,7 @@ _COMMANDS: dict[str, Callable[[Namespace], Report]] = {
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     try:
+        _check_kernel_set()
         if not arguments:
             return _open_window(None)
         is_command = arguments[0] in (*_COMMANDS, "watch") or arguments[0].startswith("-")
@@ -49,6 +51,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         print_notice("interrupted")
         return EXIT_INTERRUPTED
     return watch.run()  # From here on, errors and interrupts are the script's.
+
+
+def _check_kernel_set() -> None:
+    try:
+        get_kernel_set()
+    except RuntimeError as error:  # ENGINE_KERNELS names one that cannot be had.
+        raise UserError(str(error)) from None
 
 
 def _run(args: Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Compile the kernels now, so that no run has to: `python -m engine.kernels.compiled`."""
+"""Compile the kernels now, so that few runs have to: `python -m engine.kernels.compiled`."""
 
 import pkgutil
 from functools import partial
@@ -16,8 +16,10 @@ def _trace_common_rules() -> None:
     activations = nn.ReLU, nn.LeakyReLU, nn.Tanh, nn.Sigmoid, nn.SiLU, nn.GELU
     for activation in (*activations, partial(nn.GELU, "tanh")):
         (activation()(x) * x * 2 + x + 1).sum().backward()
-    for optimizer in (optim.SGD, partial(optim.SGD, momentum=0.9), optim.Adam, optim.AdamW):
-        optimizer([x]).step()
+    for optimizer in (optim.SGD, partial(optim.SGD, momentum=0.9), optim.Adam, optim.RMSprop):
+        for decay in (0, 0.1):
+            optimizer([x], weight_decay=decay).step()
+    optim.AdamW([x]).step()
 
 
 def main() -> None:

@@ -3,7 +3,13 @@
 import numpy as np
 
 from engine.backend import Array
-from engine.kernels.compiled.copies import clear, contiguous, copy_rows, transpose
+from engine.kernels.compiled.copies import (
+    clear,
+    contiguous,
+    copy_rows,
+    transpose,
+    with_whole_strides,
+)
 from engine.kernels.compiled.kernel import Kernel, part_size
 from engine.kernels.compiled.memory import empty
 from engine.kernels.compiled.softmax import gradient_row, softmax_row
@@ -109,8 +115,7 @@ def _with_strides(*arrays: Array) -> list[Array]:
     """Each array with contiguous rows, followed by its `Strides`."""
     result: list[Array] = []
     for array in arrays:
-        if array.strides[-1] != 4:
-            array = contiguous(array)
+        array = with_whole_strides(array) if array.strides[-1] == 4 else contiguous(array)
         sample, head, row = (0, 0, *array.strides[:-1])[-3:]
         result += array, (sample // 4, head // 4, row // 4)
     return result

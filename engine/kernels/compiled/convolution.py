@@ -15,6 +15,7 @@ from engine.kernels.compiled.copies import (
     channels_last,
     contiguous,
     reframe,
+    with_whole_strides,
     zeros,
 )
 from engine.kernels.compiled.memory import empty
@@ -28,7 +29,7 @@ _MIN_WINDOWS_TO_FOLD = 4096
 
 def _padded(x: Array, window: Window) -> Array:
     if not any(window.padding):
-        return x
+        return with_whole_strides(x)
     size = window.padded_size(x.shape[2:])
     if not x.flags.c_contiguous:
         return channels_first(reframe(channels_last(x), size, window.padding))

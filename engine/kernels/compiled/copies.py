@@ -100,6 +100,11 @@ def contiguous(array: Array) -> Array:
     return result
 
 
+def with_whole_strides(array: Array) -> Array:
+    """The array; or a copy if its strides are not whole floats, as in a field of packed records."""
+    return array if array.flags.aligned else array.copy()
+
+
 def channels_last(images: Array) -> Array:
     """(N, C, H, W) as a contiguous (N, H, W, C)."""
     return contiguous(images.transpose(CHANNELS_LAST))

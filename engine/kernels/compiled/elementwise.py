@@ -33,7 +33,7 @@ class _Operand(Symbol):
         self.value, self.is_written = result.value, True
         return self
 
-    __iadd__, __isub__, __imul__ = (_in_place(name) for name in ("add", "sub", "mul"))
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, ("add", "sub", "mul", "truediv"))
 
 
 def _maximum(a: Symbol, b: Any, out: _Operand | None = None) -> Any:

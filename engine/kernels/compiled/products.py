@@ -8,13 +8,15 @@ import numpy as np
 from engine.backend import Array
 from engine.kernels.compiled import channel_norm
 from engine.kernels.compiled.contraction import Contraction, Dim
-from engine.kernels.compiled.copies import contiguous
+from engine.kernels.compiled.copies import contiguous, with_whole_strides
 from engine.kernels.compiled.memory import empty
 from engine.shapes import Shape
 
 
 @lru_cache(maxsize=512)
 def _matmul(a: Shape, a_strides: Shape, b: Shape, b_strides: Shape) -> tuple[Shape, Contraction]:
+    if a[-1] != b[-2]:
+        raise ValueError("the first must have as many columns as the second has rows.")
     shape = (*np.broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-1])
 
     def stride(sizes: Shape, strides: Shape, dim: int) -> int:
@@ -32,8 +34,7 @@ def _matmul(a: Shape, a_strides: Shape, b: Shape, b_strides: Shape) -> tuple[Sha
 
 def product(a: Array, b: Array, row: Array = None) -> Array:
     """a @ b, for stacks of up to three dimensions. A `row` is added to each row of a matrix."""
-    if 4 not in b.strides[-2:]:
-        b = contiguous(b)
+    a, b = with_whole_strides(a), with_whole_strides(b) if 4 in b.strides[-2:] else contiguous(b)
     shape, contraction = _matmul(a.shape, a.strides, b.shape, b.strides)
     return contraction(empty(shape), a, b, row)
 

@@ -259,10 +259,6 @@ def _restore_filters(
             _to_filters(scratch, LANES, taps + 9 * c * outputs + o, outputs, outputs - o)
 
 
-def _tile_count(batch: int, size: Shape) -> int:
-    return batch * -(-size[0] // 4) * -(-size[1] // 4)
-
-
 def _blocks(inputs: int, outputs: int, least: int) -> tuple[int, int]:
     """How many tiles make a block, and the scratch that it takes."""
     block = max(least, _BLOCK_FLOATS // (36 * (padded(inputs) + padded(outputs))) // ROWS * ROWS)
@@ -277,7 +273,7 @@ def _run(x: Array, taps: Array, bias: Array, padding: Shape, flip: bool) -> Arra
         (height + 2 * padding[0] - 2, width + 2 * padding[1] - 2),
     )
     _transform_filters(inputs, part_size(inputs, u.size), u, taps, inputs, outputs, flip)
-    y, tiles = empty((batch, *size, outputs)), _tile_count(batch, size)
+    y, tiles = empty((batch, *size, outputs)), choice.winograd_tiles(batch, size)
     block, scratch = _blocks(inputs, outputs, least=32 if u.size > 2**17 else 16)
     step = -(-part_size(tiles, 4 * y.size) // block) * block
     geometry = (height, width, inputs, *size, outputs, *padding)
@@ -298,7 +294,10 @@ def input_gradient(dy: Array, weight: Array, window: Window, groups: int, size: 
 
 def weight_gradient(dy: Array, x: Array, window: Window, groups: int) -> Array:
     (batch, inputs, *size), outputs = x.shape, dy.shape[1]
-    tiles, (block, scratch) = _tile_count(batch, dy.shape[2:]), _blocks(inputs, outputs, least=32)
+    tiles, (block, scratch) = (
+        choice.winograd_tiles(batch, dy.shape[2:]),
+        _blocks(inputs, outputs, least=32),
+    )
     step = -(-tiles // (parts := choice.winograd_parts(tiles)))
     du, geometry = (
         empty((parts, 36, _plane(inputs, outputs))),

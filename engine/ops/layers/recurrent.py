@@ -108,9 +108,19 @@ class Recurrent(Fused):
 
     def forward(self, xp: ArrayModule, *arrays: Array) -> Array:
         check_same_dtype(*arrays)
+        self._check_shapes(*arrays)
         kernels = choice.recurrent(self.kind, arrays[0], arrays[4])
         self.memo = getattr(kernels, _IMPLEMENTATIONS[self.kind][1])(*arrays)
         return self.memo.outputs()
+
+    def _check_shapes(self, x: Array, h: Array, c: Array, *weights: Array) -> None:
+        """A layer has checked its input, but its weights may have been replaced."""
+        size = h.shape[-1]
+        rows = size * {"LSTM": 4, "GRU": 3}.get(self.kind, 1)
+        expected = (rows, x.shape[-1]), (rows, size), (rows,), (rows,)
+        for name, weight, shape in zip(Weights._fields, weights, expected, strict=False):
+            if weight is not None and weight.shape != shape:
+                raise ValueError(f"{name} must be {shape}, not {weight.shape}.")
 
     def gradients(self, dy: Array) -> Sequence[Array]:
         sequence: Unrolled = self.saved_memo()

@@ -203,12 +203,17 @@ class Run:
 
     def _prepare_to_train(self) -> None:
         """Clear the failure, restore the run's thread count, and log a change of arithmetic."""
-        if not self.end.step:  # No weight depends on the kernels yet.
-            self.log = replace(self.log, kernels=engine.get_kernel_set())
-        self.failure, current = None, arithmetic_id(self.trainer.device, self.log.kernels)
+        if not self.end.step:
+            self._adopt_kernel_set()
+        self.failure = None
         engine.set_num_threads(self.log.threads)
-        if self.log.arithmetic != current:
-            self.log = replace(self.log, arithmetic="" if self.end.step else current)
+        if self.log.arithmetic not in ("", arithmetic_id(self.trainer.device, self.log.kernels)):
+            self.log = replace(self.log, arithmetic="")
+
+    def _adopt_kernel_set(self) -> None:
+        kernels = engine.get_kernel_set()
+        arithmetic = arithmetic_id(self.trainer.device, kernels)
+        self.log = replace(self.log, kernels=kernels, arithmetic=arithmetic)
 
     def step(self, recorder: OutputRecorder | None = None) -> None:
         """Take one step. If the run has diverged, roll it back and raise `DivergenceError`."""
@@ -219,6 +224,8 @@ class Run:
                 self.trainer.step(recorder)
         except DivergenceError as error:
             raise self._roll_back(error.step) from None
+        if self.trainer.position.step == 1:  # Only now is it known whether Numba loads.
+            self._adopt_kernel_set()
         self.seconds += (seconds := perf_counter() - started)
         self._checkpoint_if_due(seconds, self.trainer, len(self.log.events))
 

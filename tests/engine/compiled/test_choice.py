@@ -154,3 +154,38 @@ def test_an_update_does_not_write_to_memory_that_is_read_only():
     with pytest.raises(ValueError, match="read-only"):
         engine.optim.SGD([weight], 0.1).step()
     assert (array == 1).all()
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "x @ x.T",
+        "F.linear(x.contiguous(), x)",
+        "F.conv2d(x.view(64, 3, 16, 16), x[:8, :27].reshape(8, 3, 3, 3))",
+        "F.scaled_dot_product_attention(x, x, x, scale=1e-3)",
+    ],
+)
+def test_a_field_of_packed_records_has_strides_that_are_not_whole_floats(expression):
+    records = np.zeros(64, [("label", "u1"), ("pixels", "f4", 768)])
+    records["pixels"] = np.random.default_rng(0).standard_normal((64, 768))
+    ours, expected = (
+        eval(expression, {"F": t.nn.functional, "x": t.from_numpy(pixels)})
+        for t, pixels in ((engine, records["pixels"]), (torch, records["pixels"].copy()))
+    )
+    np.testing.assert_allclose(array_of(ours), array_of(expected), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("weight_ih", (128, 32)),
+        ("weight_ih", (256, 20)),
+        ("weight_hh", (64, 256)),
+        ("bias_hh", (9,)),
+    ],
+)
+def test_a_recurrent_weight_of_the_wrong_shape_is_refused(name, shape):
+    lstm = engine.nn.LSTM(32, 64)
+    getattr(lstm, f"{name}_l0").data = engine.randn(shape)
+    with pytest.raises(RuntimeError, match=f"{name} must be"):
+        lstm(engine.randn(10, 8, 32))

@@ -77,9 +77,10 @@ def test_a_damaged_cache_is_deleted_and_compiled_again(tmp_path):
         ("import sys; sys.modules['numba'] = None", {}, ""),
         ("", {"ENGINE_KERNELS": "numpy"}, ""),
         ("import sys; sys.modules['llvmlite'] = None", {}, "Numba cannot be used"),
+        ("import sys; sys.modules['numba.core.config'] = sys", {}, "Numba cannot be used"),
         ("", {"NUMBA_DISABLE_JIT": "1"}, "NUMBA_DISABLE_JIT is set"),
     ],
-    ids=["not installed", "not wanted", "broken", "switched off"],
+    ids=["not installed", "not wanted", "broken", "half imported", "switched off"],
 )
 def test_without_numba_numpy_does_the_work(before, variables, warning):
     printed, errors = run(
@@ -89,8 +90,18 @@ def test_without_numba_numpy_does_the_work(before, variables, warning):
     assert warning in errors if warning else not errors
 
 
+def test_a_run_records_numpy_if_numba_turns_out_not_to_load():
+    printed, _ = run("""
+        from playground.api.project import Project
+        session = Project.open("lenet-mnist").session
+        session.step(), session.step()
+        print(session.run.log.kernels, session.run.is_exact)
+    """, NUMBA_DISABLE_JIT="1")  # fmt: skip
+    assert printed == ["numpy", "True"]
+
+
 def test_an_unknown_kernel_set_is_refused():
-    with pytest.raises(ValueError, match="is numpy or numba, not 'fast'"):
+    with pytest.raises(RuntimeError, match="is numpy or numba, not 'fast'"):
         engine.set_kernel_set("fast")
 
 
@@ -128,3 +139,10 @@ def test_a_forked_child_and_an_exit_handler_can_compute():
         print(os.waitpid(child, 0)[1])
     """)  # fmt: skip
     assert printed == ["0", "True"]
+
+
+def test_the_command_line_names_a_misspelt_kernel_set():
+    code = "from playground.cli import main; print(main(['summary', 'xor']))"
+    printed, errors = run(code, ENGINE_KERNELS="nmba")
+    assert printed == ["2"]
+    assert "is numpy or numba, not 'nmba'" in errors

@@ -201,10 +201,11 @@ def test_a_run_keeps_its_kernel_set_and_replays_exactly_on_it(kernel_set, tmp_pa
         assert engine.get_kernel_set() == other
 
 
-def test_without_its_kernel_set_a_run_goes_on_but_replays_approximately(monkeypatch):
+@pytest.mark.parametrize("state", [("_is_broken", True), ("_default", "numpy")])
+def test_without_its_kernel_set_a_run_goes_on_but_replays_approximately(monkeypatch, state):
     with sets.using("numba"):
         saved = started(STATEFUL, 2).to_saved()
-    monkeypatch.setattr(sets, "_is_broken", True)
+    monkeypatch.setattr(sets, *state)
     session = Session(saved)
     assert not session.run.is_exact
     session.step()
