@@ -34,10 +34,10 @@ from engine.shapes import Shape
 
 _FLOAT32 = np.dtype(np.float32)
 
-MIN_ELEMENTS = 4096
-"""The smallest array for a compiled loop."""
-MIN_WORK = 2**17
-"""The fewest multiply-adds for a compiled product."""
+MIN_ELEMENTS = 2**14
+"""The smallest array for an elementwise loop. Jobs that take NumPy many passes need a fraction."""
+MIN_WORK = 2**19
+"""The fewest multiply-adds for a compiled product. Here too, other jobs need a fraction."""
 MIN_TILES, MIN_CHANNELS = 32, 16
 """The fewest 4×4 tiles and channels for Winograd's method."""
 _MAX_ROW = 2**16  # A compiled loop sums a row in one run, which would round too much beyond this.
@@ -58,13 +58,17 @@ def products(a: Array, b: Array) -> Any:
         return primitives
     # With a row or a column, most of a tile would be wasted, and BLAS need not copy the other.
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
-    is_thin = rows < 4 or columns < 4 or rows * depth * columns < MIN_WORK // 128
+    is_thin = rows < 4 or columns < 4 or rows * depth * columns < MIN_WORK // 512
     return (not is_thin and _compiled("products", a)) or primitives
 
 
 def linear(x: Array, weight: Array) -> Any:
     """For `affine(x, weight.T, bias)`, and for the `product`s and `column_sums` of its gradient."""
-    if x.size * len(weight) < MIN_WORK and len(x) <= primitives.LONG_SUM and type(x) is ndarray:
+    if (
+        x.size * len(weight) < MIN_WORK // 4
+        and len(x) <= primitives.LONG_SUM
+        and type(x) is ndarray
+    ):
         return small
     return products(x, weight.T) if x.shape[1] >= 4 else primitives
 
@@ -76,7 +80,7 @@ def sums(matrix: Array) -> Any:
 
 def copies(array: Array) -> Any:
     """For `contiguous(array)`."""
-    return (array.size >= 2 * MIN_ELEMENTS and _compiled("copies", array)) or primitives
+    return (array.size >= MIN_ELEMENTS and _compiled("copies", array)) or primitives
 
 
 def convolution(like: Array, images: Shape, outputs: int, window: Window, groups: int) -> Any:
@@ -95,7 +99,7 @@ def compiled_convolution(images: Shape, outputs: int, window: Window, groups: in
     """The module of `compiled/` that suits a convolution, if any does."""
     (batch, inputs), positions = images[:2], window.positions(images[2:])
     windows, is_wide = batch * prod(positions), min(inputs, outputs) >= MIN_CHANNELS
-    if windows * outputs * inputs // groups * prod(window.kernel) < max(1, MIN_WORK // 8):
+    if windows * outputs * inputs // groups * prod(window.kernel) < max(1, MIN_WORK // 32):
         return None
     if groups == inputs == outputs > 1:
         return "depthwise"
@@ -123,7 +127,7 @@ def pooling(like: Array, size: Shape, window: Window) -> Any:
     """For pooling images of this height and width, and the batch and channels of `like`."""
     if type(like) is not ndarray:
         return gpu_pooling
-    is_large = like.shape[0] * like.shape[1] * size[0] * size[1] >= MIN_ELEMENTS // 4
+    is_large = like.shape[0] * like.shape[1] * size[0] * size[1] >= MIN_ELEMENTS // 16
     # A vector holds channels, and a byte the cell with the maximum.
     fits = like.shape[1] >= 3 and prod(window.kernel) < 256
     return (is_large and fits and _compiled("pooling", like)) or numpy_pooling
@@ -133,21 +137,21 @@ def normalization(x: Array, dims: Shape, features: Shape) -> Any:
     """For standardizing x over `dims`, with a weight and a bias of shape `features`."""
     if type(x) is not ndarray:
         return gpu_normalization
-    if x.size < MIN_ELEMENTS:
+    if x.size < MIN_ELEMENTS // 4:
         return numpy_normalization
     if features == (1,) * dims[0] + x.shape[dims[0] :] and len(dims) == x.ndim - dims[0]:
         module = 8 <= prod(features) <= _MAX_ROW and _compiled("layer_norm", x)
     else:
         # A vector holds channels, whose statistics cost more than a few pixels do.
         pixels = x.size // x.shape[1] if dims[0] == 0 else x.shape[-1]
-        fits = x.size >= 4 * MIN_ELEMENTS and min(pixels, 3 * prod(features)) >= MIN_CHANNELS
+        fits = x.size >= MIN_ELEMENTS and min(pixels, 3 * prod(features)) >= MIN_CHANNELS
         module = fits and _compiled("channel_norm", x)
     return module or numpy_normalization
 
 
 def softmax(x: Array, axis: int | None) -> Any:
     """For the softmax along an axis."""
-    fits = x.size >= MIN_ELEMENTS and axis == x.ndim - 1 and x.shape[-1] <= _MAX_ROW
+    fits = x.size >= MIN_ELEMENTS // 4 and axis == x.ndim - 1 and x.shape[-1] <= _MAX_ROW
     return (fits and _compiled("softmax", x)) or numpy_softmax
 
 
@@ -155,14 +159,14 @@ def likelihood(logits: Array) -> Any:
     """For the cross-entropy of logits (N, C, *)."""
     if logits.ndim != 2 or type(logits) is not ndarray:
         return numpy_likelihood
-    if logits.size < MIN_ELEMENTS:
+    if logits.size < MIN_ELEMENTS // 4:
         return small if logits.shape[1] <= numpy_likelihood.FEW_CLASSES else numpy_likelihood
     return (logits.shape[1] <= _MAX_ROW and _compiled("softmax", logits)) or numpy_likelihood
 
 
 def attention(q: Array, v: Array, learns_mask: bool) -> Any:
     """For attention from queries (*, L, E) to values (*, S, V)."""
-    fits = q.size * v.shape[-2] >= MIN_WORK // 4 and q.ndim <= 4 and v.size and not learns_mask
+    fits = q.size * v.shape[-2] >= MIN_WORK // 16 and q.ndim <= 4 and v.size and not learns_mask
     return (fits and _compiled("attention", q)) or numpy_attention
 
 
@@ -170,7 +174,7 @@ def recurrent(kind: str, x: Array, w_hh: Array) -> Any:
     """For a recurrent layer of this kind over x of (T, N, C)."""
     if type(x) is not ndarray:
         return gpu_recurrent
-    fits = kind == "LSTM" and len(x) > 1 and x.shape[0] * x.shape[1] * w_hh.size >= MIN_WORK
+    fits = kind == "LSTM" and len(x) > 1 and x.shape[0] * x.shape[1] * w_hh.size >= MIN_WORK // 4
     return (fits and _compiled("recurrent", x)) or numpy_recurrent
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, ClassVar
 
+from engine import get_kernel_set
 from playground.layers import positions  # noqa: F401 - Its layers come first in the palette.
 from playground.layers.base import (
     Family,
@@ -30,6 +31,11 @@ _WITH_DROPOUT = Formulas("each step takes a weighted sum of steps, with dropout 
 
 # PyTorch has two names for the number of heads. Each is declared in a base class of its own, so
 # that it comes first among a layer's settings.
+def _score_copies() -> int:
+    """The arrays like the scores that the fused backward pass makes. Compiled, it needs none."""
+    return 0 if get_kernel_set() == "numba" else 2
+
+
 @dataclass(frozen=True)
 class _NumHeads(Layer, abstract=True):
     num_heads: int = setting(4, "Heads", "This must divide the features.", limits=(1, 1024))
@@ -112,7 +118,9 @@ class AttentionLayer(TrainableLayer, abstract=True):
             if self.dropout:  # The fused op has no dropout, so its plain definition runs.
                 saved += 2 * scores + step * queries
                 forward = max(forward, scores)
-            backward = max(backward, (1 if self.dropout else 2) * scores + projections // 2)
+            backward = max(
+                backward, (1 if self.dropout else _score_copies()) * scores + projections // 2
+            )
             inference = max(inference, scores + projections + 2 * mask)
         return Footprint(size.output, saved, forward, backward, inference)
 
@@ -259,7 +267,7 @@ class ScaledDotProductAttention(Layer):
             return Footprint(
                 size.output, 3 * scores + size.input, scores, scores + gradients, scores
             )
-        return Footprint(size.output, scores, 0, 2 * scores + gradients, scores)
+        return Footprint(size.output, scores, 0, _score_copies() * scores + gradients, scores)
 
     def constructor(self, x: TensorSpec, *others: TensorSpec) -> ConstructorCall:
         return ConstructorCall.with_settings("DotProductAttention", (), self.values())

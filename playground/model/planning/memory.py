@@ -21,7 +21,7 @@ CHECKPOINT_BUDGET = 256 * 2**20
 RECENT_CHECKPOINTS = 2
 """The recent checkpoints that a run keeps. The latest may be of the step that diverged."""
 
-_RUNTIME_BYTES, _PANDAS_BYTES, _NUMBA_BYTES = 60 * 10**6, 33 * 10**6, 115 * 10**6
+_RUNTIME_BYTES, _PANDAS_BYTES, _NUMBA_BYTES = 66 * 10**6, 33 * 10**6, 122 * 10**6
 _BASELINE_ROWS = 1024
 _ID_BYTES = 8
 
@@ -58,12 +58,7 @@ def estimate_memory(plan: Plan) -> MemoryEstimate:
     training = parameters + round(activations) + checkpoints
     loaded, loading = _data_bytes(document.data, data)
     runtime = _RUNTIME_BYTES + (_PANDAS_BYTES if isinstance(document.data, TableSource) else 0)
-    largest = max((call.evaluation.output / FLOAT_BYTES for call in calls), default=0)
-    if (
-        sets.get_kernel_set() == sets.NUMBA
-        and max([largest, *(size for size, _ in sizes)]) >= choice.MIN_ELEMENTS
-    ):
-        runtime += _NUMBA_BYTES
+    runtime += _NUMBA_BYTES if _loads_numba(calls, max(batches), sizes) else 0
     return MemoryEstimate(
         parameters, round(activations), checkpoints, max(loaded, loading - training), runtime
     )
@@ -213,6 +208,16 @@ def _update_peak(document: Document, sizes: Sequence[tuple[int, bool]]) -> int:
     values = max(sum(learning), 3 * max(learning, default=0)) + (sum(learning) if clips else 0)
     # Initial weights are drawn in float64.
     return FLOAT_BYTES * max(values, 2 * max((size for size, _ in sizes), default=0))
+
+
+def _loads_numba(calls: Sequence[_Call], batch: int, sizes: Sequence[tuple[int, bool]]) -> bool:
+    """Whether any array or product is large enough for a compiled kernel."""
+    nodes = [call.node for call in calls if not isinstance(call.node.layer, L.Input)]
+    elements = [size for size, _ in sizes] + [batch * prod(x.output.shape) for x in nodes]
+    return sets.get_kernel_set() == sets.NUMBA and (
+        max(elements, default=0) >= choice.MIN_ELEMENTS
+        or any(batch * node.cost.multiply_adds >= choice.MIN_WORK for node in nodes)
+    )
 
 
 def _data_bytes(source: Source, data: DataDescription) -> tuple[int, int]:

@@ -17,8 +17,9 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="class")
 def as_if_large():
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("MIN_ELEMENTS", "MIN_WORK", "MIN_TILES", "MIN_CHANNELS"):
-            patch.setattr(choice, name, 4)
+        limits = {"MIN_ELEMENTS": 16, "MIN_WORK": 16, "MIN_TILES": 4, "MIN_CHANNELS": 4}
+        for name, value in limits.items():
+            patch.setattr(choice, name, value)
         choice.compiled_convolution.cache_clear()
         yield
     choice.compiled_convolution.cache_clear()
@@ -132,11 +133,11 @@ OPTIMIZERS = [
 def test_compiled_updates_are_numpys(optimizer, monkeypatch):
     def train(kernels):
         engine.manual_seed(0)
-        p = [engine.randn(101, 99, requires_grad=True)]
+        p = [engine.randn(201, 99, requires_grad=True)]
         updater = eval(optimizer, vars(engine.optim) | {"p": p})
         with sets.using(kernels):
             for _ in range(8):
-                p[0].grad = engine.randn(101, 99)
+                p[0].grad = engine.randn(201, 99)
                 updater.step()
         return array_of(p[0])
 
@@ -148,9 +149,9 @@ def test_compiled_updates_are_numpys(optimizer, monkeypatch):
 
 
 def test_an_update_does_not_write_to_memory_that_is_read_only():
-    (array := np.ones(10_000, np.float32)).flags.writeable = False
-    weight = engine.nn.Parameter(engine.ones(10_000))
-    weight._array, weight.grad = array, engine.ones(10_000)
+    (array := np.ones(20_000, np.float32)).flags.writeable = False
+    weight = engine.nn.Parameter(engine.ones(20_000))
+    weight._array, weight.grad = array, engine.ones(20_000)
     with pytest.raises(ValueError, match="read-only"):
         engine.optim.SGD([weight], 0.1).step()
     assert (array == 1).all()

@@ -33,26 +33,26 @@ def run(*parts, **variables):
 def test_a_small_network_never_loads_numba():
     printed, _ = run("""
         import sys, engine
-        from benchmarks import timing, workloads
-        tiny = workloads.WORKLOADS[0]
-        timing.make_step(engine, tiny.build(engine.nn), tiny.shape)()
+        from playground.api.project import Project
+        for name in ("xor", "spiral", "ripples", "penguins", "dead-relu"):
+            Project.open(name).session.step()
         print(engine.get_kernel_set(), "numba" in sys.modules)
-        engine.randn(100, 100).relu()
+        engine.randn(200, 200).relu()
         print("numba" in sys.modules)
     """)
     assert printed == ["numba", "False", "True"]
 
 
 def test_a_first_compile_is_explained_once_and_the_second_process_reads_the_cache(tmp_path):
-    code = "import engine; x = engine.ones(9999); print(x.relu().sum().item(), x.tanh()[0].item())"
+    code = "import engine; x = engine.ones(19999); print(x.relu().sum().item(), x.tanh()[0].item())"
     first, second = (run(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert first[1] == f"{sets.COMPILING}\n"
     assert second == (first[0], "")
-    assert list(map(float, second[0])) == pytest.approx([9999, 0.76159416])
+    assert list(map(float, second[0])) == pytest.approx([19999, 0.76159416])
 
 
 def test_a_change_to_any_source_compiles_again_and_drops_the_old_code(tmp_path):
-    code = "import engine; engine.ones(9999).relu()"
+    code = "import engine; engine.ones(19999).relu()"
     change = "from engine.kernels.compiled import kernel; kernel._digest = lambda folder: b'new'"
     run(code, NUMBA_CACHE_DIR=str(tmp_path))
     before = {*tmp_path.rglob("*.nb?")}
@@ -63,11 +63,11 @@ def test_a_change_to_any_source_compiles_again_and_drops_the_old_code(tmp_path):
 
 
 def test_a_damaged_cache_is_deleted_and_compiled_again(tmp_path):
-    code = "import engine; print(engine.ones(9999).relu().sum().item())"
+    code = "import engine; print(engine.ones(19999).relu().sum().item())"
     run(code, NUMBA_CACHE_DIR=str(tmp_path))
     for file in tmp_path.rglob("*.nbc"):
         file.write_bytes(file.read_bytes()[:100])
-    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == (["9999.0"], f"{sets.COMPILING}\n")
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == (["19999.0"], f"{sets.COMPILING}\n")
     assert not [*tmp_path.rglob("*.nbc")]
 
 
