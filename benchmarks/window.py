@@ -1,6 +1,7 @@
 """Time training in the real window against `playground train`. Exits with 1 on a missed target."""
 
 import argparse
+import gc
 import json
 import subprocess
 import sys
@@ -167,6 +168,7 @@ def main() -> int:
     window = MainWindow(Theme())
     window.resize(1600, 1000)
     window.show()
+    gc.freeze()  # As the app does once its window is open.
     print(f"A 1600×1000 window on Qt's {application.platformName()} platform\n")
     try:
         bench = WindowBenchmark(window, options.page)

@@ -61,6 +61,10 @@ class CharacterSource(Source):
         held_out = range(test_start, length - width, width), range(start, test_start - width, width)
         return width, range(0, start - width, stride), *held_out
 
+    @property
+    def character_count(self) -> int:
+        return self._metadata()[3]
+
     def describe(self) -> DataDescription:
         title, credit, alphabet, length = self._metadata()
         (width, train, test, validation), tokens = self._windows(length), tuple(alphabet)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from engine.kernels import choice, sets
 from playground import layers as L
-from playground.data import DataDescription, Source, TableSource, TextSource, cache
+from playground.data import DataDescription, Source, TableSource, cache
+from playground.data.text import CharacterSource
 from playground.layers.footprints import FLOAT_BYTES, Footprint, batch_bytes
 from playground.model.document import Document, NodePath
 from playground.model.planning.plan import MemoryEstimate, Plan
@@ -21,7 +22,7 @@ CHECKPOINT_BUDGET = 256 * 2**20
 RECENT_CHECKPOINTS = 2
 """The recent checkpoints that a run keeps. The latest may be of the step that diverged."""
 
-_RUNTIME_BYTES, _PANDAS_BYTES, _NUMBA_BYTES = 66 * 10**6, 33 * 10**6, 122 * 10**6
+_RUNTIME_BYTES, _PANDAS_BYTES, _NUMBA_BYTES = 66 * 10**6, 70 * 10**6, 122 * 10**6
 _BASELINE_ROWS = 1024
 _ID_BYTES = 8
 
@@ -223,8 +224,9 @@ def _loads_numba(calls: Sequence[_Call], batch: int, sizes: Sequence[tuple[int, 
 def _data_bytes(source: Source, data: DataDescription) -> tuple[int, int]:
     """The bytes that the data takes once loaded, and at the peak of loading it."""
     embedded = cache.size_of(source.embedded_key() or "")  # A command keeps this in memory.
-    if isinstance(source, TextSource):  # Its samples are views of one array of ids.
-        return embedded + _ID_BYTES * source.length, embedded + 24 * source.length
+    if isinstance(source, CharacterSource):  # Its samples are views of one array of ids.
+        count = source.character_count
+        return embedded + _ID_BYTES * count, embedded + 24 * count
     count = data.train_size + data.validation_size + data.test_size
     are_images = len(data.input_shape) == 3
     inputs = count * prod(data.input_shape)
