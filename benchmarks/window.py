@@ -110,9 +110,23 @@ class WindowBenchmark(QObject):
 
 
 def headless_rate(example: str, steps: int) -> float:
-    command = [sys.executable, "-m", "playground", "train", example, f"--steps={steps}", "--json"]
-    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    return float(steps / report["seconds"])
+    """Steps a second after the first, which loads kernels that an open window already has."""
+
+    def seconds(count: int) -> float:
+        command = [
+            sys.executable,
+            "-m",
+            "playground",
+            "train",
+            example,
+            f"--steps={count}",
+            "--json",
+        ]
+        return float(
+            json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))["seconds"]
+        )
+
+    return (steps - 1) / (seconds(steps) - seconds(1))
 
 
 def compare(bench: WindowBenchmark, example: str) -> bool:
