@@ -144,7 +144,10 @@ def normalization(x: Array, dims: Shape, features: Shape) -> Any:
     else:
         # A vector holds channels, whose statistics cost more than a few pixels do.
         pixels = x.size // x.shape[1] if dims[0] == 0 else x.shape[-1]
-        fits = x.size >= MIN_ELEMENTS and min(pixels, 3 * prod(features)) >= MIN_CHANNELS
+        # Few channels waste lanes, but if they are innermost already, NumPy is slower still.
+        channels = prod(features)
+        is_wide = 3 * channels >= MIN_CHANNELS or (channels > 1 and x.itemsize in x.strides[1:-1])
+        fits = x.size >= MIN_ELEMENTS and pixels >= MIN_CHANNELS and is_wide
         module = fits and _compiled("channel_norm", x)
     return module or numpy_normalization
 

@@ -190,3 +190,10 @@ def test_a_recurrent_weight_of_the_wrong_shape_is_refused(name, shape):
     getattr(lstm, f"{name}_l0").data = engine.randn(shape)
     with pytest.raises(RuntimeError, match=f"{name} must be"):
         lstm(engine.randn(10, 8, 32))
+
+
+def test_a_norm_of_few_channels_is_compiled_only_if_they_are_innermost():
+    innermost = np.ones((64, 32, 32, 3), np.float32).transpose(0, 3, 1, 2)
+    layouts = innermost, innermost.copy()
+    modules = (choice.normalization(x, (0, 2, 3), (1, 3, 1, 1)) for x in layouts)
+    assert ["compiled" in module.__name__ for module in modules] == [True, False]
