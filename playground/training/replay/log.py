@@ -94,10 +94,10 @@ def _cpu_arithmetic(kernels: str) -> str:
     from threadpoolctl import threadpool_info
 
     blas = [x.get("architecture", "") for x in threadpool_info() if x["user_api"] == "blas"]
-    parts = [version("network-playground"), np.__version__, *blas[:1]]
+    parts = [version("network-playground"), np.__version__, *blas[:1], kernels]
     if kernels == sets.NUMBA:  # Its code is made for the processor's widest vectors.
         features = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-        parts += kernels, version("numba"), *features[-1:]
+        parts += version("numba"), *features[-1:]
     return " ".join(parts)
 
 

@@ -212,6 +212,14 @@ def test_without_its_kernel_set_a_run_goes_on_but_replays_approximately(monkeypa
     assert session.position.step == 3
 
 
+def test_a_run_from_before_kernel_sets_does_not_claim_to_replay_exactly():
+    with sets.using("numpy"):
+        (saved,) = started(STATEFUL, 2).to_saved()
+    assert Session([saved]).run.is_exact
+    older = replace(saved.log, arithmetic=saved.log.arithmetic.removesuffix(" numpy"))
+    assert not Session([replace(saved, log=older)]).run.is_exact
+
+
 def test_a_run_keeps_its_thread_count_and_says_when_replay_is_approximate(monkeypatch):
     monkeypatch.setattr(engine.threads, "_count", 3)
     (saved,) = started(STATEFUL, 2).to_saved()
