@@ -37,13 +37,12 @@ def _sum(xp: ArrayModule, *cells: Array) -> Array:
 
 
 def maximum(x: Array, window: Window, with_argmax: bool) -> tuple[Array, Array]:
-    """The largest value in each window; and if asked, the index of the cell that has it."""
-    xp = backend.module_of(x)
+    """The largest value in each window; and if asked, on the CPU, the cell that has it."""
     cells = _cells(x, window, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
     best = _largest(*cells)
     if not with_argmax:
         return best, None
-    argmax = xp.zeros_like(best, np.min_scalar_type(len(cells)))
+    argmax = np.zeros_like(best, np.min_scalar_type(len(cells)))
     if x.dtype.kind == "f" and np.isfinite(best).all():
         # The index of the first maximum is the number of cells before it that miss the maximum.
         missed = np.ones_like(best, bool)
@@ -52,23 +51,22 @@ def maximum(x: Array, window: Window, with_argmax: bool) -> tuple[Array, Array]:
             argmax += missed.view(np.uint8)
         return best, argmax
     if any(window.padding):  # Padding must not win a tie with an image's own −inf.
-        argmax[...] = _first_inside(xp, window, best.shape[2:])
+        argmax[...] = _first_inside(window, best.shape[2:])
     _update_argmax(argmax, *cells)
     return best, argmax
 
 
-@one_kernel
-def _update_argmax(xp: ArrayModule, argmax: Array, best_so_far: Array, *cells: Array) -> None:
+def _update_argmax(argmax: Array, best_so_far: Array, *cells: Array) -> None:
     """A cell wins by beating all before it. Of several NaNs, the last wins."""
     for index, cell in enumerate(cells, start=1):
-        argmax[...] = xp.where((cell > best_so_far) | (cell != cell), index, argmax)
-        best_so_far = xp.maximum(best_so_far, cell)
+        argmax[...] = np.where((cell > best_so_far) | (cell != cell), index, argmax)
+        best_so_far = np.maximum(best_so_far, cell)
 
 
-def _first_inside(xp: ArrayModule, window: Window, positions: Shape) -> Array:
+def _first_inside(window: Window, positions: Shape) -> Array:
     """For each window, the index of its first cell that is not padding: (rows, columns)."""
     down, across = (
-        xp.maximum(-(window.starts(xp, dim, count) // window.dilation[dim]), 0)
+        np.maximum(-(window.starts(np, dim, count) // window.dilation[dim]), 0)
         for dim, count in enumerate(positions)
     )
     return down[:, None] * window.kernel[1] + across

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, ClassVar
 
-from engine import get_kernel_set
+from engine.kernels import sets
 from playground.layers import positions  # noqa: F401 - Its layers come first in the palette.
 from playground.layers.base import (
     Family,
@@ -33,7 +33,7 @@ _WITH_DROPOUT = Formulas("each step takes a weighted sum of steps, with dropout 
 # that it comes first among a layer's settings.
 def _score_copies() -> int:
     """The arrays like the scores that the fused backward pass makes. Compiled, it needs none."""
-    return 0 if get_kernel_set() == "numba" else 2
+    return 0 if sets.get_kernel_set() == sets.NUMBA else 2
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from engine import get_kernel_set
+from engine.kernels import sets
 from playground.layers.base import (
     Family,
     ForwardContext,
@@ -28,7 +28,7 @@ _COMPILED_LSTM_MEMORY = (6, 5)
 
 
 def _memory(gates: int) -> tuple[int, int]:
-    is_compiled = gates == 4 and get_kernel_set() == "numba"
+    is_compiled = gates == 4 and sets.get_kernel_set() == sets.NUMBA
     return _COMPILED_LSTM_MEMORY if is_compiled else _MEMORY_BY_GATES[gates]
 
 

@@ -94,8 +94,9 @@ class Run:
         self.trainer = Trainer(saved.document, saved.latest_state, device)
         """The trainer at the end of the run."""
         self.trainer.monitor.history.restore_pinned(saved.pins)
-        arithmetic = arithmetic_id(device, engine.get_kernel_set())
-        self.log = saved.log or RunLog(saved.document, arithmetic=arithmetic)
+        self.log = saved.log or RunLog(saved.document)
+        if saved.log is None:
+            self._adopt_kernel_set()
         self.checkpoints = CheckpointStore()
         self.failure: Finding | None = None
         """Why the run last rolled back from a NaN. The next step or edit clears it."""
